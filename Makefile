@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: setup run test test-real lint docs bench lock
+
+setup: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml requirements.lock
+	@scripts/make-venv "$(PYTHON)" "$(VENV)"
+	@touch $@
+
+run: setup
+	@exec $(BIN)/village run $(ARGS)
+
+test: setup
+	$(BIN)/pytest -q -n 3 $(ARGS)
+
+test-real: setup
+	$(BIN)/pytest -q -m real $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python scripts/write_reference.py --check
+
+docs: setup
+	$(BIN)/python scripts/write_reference.py
+
+bench: setup
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs uv. The lock holds names, versions and hashes only, so it works with any package index.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
+		--extra dev pyproject.toml -o requirements.lock

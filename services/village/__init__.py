@@ -1,0 +1,1 @@
+"""AI Village: a persistent society of local language models."""

@@ -1,0 +1,3 @@
+from village.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `village` command, and the wiring of an embedded village."""

@@ -1,0 +1,77 @@
+"""Makes a village match its .env."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from village.cli.checking import load_and_warn
+from village.cli.clients import Clients
+from village.cli.output import say
+from village.cli.reaching import reach
+from village.core.configuration import Configuration
+from village.core.settings import HostSettings, MemorySettings, RunnerSettings, SandboxSettings
+from village.core.text import one_line, shorten
+from village.runner.policy import load_policy
+from village.runner.schemas import Change, Plan, Setup
+
+
+def describe(change: Change) -> str:
+    match change.change:
+        case "joined":
+            return f"{change.resident} joins, with the model {change.new['model']}."
+        case "returned":
+            return f"{change.resident} comes back, to its home and memory."
+        case "retired":
+            return f"{change.resident} retires. Its home and memory stay."
+    old, new = (shorten(one_line(str(value)), 60) or "(none)" for value in (change.old, change.new))
+    values = "changes" if change.old is None and change.new is None else f"{old} -> {new}"
+    kept = " It keeps its home and memory." if change.setting in ("NAME", "MODEL") else ""
+    return f"{change.resident + ' ' if change.resident else ''}{change.setting}: {values}.{kept}"
+
+
+async def bring_in_line(
+    clients: Clients, configuration: Configuration, show: Callable[[Plan], None], *, dry_run: bool = False
+) -> Plan:
+    values = dict(configuration.settings)
+    keyed = {
+        group: group.model_validate(values).model_dump(mode="json", by_alias=True)
+        for group in (SandboxSettings, MemorySettings, HostSettings)
+    }
+    del keyed[HostSettings]["VILLAGE_ROOT"]
+    setup = Setup(
+        residents=configuration.residents,
+        runner=RunnerSettings.model_validate(values),
+        policy=load_policy(configuration.path.parent),
+        elsewhere=keyed[SandboxSettings] | keyed[MemorySettings],
+        at_start=keyed[HostSettings],
+    )
+    show(plan := await clients.runner.apply(setup, dry_run=True))
+    if not dry_run:
+        clients.keyring.publish(plan.members)  # first, so that a newcomer's token works from its first turn
+        await clients.runner.apply(setup)
+        await clients.memory.configure(configuration.settings)
+        await clients.sandbox.configure(configuration.settings)
+    return plan
+
+
+def apply(env: Path, dry_run: bool) -> None:
+    configuration = load_and_warn(env)
+    founded = configuration.layout.founded
+
+    def show(plan: Plan) -> None:
+        for change in plan.changes:
+            if founded or change.resident:
+                say(describe(change))
+        for key in plan.next_start:
+            say(f"{key} differs, and takes effect when the village next starts.")
+
+    async def do() -> Plan:
+        async with reach(configuration, to_change=True) as clients:
+            return await bring_in_line(clients, configuration, show, dry_run=dry_run)
+
+    if not founded and dry_run:
+        say(f"This would found a village of {len(configuration.residents)} at {configuration.layout.root}.")
+    elif not asyncio.run(do()).changes:
+        say("Nothing to change.")
+    else:
+        say("Nothing was changed: this was a dry run." if dry_run else "Applied, and recorded as an intervention.")

@@ -1,0 +1,49 @@
+"""Commands that need only the .env."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from village.cli.output import say, warn
+from village.core.configuration import Configuration, load_configuration
+from village.core.errors import NotFound
+from village.core.ids import OBSERVER, OPERATOR, find_resident, key_of
+from village.core.tokens import Keyring
+from village.runner.policy import load_policy
+
+_SHOWN = "id name role model url num_ctx num_predict think_level keep_alive temperament focus strengths blind_spots"
+
+
+def load(env: Path, how: Callable[[Path], Configuration] = load_configuration) -> Configuration:
+    if not env.exists():
+        raise NotFound(f"There is no {env}. `village init` writes one, and --env FILE names another.")
+    return how(env)
+
+
+def load_and_warn(env: Path) -> Configuration:
+    configuration = load(env)
+    for warning in configuration.warnings:
+        warn(warning)
+    load_policy(env.parent)
+    return configuration
+
+
+def check(env: Path, as_json: bool) -> None:
+    configuration = load_and_warn(env)
+    residents = configuration.residents
+    if as_json:
+        print(json.dumps({"residents": [{name: getattr(one, name) for name in _SHOWN.split()} for one in residents]}))
+        return
+    width = max(len(resident.id) for resident in residents)
+    for one in residents:
+        say(f"{one.id:{width}}  {one.role:8}  {one.model} at {one.url}, context {one.num_ctx}")
+    say(f"{env} is valid. The village's state goes in {configuration.layout.root}.")
+
+
+def token(env: Path, who: str) -> None:
+    configuration = load(env)
+    ids = [resident.id for resident in configuration.residents]
+    found = who.lower() if who.lower() in (OPERATOR, OBSERVER) else find_resident(who, ids)
+    if found is None:
+        raise NotFound(f"Nobody is called {who!r}. Choose from {', '.join([OPERATOR, OBSERVER, *ids[:30]])}.")
+    print(Keyring(configuration.layout.secrets).token(key_of(found)))

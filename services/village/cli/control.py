@@ -1,0 +1,68 @@
+"""status, pause, resume and restart."""
+
+import asyncio
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from rich.text import Text
+
+from village.cli.applying import bring_in_line
+from village.cli.checking import load
+from village.cli.feed import describe_action
+from village.cli.output import say
+from village.cli.reaching import reach
+from village.core.configuration import locate_village
+from village.core.text import shorten, to_json
+from village.runner.schemas import ResidentStatus, Status
+
+_DONE = {"pause": "Paused", "resume": "Resumed", "restart": "Restarted"}
+
+
+def status(env: Path, resident: str | None, as_json: bool) -> None:
+    configuration = load(env, locate_village)
+
+    async def ask() -> Status:
+        async with reach(configuration) as clients:
+            return await clients.runner.status(resident)
+
+    found = asyncio.run(ask()) if configuration.layout.founded else Status(running=False, paused=False, residents=[])
+    if as_json:
+        print(to_json(found.model_dump()))
+    elif not found.residents:
+        names = shorten(", ".join(one.id for one in configuration.residents), 300)
+        say(f"The village has not run yet. `village run` starts it, with {names}.")
+    else:
+        state = ("running" if found.running else "stopped") + (", and paused" if found.paused else "")
+        say(f"The village at {configuration.layout.root} is {state}.")
+        for one in found.residents:
+            say(_render(one))
+
+
+def _render(resident: ResidentStatus) -> Text:
+    text = Text.assemble("\n", (resident.id, "bold"), f"  {resident.phase.replace('_', ' ')}")
+    text.append(f"  ({resident.role}, {resident.model}, {resident.turns} turns)", "dim")
+    if turn := resident.last_turn:
+        action = f"{turn.action['action']}, {shorten(describe_action(turn.action), 100)}" if turn.action else "none"
+        text.append(f"\n  last action  {_local(turn.at)}  {action} [{turn.outcome}]")
+    if resident.last_error and resident.last_error_at:
+        failure = f"{resident.last_failure}: " if resident.last_failure else ""
+        text.append(f"\n  last error   {_local(resident.last_error_at)}  {failure}{resident.last_error}", "red")
+    return text
+
+
+def _local(at: str) -> str:
+    return datetime.fromisoformat(at).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+
+
+def intervene(env: Path, verb: Literal["pause", "resume", "restart"], resident: str | None) -> None:
+    configuration = load(env, locate_village)
+    founded = configuration.layout.founded
+
+    async def do() -> list[str]:
+        async with reach(configuration, to_change=True) as clients:
+            if not founded:
+                await bring_in_line(clients, configuration, lambda plan: None)
+            return await clients.runner.control(verb, resident)
+
+    say(f"{_DONE[verb]} {shorten(', '.join(asyncio.run(do())), 300)}.")

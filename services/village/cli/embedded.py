@@ -1,0 +1,145 @@
+"""Every service in one process. They still meet only through their HTTP clients."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+from fastapi import FastAPI
+
+from village.cli.clients import Clients
+from village.commons.app import create_app as commons_app
+from village.commons.client import CommonsClient
+from village.commons.service import Commons
+from village.core.clock import LogicalClock, SystemClock
+from village.core.configuration import Configuration
+from village.core.entropy import Entropy
+from village.core.files import bundled, private_folder
+from village.core.serving import serving
+from village.core.sockets import listen_at
+from village.core.surroundings import Surroundings
+from village.core.tasks import cancel, in_background
+from village.core.tokens import Directory, Keyring, Member
+from village.memory.app import create_app as memory_app
+from village.memory.client import MemoryClient
+from village.memory.service import Gateway
+from village.runner.app import create_app as runner_app
+from village.runner.asking import PullWatcher
+from village.runner.open_village import Neighbours
+from village.runner.plugins import Rules
+from village.runner.policy import load_policy
+from village.runner.service import Runner
+from village.runner.wording import Wording
+from village.sandbox.app import create_app as sandbox_app
+from village.sandbox.bubblewrap import Bubblewrap
+from village.sandbox.client import SandboxClient
+from village.sandbox.service import Sandbox
+from village.tools.app import create_app as tools_app
+from village.tools.client import ToolsClient
+
+STOP_SECONDS = 3
+
+
+@dataclass
+class Embedded:
+    configuration: Configuration
+    clients: Clients
+    apps: dict[str, FastAPI]
+    commons: Commons
+    gateway: Gateway
+    sandbox: Sandbox
+    runner: Runner
+
+    async def settle(self) -> None:
+        """Bring every waiting event into the journal, in a fixed order."""
+        for outbox in (self.sandbox.jobs.outbox, self.gateway.outbox, self.runner.outbox):
+            await outbox.drain()
+
+    async def check_positions(self) -> None:
+        for outbox in (self.sandbox.jobs.outbox, self.gateway.outbox, self.runner.outbox):
+            await outbox.check_position()
+
+    @asynccontextmanager
+    async def live(self, gateway_port: socket.socket | None) -> AsyncIterator[None]:
+        """Serve every app on its control socket, and keep the journal and its mirror up to date."""
+        layout = self.configuration.layout
+        private_folder(layout.run)
+        background = [self.commons.keep_mirror]
+        if not self.runner.rules.in_rounds:  # the scheduler settles those, so that their order is fixed
+            background += [one.relay for one in (self.sandbox.jobs.outbox, self.gateway.outbox, self.runner.outbox)]
+        sockets = {name: [listen_at(layout.socket(name))] for name in self.apps}
+        sockets["memory"] += [gateway_port] if gateway_port else []
+        try:
+            async with (
+                in_background(*(work() for work in background)),
+                self.sandbox.open(),
+                serving(*((app, sockets[name]) for name, app in self.apps.items())),
+            ):
+                yield
+            await self.settle()
+            self.commons.update_mirror()
+        finally:
+            for name in self.apps:
+                layout.socket(name).unlink(missing_ok=True)
+
+    async def take_turns(self, turns: int | None, stop: asyncio.Event) -> None:
+        """On `stop`, commands are ended first, so that the turns waiting on them can be recorded."""
+        running = asyncio.create_task(self.runner.run(turns, self.settle, stop))
+        stopping = asyncio.create_task(stop.wait())
+        try:
+            await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
+            await self.sandbox.stop()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(running, STOP_SECONDS)
+        finally:
+            await cancel(running, stopping)
+
+
+@asynccontextmanager
+async def open_embedded(
+    configuration: Configuration,
+    *,
+    bubblewrap: Path | None = None,
+    watch_pull: PullWatcher = lambda resident, done, total: None,
+    wrap: Callable[[str, httpx.AsyncBaseTransport], httpx.AsyncBaseTransport] = lambda name, transport: transport,
+) -> AsyncIterator[Embedded]:
+    """Opens the databases, and starts nothing. `wrap` lets a test come between the services."""
+    settings, layout = configuration.settings, configuration.layout
+    keyring, apps = Keyring(layout.secrets), dict[str, FastAPI]()
+    clock, seed = (LogicalClock(), settings.seed) if settings.scheduler == "rounds" else (SystemClock(), None)
+    surroundings = Surroundings(layout, clock, Entropy(seed), Directory(layout.secrets))
+
+    def http(name: str) -> httpx.AsyncClient:
+        transport = httpx.ASGITransport(lambda *call: apps[name](*call), raise_app_exceptions=False)
+        return httpx.AsyncClient(transport=wrap(name, transport), base_url=f"http://{name}", trust_env=False)
+
+    async with AsyncExitStack() as stack:
+        commons = Commons(surroundings)
+        stack.push_async_callback(commons.close)
+        gateway = Gateway(settings, surroundings, CommonsClient(http("commons"), keyring.token("memory")))
+        stack.push_async_callback(gateway.close)
+        confinement = Bubblewrap(bubblewrap, layout.state("sandbox"), hidden=[layout.root, configuration.path])
+        sandbox = Sandbox(settings, surroundings, CommonsClient(http("commons"), keyring.token("sandbox")), confinement)
+        stack.push_async_callback(sandbox.jobs.close)
+        token = keyring.token("runner")
+        neighbours = Neighbours(
+            CommonsClient(http("commons"), token),
+            MemoryClient(http("memory"), token),
+            SandboxClient(http("sandbox"), token),
+            ToolsClient(http("tools"), token),
+        )
+        rules = Rules(settings, load_policy(configuration.path.parent), Wording(bundled("config")))
+        runner = Runner(rules, surroundings, neighbours, keyring.token, watch_pull=watch_pull)
+        stack.push_async_callback(runner.close)
+        keyring.publish(Member(id=one.id, retired=one.retired) for one in runner.roster.everyone.values())
+        apps |= {
+            "commons": commons_app(commons),
+            "memory": memory_app(gateway),
+            "sandbox": sandbox_app(sandbox),
+            "tools": tools_app(surroundings.directory),
+            "runner": runner_app(runner),
+        }
+        yield Embedded(configuration, Clients.over(http, keyring), apps, commons, gateway, sandbox, runner)

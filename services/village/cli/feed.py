@@ -1,0 +1,98 @@
+"""Who did what, for a person to read."""
+
+import asyncio
+import zlib
+from datetime import datetime
+from typing import Any
+
+from rich.text import Text
+
+from village.cli.clients import Clients
+from village.cli.output import console
+from village.commons.schemas import Event
+from village.core.ids import key_of
+from village.core.text import one_line, printable, shorten
+from village.runner.schemas import Applied, Paused, Restarted, Resumed, Turn, TurnEnded
+from village.sandbox.schemas import JobEnded
+
+_KINDS = [event.kind for event in (TurnEnded, JobEnded, Paused, Resumed, Restarted, Applied)]
+_COLOURS = ("cyan", "green", "magenta", "blue", "yellow", "bright_cyan", "bright_green", "bright_magenta")
+_NAME_WIDTH = 13
+_INDENT = " " * (9 + _NAME_WIDTH + 1)
+_RESULT_LINES = 3
+_SPEAK_FOR_THEMSELVES = ("board_message", "memory_remember", "private_note", "idle")
+
+
+def describe_action(action: dict[str, Any]) -> str:
+    match action:
+        case {"action": "execute_bash", "command": command}:
+            text = f"$ {command}"
+        case {"action": "board_message", "to": to, "message": message}:
+            text = f"to {to}: {message}"
+        case {"action": "memory_remember", "content": content}:
+            text = f"remembers ({action.get('scope', 'private')}): {content}"
+        case {"action": "memory_search", "query": query}:
+            text = f"searches memory: {query}"
+        case {"action": "private_note", "content": content}:
+            text = f"notes: {content}"
+        case {"action": "idle"}:
+            text = "idles"
+        case _:
+            values = " ".join(str(value) for name, value in action.items() if name not in ("action", "operation"))
+            text = f"{action.get('operation', action['action'])}: {values}"
+    return one_line(text)
+
+
+def _heading(at: str, who: str) -> Text:
+    key = key_of(who)
+    colour = _COLOURS[(int(key) if key.isdigit() else zlib.crc32(key.encode())) % len(_COLOURS)]
+    time = datetime.fromisoformat(at).astimezone().strftime("%H:%M:%S")
+    return Text.assemble((time, "dim"), " ", (f"{who:{_NAME_WIDTH}}", f"bold {colour}"), " ")
+
+
+def render_turn(turn: Turn) -> Text:
+    entry, width = _heading(turn.at, turn.resident), max(console.width - len(_INDENT), 56)
+    if turn.action is None:
+        return entry.append(f"{turn.outcome} ({turn.failure}): {turn.call.error}", "red")
+    lines = Text(shorten(describe_action(turn.action), 3 * width)).wrap(console, width)
+    entry.append(f"\n{_INDENT}".join(line.plain.rstrip() for line in lines))
+    if turn.outcome != "ok" or turn.action["action"] not in _SPEAK_FOR_THEMSELVES:
+        shown = printable(turn.result).expandtabs(2).split("\n")
+        more = (
+            [f"… {len(shown) - _RESULT_LINES} more lines"] if len(shown) > _RESULT_LINES + 1 else shown[_RESULT_LINES:]
+        )
+        for line in shown[:_RESULT_LINES] + more:
+            entry.append(f"\n{_INDENT}{shorten(line, width)}", "dim" if turn.outcome == "ok" else "yellow")
+    return entry
+
+
+def _render_event(event: Event) -> Text | None:
+    data, entry = event.data, _heading(event.at, event.actor)
+    if event.kind == JobEnded.kind:
+        ending = f"exit code {data['exit_code']}" if data["state"] == "exited" else data["state"].replace("_", " ")
+        return entry.append(f"background job {data['job']} ended: {ending}") if data["background"] else None
+    if event.kind == Applied.kind:
+        return entry.append(f"applied {len(data['changes'])} change(s)", "bold")
+    return entry.append(f"{event.kind.rpartition('.')[2]} {data['resident'] or 'the village'}", "bold")
+
+
+class Feed:
+    """Follows the journal from `after` on."""
+
+    def __init__(self, after: int, resident: str | None = None) -> None:
+        self._after = after
+        self._key = resident and key_of(resident)
+
+    async def print_new(self, clients: Clients, wait: float = 0) -> bool:
+        """Returns whether there was anything."""
+        page = await clients.commons.events(self._after, _KINDS, wait)
+        events = [event for event in page if self._key in (None, key_of(event.data.get("resident") or event.actor))]
+        ids = [event.data["turn"] for event in events if event.kind == TurnEnded.kind]
+        turns = {turn.id: turn for turn in await clients.runner.turns(ids=ids)} if ids else {}
+        entries = [
+            render_turn(turns[one.data["turn"]]) if one.kind == TurnEnded.kind else _render_event(one) for one in events
+        ]
+        self._after = page[-1].seq if page else self._after
+        if shown := [entry for entry in entries if entry]:
+            await asyncio.to_thread(console.print, Text("\n").join(shown))  # a slow terminal must not slow the village
+        return bool(page)

@@ -1,0 +1,1 @@
+"""Gets a machine from nothing to a running lane."""

@@ -1,0 +1,77 @@
+"""Serves Ollama on the loopback lanes where none answers. With a port each, every resident keeps its prompt cache."""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from village.cli.first_run.programs import provide_ollama
+from village.cli.output import say
+from village.core.client import is_loopback
+from village.core.configuration import Configuration
+from village.core.errors import Unavailable
+from village.core.files import cache_folder, private_folder
+
+_START_SECONDS = 60
+# Restarts a server that dies, and ends it when the pipe from the village closes, even after kill -9.
+_SUPERVISOR = 'while :; do "$0" serve; sleep 2; done </dev/null & read -r _; kill -KILL 0'
+
+
+def ollama_answers(url: str) -> bool:
+    with suppress(httpx.HTTPError, ValueError, TypeError):
+        return "version" in httpx.get(f"{url}/api/version", timeout=2, trust_env=False, verify=False).json()
+    return False
+
+
+@contextmanager
+def serving_ollama(configuration: Configuration) -> Iterator[None]:
+    lanes = {one.endpoint for one in configuration.residents if one.api_type == "ollama" and is_loopback(one.url)}
+    silent = sorted(url for url in lanes if configuration.settings.serve_ollama and not ollama_answers(url))
+    with ExitStack() as stack:
+        if silent:
+            program = provide_ollama()
+            say(f"Starting Ollama at {', '.join(silent)}.")
+            for url in silent:  # one by one, since the first makes a key that all share
+                log = private_folder(configuration.layout.logs) / f"ollama-{httpx.URL(url).port}.log"
+                stack.enter_context(_server(program, url, log))
+                _wait_for(url, log)
+        yield
+
+
+@contextmanager
+def _server(program: Path, url: str, log: Path) -> Iterator[None]:
+    home = private_folder(cache_folder() / "ollama-home")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("OLLAMA_AGENT_")} | {
+        "HOME": str(home),
+        "OLLAMA_HOST": url,
+        "OLLAMA_MODELS": str(home / "models"),
+        "OLLAMA_NO_CLOUD": "1",
+        "OLLAMA_NOPRUNE": "1",  # or a starting server would delete what another is downloading
+    }
+    with log.open("wb") as output:
+        supervisor = subprocess.Popen(
+            ["/bin/sh", "-c", _SUPERVISOR, program],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            env=environment,
+            start_new_session=True,
+        )
+    try:
+        yield
+    finally:
+        supervisor.communicate()
+
+
+def _wait_for(url: str, log: Path) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while not ollama_answers(url):
+        errors = [line for line in log.read_text(errors="replace").splitlines() if line.startswith("Error:")]
+        if errors or time.monotonic() > deadline:
+            reason = errors[0] if errors else f"see {log}"
+            raise Unavailable(f"Ollama did not start at {url} ({reason}). If the port is taken, change that URL.")
+        time.sleep(0.1)

@@ -1,0 +1,80 @@
+"""Writes the .env of a starter village."""
+
+import itertools
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import jinja2
+import psutil
+
+from village.cli.first_run.models import model_for_this_machine
+from village.cli.first_run.ollama_servers import ollama_answers
+from village.cli.output import say
+from village.core.client import is_loopback
+from village.core.errors import Conflict, Refused
+from village.core.files import Layout, bundled, default_root, write_private
+from village.core.settings import check_model_name
+
+RESIDENTS = 3
+OLLAMA_PORT = 11434
+GATEWAY_PORT = 8090
+
+
+def write_starter(env: Path, model: str | None, *, then_run: bool = False) -> None:
+    if env.exists():
+        raise Conflict(f"{env} exists, and was left as it is. Edit it, or name a new file with --env.")
+    running = _running_ollama()
+    urls = [running] * RESIDENTS if running else [f"http://127.0.0.1:{port}" for port in _free_ports(OLLAMA_PORT + 1)]
+    chosen = model or model_for_this_machine(copies=len(set(urls)))
+    try:
+        check_model_name(chosen)
+    except ValueError as error:
+        raise Refused(f"--model: {error}.") from None
+    template = (bundled("config") / "starter.env").read_text(encoding="utf-8")
+    text = jinja2.Template(
+        template, undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    ).render(
+        root=str(_unused_root()).replace("\\", "\\\\").replace("'", "\\'"),
+        memory_port=os.environ.get("MEMORY_PORT") or _free_ports(GATEWAY_PORT)[0],
+        serve=not running,
+        fallback=model is None,
+        model=chosen,
+        urls=urls,
+        # Servers that each take every core slow one another to a third.
+        threads=max((psutil.cpu_count(logical=False) or 1) // RESIDENTS, 1),
+    )
+    env.parent.mkdir(parents=True, exist_ok=True)
+    write_private(env, text, replace=False)
+    lanes = f"the Ollama at {running}" if running else "an Ollama each, which `village run` starts"
+    say(f"Wrote {env}: three residents with {chosen}, on {lanes}.{'' if then_run else ' Next: village run'}")
+
+
+def _running_ollama() -> str | None:
+    """At OLLAMA_HOST if that is this machine, or else at the usual port."""
+    host = os.environ.get("OLLAMA_HOST", "").removeprefix("http://").rstrip("/")
+    name, _, port = host.partition(":")
+    named = port if port.isdigit() and name.replace(".", "").isalnum() and is_loopback(f"http://{name}") else None
+    url = f"http://127.0.0.1:{named or OLLAMA_PORT}"
+    return url if ollama_answers(url) else None
+
+
+def _free_ports(first: int) -> list[int]:
+    def free() -> Iterator[int]:
+        for port in range(first, 65536):
+            with suppress(OSError):
+                socket.create_server(("127.0.0.1", port)).close()
+                yield port
+
+    return list(itertools.islice(free(), RESIDENTS))
+
+
+def _unused_root() -> Path:
+    """A new .env must not take over a village that is already there."""
+    if chosen := os.environ.get("VILLAGE_ROOT"):
+        return Path(chosen)
+    usual = default_root()
+    others = (usual.with_name(f"{usual.name}-{number}") for number in itertools.count(2))
+    return next(root for root in itertools.chain([usual], others) if not Layout(root).founded)

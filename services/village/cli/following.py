@@ -1,0 +1,31 @@
+"""Keeps reading a village across its stops and starts."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from village.cli.clients import Clients
+from village.cli.reaching import reach
+from village.core.configuration import Configuration
+from village.core.errors import Unavailable
+
+POLL_SECONDS = 0.25
+
+
+async def follow(configuration: Configuration, print_new: Callable[[Clients], Awaitable[bool]]) -> None:
+    while True:
+        if configuration.layout.founded:
+            with suppress(Unavailable):
+                async with reach(configuration) as clients:
+                    while True:
+                        if not await print_new(clients):
+                            await asyncio.sleep(POLL_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)
+
+
+def until_interrupted(work: Awaitable[None]) -> None:
+    async def wait() -> None:
+        await work
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(wait())

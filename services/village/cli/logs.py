@@ -1,0 +1,37 @@
+import asyncio
+from pathlib import Path
+
+from village.cli import following
+from village.cli.checking import load
+from village.cli.feed import Feed, render_turn
+from village.cli.output import say
+from village.cli.reaching import reach
+from village.core.configuration import locate_village
+from village.core.text import printable
+
+SERVICES_LOG = "services.log"
+
+
+def show_turns(env: Path, resident: str | None, count: int, follow: bool) -> None:
+    configuration = load(env, locate_village)
+
+    async def show_latest() -> Feed:
+        if not configuration.layout.founded:
+            say("No turns yet. `village run` starts the village.")
+            return Feed(0)
+        async with reach(configuration) as clients:
+            chosen = resident and (await clients.runner.status(resident)).residents[0].id
+            feed = Feed((await clients.commons.head()).seq, chosen)
+            for turn in await clients.runner.turns(resident=resident, limit=count, newest=True):
+                say(render_turn(turn))
+            return feed
+
+    feed = asyncio.run(show_latest())
+    if follow:
+        following.until_interrupted(following.follow(configuration, feed.print_new))
+
+
+def show_services(env: Path, count: int) -> None:
+    path = load(env, locate_village).layout.logs / SERVICES_LOG
+    lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.exists() else []
+    say(printable("\n".join(lines[max(len(lines) - count, 0) :])) or "The services have logged nothing.")

@@ -1,0 +1,197 @@
+"""The commands. Each imports its work when it is called, so that `village --help` answers at once."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from village.core.errors import VillageError
+
+app = typer.Typer(
+    help="AI Village: a persistent society of local language models. Start with `village run`.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+DEFAULT_ENV = Path(".env")
+Env = Annotated[Path, typer.Option("--env", metavar="FILE", help="The settings file.")]
+Who = Annotated[str | None, typer.Argument(metavar="[RESIDENT]", help="An id or a name; without it, everyone.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on printing what is new, until Ctrl-C.")]
+
+
+@app.command()
+def init(
+    env: Env = DEFAULT_ENV,
+    model: Annotated[str | None, typer.Option(help="The starter village's model.")] = None,
+) -> None:
+    """Write a private .env for a starter village of three."""
+    from village.cli.first_run.starter import write_starter
+
+    write_starter(env, model)
+
+
+@app.command()
+def check(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
+    """Validate the .env, offline."""
+    from village.cli import checking
+
+    checking.check(env, as_json)
+
+
+@app.command()
+def doctor(env: Env = DEFAULT_ENV) -> None:
+    """Test this machine and every lane, and name the remedies."""
+    from village.cli.doctor import examine
+
+    raise typer.Exit(0 if examine(env) else 1)
+
+
+@app.command()
+def run(
+    env: Env = DEFAULT_ENV,
+    turns: Annotated[
+        int | None, typer.Option(min=0, help="Give each resident this many more turns, then exit.")
+    ] = None,
+    no_pull: Annotated[bool, typer.Option("--no-pull", help="Download no model.")] = False,
+    scheduler: Annotated[Literal["free", "rounds"] | None, typer.Option(help="In place of VILLAGE_SCHEDULER.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, max=2**31 - 1, help="In place of VILLAGE_SEED.")] = None,
+) -> None:
+    """Run the village in this process, until Ctrl-C."""
+    from village.cli import running
+    from village.cli.first_run.starter import write_starter
+
+    if env == DEFAULT_ENV and not env.exists():
+        write_starter(env, None, then_run=True)
+    flags = {"pull_models": False if no_pull else None, "scheduler": scheduler, "seed": seed}
+    running.run(env, turns, {name: value for name, value in flags.items() if value is not None})
+
+
+@app.command()
+def status(resident: Who = None, env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
+    """Show each resident's phase, last action and last error."""
+    from village.cli import control
+
+    control.status(env, resident, as_json)
+
+
+@app.command()
+def pause(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
+    """Stop giving turns, across restarts, until `resume`."""
+    from village.cli import control
+
+    control.intervene(env, "pause", resident)
+
+
+@app.command()
+def resume(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
+    """End a pause."""
+    from village.cli import control
+
+    control.intervene(env, "resume", resident)
+
+
+@app.command()
+def restart(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
+    """End running commands and open a fresh episode. Homes and memories stay."""
+    from village.cli import control
+
+    control.intervene(env, "restart", resident)
+
+
+@app.command()
+def logs(
+    resident: Who = None,
+    env: Env = DEFAULT_ENV,
+    follow: Follow = False,
+    lines: Annotated[int, typer.Option("--lines", "-n", min=0, max=1000, help="How many entries to start with.")] = 40,
+    services: Annotated[bool, typer.Option("--services", help="The services' own warnings and errors.")] = False,
+) -> None:
+    """Show who did what, readably."""
+    from village.cli import logs
+
+    logs.show_services(env, lines) if services else logs.show_turns(env, resident, lines, follow)
+
+
+@app.command()
+def apply(
+    env: Env = DEFAULT_ENV,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
+) -> None:
+    """Show what the changed .env would do, then do it as a recorded intervention."""
+    from village.cli import applying
+
+    applying.apply(env, dry_run)
+
+
+@app.command()
+def token(
+    who: Annotated[str, typer.Argument(help="operator, observer or a resident.")], env: Env = DEFAULT_ENV
+) -> None:
+    """Print a bearer token."""
+    from village.cli import checking
+
+    checking.token(env, who)
+
+
+@app.command()
+def events(env: Env = DEFAULT_ENV, follow: Follow = False) -> None:
+    """Print the journal as JSON Lines, oldest first."""
+    from village.cli import records
+
+    records.print_events(env, follow)
+
+
+@app.command()
+def turns(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
+    """Print every turn as JSON Lines, oldest first."""
+    from village.cli import records
+
+    records.print_turns(env, resident)
+
+
+@app.command()
+def prompt(
+    turn: Annotated[int, typer.Argument(min=1, max=2**62, help="A turn's id.")],
+    env: Env = DEFAULT_ENV,
+    as_json: AsJson = False,
+) -> None:
+    """Print exactly what the model saw in one turn."""
+    from village.cli import records
+
+    records.print_prompt(env, turn, as_json)
+
+
+@app.command()
+def verify(env: Env = DEFAULT_ENV) -> None:
+    """Check the hash chain and every database; name the first damage."""
+    from village.cli import records
+
+    records.verify(env)
+
+
+@app.command()
+def scripted_lane(
+    script: Annotated[Path, typer.Argument(help="JSON: a script for each model name.")],
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 11500,
+    env: Annotated[Path, typer.Option(hidden=True)] = DEFAULT_ENV,
+) -> None:
+    """Serve a lane with no model, for tests and dry runs."""
+    from village.cli.scripted_lane import serve
+
+    serve(script, port)
+
+
+def main() -> None:
+    try:
+        app(prog_name="village")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
+    except VillageError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error}. Check that path, its permissions and its disk.")

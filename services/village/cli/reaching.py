@@ -1,0 +1,79 @@
+"""Reaches a village: over its control sockets while it runs, and by opening its apps here while it does not."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import filelock
+import httpx
+
+from village.cli.clients import Clients
+from village.core.configuration import Configuration
+from village.core.errors import Unavailable, VillageError
+from village.core.files import Layout, private_folder
+from village.core.sockets import address_of, answers
+from village.core.tokens import Keyring
+
+_PATIENCE_SECONDS = 60
+
+
+def lock(layout: Layout, name: str) -> filelock.BaseFileLock:
+    """`run` is held by the one `village run`; `state` by whoever may write to the databases."""
+    private_folder(layout.root)
+    return filelock.FileLock(private_folder(layout.run) / f"{name}.lock", mode=0o600)
+
+
+def is_running(layout: Layout) -> bool:
+    return answers(layout.socket("runner"))
+
+
+@asynccontextmanager
+async def reach(
+    configuration: Configuration, *, to_change: bool = False, settle: bool = True
+) -> AsyncIterator[Clients]:
+    layout, state = configuration.layout, lock(configuration.layout, "state")
+    async with AsyncExitStack() as stack:
+        if await _runs_or_is_locked(layout, state):
+
+            def http(name: str) -> httpx.AsyncClient:
+                transport = httpx.AsyncHTTPTransport(
+                    uds=stack.enter_context(address_of(layout.socket(name))), verify=False
+                )
+                stack.push_async_callback(transport.aclose)
+                return httpx.AsyncClient(transport=transport, base_url=f"http://{name}", timeout=None, trust_env=False)
+
+            yield Clients.over(http, Keyring(layout.secrets))
+            return
+
+        from village.cli.embedded import open_embedded  # slow to import, and a running village does not need it
+
+        stack.callback(state.release)
+        village = await stack.enter_async_context(open_embedded(configuration))
+        if to_change:
+            await village.check_positions()
+            yield village.clients
+            await village.settle()
+            village.commons.update_mirror()
+            return
+        if settle:
+            with suppress(VillageError):  # what can be read of a damaged village should still be readable
+                await village.check_positions()
+                await village.settle()
+        state.release()  # a slow reader must not keep the village from starting
+        yield village.clients
+
+
+async def _runs_or_is_locked(layout: Layout, state: filelock.BaseFileLock) -> bool:
+    """True if the village runs. False once this process holds its state."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not is_running(layout):
+        with suppress(filelock.Timeout):
+            state.acquire(blocking=False)
+            return False
+        if time.monotonic() > deadline:
+            raise Unavailable(
+                f"Another `village` command has held {layout.root} for a minute. Let it finish, or end it."
+            )
+        await asyncio.sleep(0.05)
+    return True

@@ -1,0 +1,96 @@
+"""Prints and checks the record."""
+
+import asyncio
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from village.cli import following
+from village.cli.checking import load
+from village.cli.clients import Clients
+from village.cli.output import say
+from village.cli.reaching import reach
+from village.core.configuration import Configuration, locate_village
+from village.core.errors import Damaged, NotFound
+from village.core.text import to_json
+
+_WITH_DATABASES = ("commons", "memory", "sandbox", "runner")
+
+
+def _print_lines(records: Iterable[BaseModel]) -> None:
+    sys.stdout.buffer.write("".join(to_json(record.model_dump()) + "\n" for record in records).encode())
+    sys.stdout.buffer.flush()
+
+
+def _founded(env: Path) -> Configuration:
+    configuration = load(env, locate_village)
+    if not configuration.layout.founded:
+        raise NotFound(f"There is no village at {configuration.layout.root} yet. `village run` founds one.")
+    return configuration
+
+
+def print_events(env: Path, follow: bool) -> None:
+    configuration, after = load(env, locate_village), 0
+
+    async def print_new(clients: Clients) -> bool:
+        nonlocal after
+        if events := await clients.commons.events(after):
+            _print_lines(events)
+            after = events[-1].seq
+        return bool(events)
+
+    async def print_all() -> None:
+        async with reach(configuration) as clients:
+            last = (await clients.commons.head()).seq
+            while after < last and await print_new(clients):
+                pass
+
+    if follow:
+        following.until_interrupted(following.follow(configuration, print_new))
+    elif configuration.layout.founded:
+        asyncio.run(print_all())
+
+
+def print_turns(env: Path, resident: str | None) -> None:
+    configuration = load(env, locate_village)
+
+    async def print_all() -> None:
+        async with reach(configuration) as clients:
+            newest = await clients.runner.turns(resident=resident, limit=1, newest=True)
+            after = 0
+            while newest and after < newest[0].id:
+                _print_lines(turns := await clients.runner.turns(resident=resident, after=after))
+                after = turns[-1].id
+
+    if configuration.layout.founded:
+        asyncio.run(print_all())
+
+
+def print_prompt(env: Path, turn: int, as_json: bool) -> None:
+    async def show() -> None:
+        async with reach(_founded(env)) as clients:
+            prompt = await clients.runner.prompt(turn)
+        if as_json:
+            _print_lines([prompt])
+        else:
+            print("\n\n".join(f"--- {message['role']} ---\n{message['content']}" for message in prompt.messages))
+
+    asyncio.run(show())
+
+
+def verify(env: Path) -> None:
+    configuration = _founded(env)
+    for path in map(configuration.layout.database, _WITH_DATABASES):
+        if not path.exists():
+            raise Damaged(f"{path} is missing. Put back a copy from a backup.")
+
+    async def check() -> None:
+        async with reach(configuration, settle=False) as clients:
+            for service in (clients.commons, clients.memory, clients.sandbox, clients.runner):
+                await service.verify()
+            head = await clients.commons.head()
+        say(f"The chain of {head.seq} events is whole, and every database agrees with it.\nJournal hash: {head.hash}")
+
+    asyncio.run(check())

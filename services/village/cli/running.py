@@ -1,0 +1,130 @@
+"""`village run`: the embedded village, from its first check to a clean stop."""
+
+import asyncio
+import logging
+import signal
+import socket
+from contextlib import ExitStack
+from dataclasses import replace
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from village.cli.applying import bring_in_line, describe
+from village.cli.checking import load_and_warn
+from village.cli.embedded import Embedded, open_embedded
+from village.cli.feed import Feed
+from village.cli.first_run.models import provide_models
+from village.cli.first_run.ollama_servers import serving_ollama
+from village.cli.first_run.programs import provide_bubblewrap
+from village.cli.logs import SERVICES_LOG
+from village.cli.output import Downloads, megabytes, say, warn
+from village.cli.reaching import lock
+from village.core.configuration import Configuration
+from village.core.errors import Conflict
+from village.core.files import Layout, private_folder
+from village.core.serving import listen
+from village.core.settings import ResidentSettings
+from village.core.tasks import in_background
+from village.runner.schemas import Plan
+
+_LOG_BYTES = 5 * 2**20
+_FEED_SECONDS = 0.1
+
+
+def run(env: Path, turns: int | None, flags: dict[str, Any]) -> None:
+    configuration = load_and_warn(env)
+    configuration = replace(configuration, settings=configuration.settings.model_copy(update=flags))
+    settings, layout = configuration.settings, configuration.layout
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(lock(layout, "run").acquire(blocking=False))
+        except filelock.Timeout:
+            raise Conflict(
+                f"A village is already running at {layout.root}. `village status` shows it. "
+                "For a second village, set another VILLAGE_ROOT and MEMORY_PORT."
+            ) from None
+        port = None
+        if settings.memory_gateway_enabled:
+            port = stack.enter_context(listen(str(settings.memory_bind), settings.memory_port, "MEMORY_PORT"))
+        _start_logging(layout)
+        bubblewrap = provide_bubblewrap()
+        stack.enter_context(serving_ollama(configuration))
+        configuration = provide_models(configuration)
+        stack.enter_context(lock(layout, "state"))
+        asyncio.run(_live(configuration, turns, port, bubblewrap))
+    say("Stopped. `village run` carries on from here.")
+
+
+async def _live(
+    configuration: Configuration, turns: int | None, port: socket.socket | None, bwrap: Path | None
+) -> None:
+    stop, downloads, founded, pulls = _stop_on_signals(), Downloads(), configuration.layout.founded, set[str]()
+
+    def watch_pull(resident: ResidentSettings, done: int, total: int) -> None:
+        if (name := f"{resident.model} for {resident.id}") not in pulls:
+            pulls.add(name)
+            say(f"Pulling {name}: {megabytes(total)}.")
+        downloads.show(name, done, total)
+
+    def show_changes(plan: Plan) -> None:
+        for change in plan.changes if founded else ():
+            say(f"Changed since the last run: {describe(change)}")
+
+    async with open_embedded(configuration, bubblewrap=bwrap, watch_pull=watch_pull) as village:
+        clients = village.clients
+        await village.check_positions()
+        await bring_in_line(clients, configuration, show_changes)
+        await village.settle()
+        feed = Feed((await clients.commons.head()).seq)
+
+        async def keep_printing() -> None:
+            while True:
+                await feed.print_new(clients, wait=30)
+                await asyncio.sleep(_FEED_SECONDS)
+
+        try:
+            async with village.live(port), in_background(keep_printing()):
+                _greet(village)
+                await village.take_turns(turns, stop)
+        finally:
+            downloads.close()
+        while await feed.print_new(clients):
+            pass
+
+
+def _greet(village: Embedded) -> None:
+    settings, residents = village.configuration.settings, village.runner.roster.living
+    say(f"A village of {len(residents)} is running at {village.configuration.layout.root}. Ctrl-C stops it.")
+    if settings.memory_gateway_enabled:
+        host = f"[{settings.memory_bind}]" if settings.memory_bind.version == 6 else settings.memory_bind
+        say(f"The memory gateway is at http://{host}:{settings.memory_port}.")
+    if problem := village.sandbox.shell_problem:
+        warn(f"Residents have no shell: {problem}. `village doctor` names the remedy.")
+    if paused := [resident.id for resident in residents if resident.paused]:
+        warn(f"Paused until `village resume`: {'everyone' if len(paused) == len(residents) else ', '.join(paused)}.")
+
+
+def _stop_on_signals() -> asyncio.Event:
+    stop = asyncio.Event()
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+class _Warnings(logging.Handler):
+    """The terminal gets a line; the file has the traceback."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage() + (" (see `village logs --services`)" if record.exc_info else ""))
+
+
+def _start_logging(layout: Layout) -> None:
+    file = RotatingFileHandler(private_folder(layout.logs) / SERVICES_LOG, "a", _LOG_BYTES, 2, "utf-8")
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=[file], level=logging.WARNING
+    )
+    logging.getLogger("village").addHandler(_Warnings())

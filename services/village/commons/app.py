@@ -1,0 +1,52 @@
+from typing import Annotated
+
+from fastapi import FastAPI, Query
+
+from village.commons.schemas import BoardView, Delivery, EventPage, Head, NewPost, Post, Receipt
+from village.commons.service import Commons
+from village.core.app import AReader, AWriter, PageSize, Position, RequestOrigin, only, service_app
+from village.core.database import MAX_ROW_ID
+from village.core.tokens import Caller
+
+MAX_DELIVERY_BYTES = 16 * 2**20
+_NOT_RESIDENTS = only("operator", "observer", "service")
+
+
+def create_app(commons: Commons) -> FastAPI:
+    app = service_app("commons", commons.surroundings.directory, verify=commons.verify)
+
+    @app.post("/v1/board", status_code=201)
+    async def post(author: AWriter, new: NewPost, origin: RequestOrigin) -> Post:
+        return await commons.board.post(author, new, origin)
+
+    @app.get("/v1/board")
+    async def read_board(
+        reader: AReader,
+        after: Position = 0,
+        limit: PageSize = 50,
+        own: bool = True,
+        read_up_to: Annotated[int | None, Query(ge=0, le=MAX_ROW_ID)] = None,
+        unread_limit: PageSize = 50,
+    ) -> BoardView:
+        return commons.board.view(
+            reader, after=after, limit=limit, own=own, read_up_to=read_up_to, unread_limit=unread_limit
+        )
+
+    @app.get("/v1/events", dependencies=[_NOT_RESIDENTS])
+    async def read_events(
+        after: Position = 0,
+        limit: PageSize = 100,
+        kind: Annotated[list[str] | None, Query(max_length=50)] = None,
+        wait: Annotated[float, Query(ge=0, le=60)] = 0,
+    ) -> EventPage:
+        return EventPage(items=await commons.journal.wait_for_page(after, limit, kind or (), wait))
+
+    @app.get("/v1/head", dependencies=[_NOT_RESIDENTS])
+    async def read_head() -> Head:
+        return commons.journal.head()
+
+    @app.post("/v1/events", max_body_size=MAX_DELIVERY_BYTES)
+    async def receive_events(service: Annotated[Caller, only("service")], delivery: Delivery) -> Receipt:
+        return Receipt(received=await commons.journal.receive(service.id, delivery.entries))
+
+    return app

@@ -1,0 +1,92 @@
+"""The Board: posts to everyone, and direct messages."""
+
+import json
+from itertools import zip_longest
+
+from village.commons import journal
+from village.commons.schemas import BoardPosted, BoardView, NewPost, Post
+from village.core.client import Origin
+from village.core.database import Connection, Database, Row, insert, next_id
+from village.core.errors import Conflict, Damaged, Refused
+from village.core.ids import EVERYONE, key_of
+from village.core.surroundings import Surroundings
+from village.core.text import one_line, shorten
+from village.core.tokens import Caller
+
+_POSTS = "SELECT id, author, recipient, body FROM posts JOIN events USING (seq)"
+_MOST_COUNTED = 1000
+
+
+class Board:
+    def __init__(self, database: Database, surroundings: Surroundings) -> None:
+        self._database = database
+        self._surroundings = surroundings
+
+    async def post(self, author: Caller, new: NewPost, origin: Origin) -> Post:
+        def store(db: Connection) -> Post:
+            earlier = db.execute(f"{_POSTS} WHERE author = ? AND request_key = ?", [author.key, origin.key]).fetchone()
+            if earlier:
+                if (post := self._post(earlier)).message != new.message:
+                    raise Conflict("That Idempotency-Key was used for another post. Send a new key.")
+                return post
+            number, at, to = next_id(db, "posts"), self._surroundings.now(), self._recipient(author, new.to)
+            salt = None if to == EVERYONE else self._surroundings.entropy.salt(f"post:{number}")
+            data = BoardPosted(post=number, to=to, message=new.message, salt=salt)
+            seq = journal.append(db, data.draft(at, author.id, origin.cause, "private" if salt else "public"))
+            insert(db, "posts", id=number, seq=seq, author=author.key, recipient=key_of(to), request_key=origin.key)
+            return Post(id=number, at=at, author=author.id, to=to, message=new.message)
+
+        return await self._database.write(store)
+
+    def view(
+        self, reader: Caller, *, after: int, limit: int, own: bool, read_up_to: int | None, unread_limit: int
+    ) -> BoardView:
+        """With `read_up_to`, later direct messages to the reader are listed as unread and not among the posts."""
+        asked = {"me": reader.key, "after": after, "limit": limit, "read": read_up_to, "most": unread_limit}
+        visible = "id > :after"
+        if reader.kind == "resident":
+            visible += f" AND (+recipient IN ('{EVERYONE}', :me) OR +author = :me)"
+        if read_up_to is not None:
+            visible += " AND NOT (recipient = :me AND id > :read)"
+        if not own:
+            visible += " AND author != :me"
+        rows = self._database.rows(f"{_POSTS} WHERE {visible} ORDER BY id DESC LIMIT :limit", asked)
+        found = len(rows)
+        if found == limit:
+            counted = f"SELECT 1 FROM posts WHERE {visible} ORDER BY id DESC LIMIT :limit + {_MOST_COUNTED}"
+            found = self._database.value(f"SELECT count(*) FROM ({counted})", asked)
+        unread = self._database.rows(f"{_POSTS} WHERE recipient = :me AND id > :read ORDER BY id LIMIT :most", asked)
+        return BoardView(
+            posts=[self._post(row) for row in reversed(rows)],
+            skipped=found - len(rows),
+            unread=[self._post(row) for row in unread],
+        )
+
+    def verify(self, db: Connection) -> None:
+        indexed = db.execute("SELECT id, seq, author, recipient FROM posts ORDER BY id")
+        posted = db.execute("SELECT seq, body FROM events WHERE kind = ? ORDER BY seq", [BoardPosted.kind])
+        for number, (row, event) in enumerate(zip_longest(indexed, posted), 1):
+            if row and event:
+                body = json.loads(event["body"])
+                if tuple(row) == (
+                    body["data"]["post"],
+                    event["seq"],
+                    *map(key_of, (body["actor"], body["data"]["to"])),
+                ):
+                    continue
+            raise Damaged(f"{self._database.path}: post {number} differs from the journal.")
+
+    def _recipient(self, author: Caller, typed: str) -> str:
+        if typed.strip().lower() == EVERYONE:
+            return EVERYONE
+        peer = self._surroundings.directory.find(typed)
+        if peer is None or peer.kind != "resident" or peer.retired:
+            raise Refused(f"No resident is called {shorten(one_line(typed), 40)!r}. Use a peer's id, or everyone.")
+        if peer.key == author.key:
+            raise Refused("That is you. Write to a peer or to everyone, or keep a private note.")
+        return peer.id
+
+    def _post(self, row: Row) -> Post:
+        event, id_of = json.loads(row["body"]), self._surroundings.directory.id_of
+        author, to = id_of(row["author"]), id_of(row["recipient"])
+        return Post(id=row["id"], at=event["at"], author=author, to=to, message=event["data"]["message"])

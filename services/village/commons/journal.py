@@ -1,0 +1,99 @@
+"""The append-only, hash-chained record of everything."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+
+from village.commons.schemas import Event, Head
+from village.core.database import Connection, Database, Row
+from village.core.errors import Conflict, Damaged
+from village.core.events import Draft, Numbered
+from village.core.tasks import wait_at_most
+from village.core.text import to_json
+
+GENESIS = "0" * 64
+
+
+def link(prev: str, body: bytes) -> str:
+    """The body is hashed first, so that a chain can be checked with an event's digest in place of the event."""
+    return hashlib.sha256((prev + hashlib.sha256(body).hexdigest()).encode()).hexdigest()
+
+
+def append(db: Connection, draft: Draft) -> int:
+    last, prev = db.execute("SELECT seq, hash FROM head").fetchone()
+    seq: int = last + 1
+    body = to_json({"seq": seq, **draft.model_dump()})
+    chained = link(prev, body.encode())
+    db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", [seq, draft.kind, body, chained])
+    db.execute("UPDATE head SET seq = ?, hash = ?", [seq, chained])
+    return seq
+
+
+class Journal:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def head(self) -> Head:
+        return Head(**self._database.rows("SELECT seq, hash FROM head")[0])
+
+    def page(self, after: int, limit: int, kinds: Sequence[str] = ()) -> list[Event]:
+        wanted = f"AND kind IN ({', '.join('?' * len(kinds))})" if kinds else ""
+        rows = self._database.rows(
+            f"""SELECT seq, CAST(body AS BLOB) AS body, hash,
+                    (SELECT hash FROM events WHERE seq = event.seq - 1) AS prev
+                FROM events AS event WHERE seq > ? {wanted} ORDER BY seq LIMIT ?""",
+            [after, *kinds, limit],
+        )
+        return [self._event(row) for row in rows]
+
+    async def wait_for_page(self, after: int, limit: int, kinds: Sequence[str], seconds: float) -> list[Event]:
+        """Waits for the next commit if there is nothing yet. The page may still be empty."""
+        changed = self._database.changed
+        if (events := self.page(after, limit, kinds)) or not seconds:
+            return events
+        await wait_at_most(changed, seconds)
+        return self.page(after, limit, kinds)
+
+    async def receive(self, service: str, entries: list[Numbered]) -> int:
+        if not entries:
+            return self._database.value("SELECT received FROM sources WHERE service = ?", [service]) or 0
+
+        def take(db: Connection) -> int:
+            row = db.execute("SELECT received FROM sources WHERE service = ?", [service]).fetchone()
+            received: int = row[0] if row else 0
+            for entry in entries:
+                if entry.number > received + 1:
+                    raise Conflict(f"The journal has {received} events from {service}, and cannot take {entry.number}.")
+                if entry.number > received:
+                    append(db, entry.draft)
+                    received = entry.number
+            db.execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", [service, received])
+            return received
+
+        return await self._database.write(take)
+
+    def verify(self, db: Connection) -> None:
+        last, prev = 0, GENESIS
+        rows = db.execute("SELECT seq, CAST(kind AS BLOB), CAST(body AS BLOB), CAST(hash AS BLOB) FROM events")
+        for seq, kind, body, stored in rows:
+            if seq != last + 1:
+                raise self._damage(last + 1, "is missing")
+            last, prev = seq, link(prev, body)
+            if stored != prev.encode():
+                raise self._damage(seq, "does not match its hash")
+            if b'"kind":"%s"' % kind not in body:
+                raise self._damage(seq, "is filed under the wrong kind")
+        head = db.execute("SELECT seq, hash FROM head").fetchone()
+        if head["seq"] > last:
+            raise self._damage(last + 1, "is missing")
+        if tuple(head) != (last, prev):
+            raise self._damage(last, "is not the recorded end of the chain")
+
+    def _event(self, row: Row) -> Event:
+        try:
+            return Event(**json.loads(row["body"]), prev=row["prev"] or GENESIS, hash=row["hash"])
+        except (ValueError, TypeError):
+            raise self._damage(row["seq"], "cannot be read") from None
+
+    def _damage(self, seq: int, problem: str) -> Damaged:
+        return Damaged(f"{self._database.path}: event {seq} {problem}.")

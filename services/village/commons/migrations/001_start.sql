@@ -1,0 +1,27 @@
+-- body is the event's JSON without prev and hash; the hash covers exactly those bytes.
+CREATE TABLE events (
+    seq INTEGER PRIMARY KEY,
+    kind TEXT NOT NULL,
+    body TEXT NOT NULL,
+    hash TEXT NOT NULL
+) STRICT;
+CREATE INDEX events_by_kind ON events (kind);
+
+-- The end of the chain, kept apart so that events cut off the end are missed.
+CREATE TABLE head (seq INTEGER NOT NULL, hash TEXT NOT NULL) STRICT;
+INSERT INTO head VALUES (0, '0000000000000000000000000000000000000000000000000000000000000000');
+
+-- How far each service's outbox has arrived.
+CREATE TABLE sources (service TEXT PRIMARY KEY, received INTEGER NOT NULL) STRICT;
+
+-- An index of board.posted events, which hold the text. author and recipient are keys.
+CREATE TABLE posts (
+    id INTEGER PRIMARY KEY,
+    seq INTEGER NOT NULL,
+    author TEXT NOT NULL,
+    recipient TEXT NOT NULL,
+    request_key TEXT
+) STRICT;
+CREATE INDEX posts_by_recipient ON posts (recipient);
+CREATE INDEX posts_by_author ON posts (author);
+CREATE UNIQUE INDEX posts_by_request ON posts (author, request_key) WHERE request_key IS NOT NULL;

@@ -1,0 +1,83 @@
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from village.core.actions import Action, Words, words
+from village.core.events import Draft, EventData, Numbered, Visibility
+
+MAX_POST_CHARS = 4000
+
+
+class BoardMessage(Action):
+    """Post on the Board, to everyone or to one peer."""
+
+    action: Literal["board_message"] = "board_message"
+    to: Words = words(100, "who")
+    message: Words = words(MAX_POST_CHARS, "what you want to say")
+
+
+class NewPost(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    to: Words = Field("everyone", max_length=100)
+    message: Words = Field(min_length=1, max_length=MAX_POST_CHARS)
+
+
+class Post(BaseModel):
+    id: int
+    at: str
+    author: str
+    to: str
+    message: str
+
+
+class BoardView(BaseModel):
+    posts: list[Post]
+    """The newest that the caller may read, oldest first."""
+    skipped: int
+    """How many older ones were left out, counted up to 1,000."""
+    unread: list[Post]
+    """The oldest direct messages that the caller has not read. None is ever skipped."""
+
+
+class BoardPosted(EventData):
+    kind: ClassVar[str] = "board.posted"
+
+    post: int
+    to: str
+    message: str
+    salt: str | None
+    """In a direct message, so that its text cannot be guessed from the hash of a redacted event."""
+
+
+class Event(BaseModel):
+    seq: int
+    v: int
+    at: str
+    kind: str
+    actor: str
+    cause: str | None
+    visibility: Visibility
+    data: dict[str, Any]
+    prev: str
+    hash: str
+
+    def as_draft(self) -> Draft:
+        return Draft.model_validate(self, from_attributes=True)
+
+
+class Head(BaseModel):
+    seq: int
+    hash: str
+
+
+class EventPage(BaseModel):
+    items: list[Event]
+
+
+class Delivery(BaseModel):
+    entries: list[Numbered]
+
+
+class Receipt(BaseModel):
+    received: int

@@ -1,0 +1,1 @@
+"""What every service stands on: settings, storage, tokens and app plumbing."""

@@ -1,0 +1,41 @@
+"""The base of every action. The turn's schema and the catalogue derive from its subclasses."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+
+def _says_something(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is blank")
+    return text
+
+
+Words = Annotated[str, AfterValidator(_says_something)]
+
+
+def words(limit: int, description: str) -> Any:
+    return Field(min_length=1, max_length=limit, description=description)
+
+
+class Action(BaseModel):
+    """A subclass's docstring is its line in the catalogue, and each field's description is its placeholder."""
+
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, frozen=True)
+
+    action: str
+
+    may_repeat: ClassVar[bool] = False
+    refreshed_by: ClassVar[tuple[str, ...]] = ()
+    """Actions after which this one may give another result, so that repeating it is worth a turn."""
+    whole_fields: ClassVar[tuple[str, ...]] = ()
+    """Text that is useless or harmful if the lane cuts it short."""
+
+    @classmethod
+    def tags(cls) -> dict[str, str]:
+        """The fields that say which action this is."""
+        return {name: cls.model_fields[name].default for name in ("action", "operation") if name in cls.model_fields}
+
+    @classmethod
+    def label(cls) -> str:
+        return ".".join(cls.tags().values())

@@ -1,0 +1,109 @@
+"""What every service's FastAPI app has in common: tokens, errors, limits and health."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, Header, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from village.core.client import Origin
+from village.core.database import MAX_ROW_ID
+from village.core.errors import Forbidden, RateLimited, Unauthorized, VillageError
+from village.core.text import encodable, shorten
+from village.core.tokens import Caller, CallerKind, Directory
+
+log = logging.getLogger(__name__)
+MAX_BODY_BYTES = 2**20
+_bearer = HTTPBearer(auto_error=False)
+
+
+def only(*kinds: CallerKind) -> Any:
+    async def caller(
+        request: Request, sent: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+    ) -> Caller:
+        if sent is None:
+            raise Unauthorized("Send the header `Authorization: Bearer TOKEN`. `village token WHO` prints a token.")
+        directory: Directory = request.app.state.directory
+        found = directory.identify(sent.credentials)
+        if found.kind not in kinds:
+            raise Forbidden(f"This route is for the {' or '.join(kinds)} token, and yours is {found.id}'s.")
+        return found
+
+    return Depends(caller)
+
+
+async def _origin(
+    village_cause: Annotated[str | None, Header(max_length=100)] = None,
+    idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
+) -> Origin:
+    return Origin(village_cause or None, idempotency_key or None)
+
+
+OPERATOR_ONLY = only("operator")
+ONLOOKERS = only("operator", "observer")
+AResident = Annotated[Caller, only("resident")]
+AWriter = Annotated[Caller, only("resident", "operator")]
+AReader = Annotated[Caller, only("resident", "operator", "observer")]
+RequestOrigin = Annotated[Origin, Depends(_origin)]
+Position = Annotated[int, Query(ge=0, le=MAX_ROW_ID)]
+PageSize = Annotated[int, Query(ge=0, le=1000)]
+
+
+def service_app(
+    name: str,
+    directory: Directory,
+    *,
+    verify: Callable[[], Awaitable[None]] | None = None,
+    max_body_bytes: int = MAX_BODY_BYTES,
+) -> FastAPI:
+    app = FastAPI(
+        title=f"AI Village: {name}",
+        version=version("ai-village"),
+        max_body_size=max_body_bytes,
+        docs_url=None,  # both documentation pages load their scripts from the internet
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        exception_handlers={VillageError: _village_error, RequestValidationError: _bad_request, Exception: _bug},
+    )
+    app.state.directory = directory
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        return {"service": name, "status": "ok"}
+
+    if verify:
+
+        @app.post("/v1/verify", status_code=204, dependencies=[OPERATOR_ONLY])
+        async def verify_database() -> None:
+            await verify()
+
+    return app
+
+
+async def _village_error(request: Request, error: VillageError) -> JSONResponse:
+    headers = {}
+    if isinstance(error, RateLimited):
+        headers["Retry-After"] = str(error.retry_after)
+    if isinstance(error, Unauthorized):
+        headers["WWW-Authenticate"] = "Bearer"
+    return JSONResponse({"detail": encodable(str(error))}, error.status, headers)
+
+
+async def _bad_request(request: Request, error: RequestValidationError) -> JSONResponse:
+    problems = []
+    for detail in error.errors()[:10]:
+        place = ".".join(map(str, detail["loc"][1:]))
+        if detail["type"] == "json_invalid" or (not place and detail["type"] != "value_error"):
+            problems.append("Send a JSON object, with the header `Content-Type: application/json`")
+        else:
+            problems.append(f"{shorten(place, 80) or 'body'}: {detail['msg'].removeprefix('Value error, ')}")
+    return JSONResponse({"detail": encodable("; ".join(problems)) + "."}, 422)
+
+
+async def _bug(request: Request, error: Exception) -> JSONResponse:
+    log.error("%s %s failed", request.method, request.url.path, exc_info=error)
+    return JSONResponse({"detail": f"{request.app.title} failed. `village logs --services` has the details."}, 500)

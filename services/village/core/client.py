@@ -1,0 +1,88 @@
+"""The base of every service's client."""
+
+import functools
+import ipaddress
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import httpx
+from pydantic import BaseModel
+
+from village.core.errors import BY_STATUS, Unavailable, VillageError
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Why a change is made. A request that repeats a `key` gets the first answer and changes nothing."""
+
+    cause: str | None = None
+    key: str | None = None
+
+    def headers(self) -> dict[str, str]:
+        return {name: value for name, value in (("Village-Cause", self.cause), ("Idempotency-Key", self.key)) if value}
+
+
+class ServiceClient:
+    def __init__(self, http: httpx.AsyncClient, token: str) -> None:
+        self._http = http
+        self._token = token
+
+    def acting_as(self, token: str) -> Self:
+        return type(self)(self._http, token)
+
+    async def verify(self) -> None:
+        """Raises an error that names the first damage."""
+        await self._call("POST", "/v1/verify")
+
+    async def _call(
+        self,
+        method: str,
+        path: str,
+        body: BaseModel | None = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        origin: Origin | None = None,
+    ) -> bytes:
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        try:
+            response = await self._http.request(
+                method,
+                path,
+                content=body.model_dump_json() if body else None,
+                params={name: value for name, value in query.items() if value is not None} if query else None,
+                headers=headers | (origin.headers() if origin else {}),
+            )
+        except httpx.TransportError as error:
+            raise Unavailable(f"The {self._http.base_url.host} service does not answer: {error!r}") from error
+        if response.is_success:
+            return response.content
+        is_ours = response.headers.get("Content-Type") == "application/json"
+        raise BY_STATUS.get(response.status_code, VillageError)(response.json()["detail"] if is_ours else response.text)
+
+
+def is_loopback(url: str) -> bool:
+    host = httpx.URL(url).host.rstrip(".")
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
+
+
+@functools.cache
+def _trusted_certificates() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+def http_client(base_url: str, timeout: httpx.Timeout | float) -> httpx.AsyncClient:
+    """A client for something outside the village. Proxy variables apply, but never to loopback."""
+    return httpx.AsyncClient(
+        base_url=base_url,
+        timeout=timeout,
+        trust_env=not is_loopback(base_url),
+        verify=_trusted_certificates(),
+        limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
+    )

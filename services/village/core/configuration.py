@@ -1,0 +1,146 @@
+"""Turns an `.env` file into checked settings, and reports everything that is wrong with it at once."""
+
+import difflib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from village.core.envfile import EnvFile, read_env_file
+from village.core.errors import BadSettings
+from village.core.files import Layout
+from village.core.settings import ResidentDefaults, ResidentSettings, Settings, key_for
+from village.core.text import one_line, shorten
+
+VILLAGE_KEYS = tuple(map(key_for, Settings.model_fields))
+BLOCK_FIELDS = tuple(field for field in ResidentSettings.model_fields if field != "number")
+_BLOCK_KEY = re.compile(r"OLLAMA_AGENT_(\d{1,5})_(\w+)", re.ASCII)
+_ROOT = key_for("root")
+_NEVER_ECHOED = ("_TOKEN", "_PASSWORD", "_URL")
+
+
+@dataclass(frozen=True)
+class Configuration:
+    path: Path
+    settings: Settings
+    residents: list[ResidentSettings]
+    warnings: list[str]
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.path.absolute().parent / os.path.expanduser(self.settings.root))  # noqa: PTH111 - never raises
+
+
+@dataclass
+class _Block:
+    """One resident's values, and the keys as they were typed."""
+
+    number: int
+    prefix: str
+    values: dict[str, str]
+
+    def key(self, field: str) -> str:
+        return self.prefix + field.upper()
+
+
+def load_configuration(path: Path) -> Configuration:
+    env = read_env_file(path)
+    blocks = _blocks(env)
+    settings = None
+    try:
+        settings = Settings(**{key: env.values[key] for key in VILLAGE_KEYS if env.values.get(key)})  # type: ignore[arg-type]
+    except ValidationError as error:
+        _report(env, error, str)
+    residents = [resident for block in blocks if (resident := _resident(env, block, settings or ResidentDefaults()))]
+    _check_roster(env, blocks)
+    if env.problems or settings is None:
+        raise BadSettings(path, env.problems + [f"Also: {warning}" for warning in env.warnings])
+    return Configuration(path, settings, residents, env.warnings)
+
+
+def locate_village(path: Path) -> Configuration:
+    """For commands that only need to find the village, which must go on working while the file is being edited."""
+    try:
+        return load_configuration(path)
+    except BadSettings as error:
+        env = read_env_file(path)
+        if any(_ROOT in problem or problem.startswith("Line ") for problem in error.problems):
+            raise
+        with suppress(ValidationError):
+            settings = Settings(**{_ROOT: env.values[_ROOT]} if env.values.get(_ROOT) else {})  # type: ignore[arg-type]
+            if (found := Configuration(path, settings, [], [])).layout.founded:
+                return found
+        raise
+
+
+def _blocks(env: EnvFile) -> list[_Block]:
+    blocks: dict[int, _Block] = {}
+    for key, value in env.values.items():
+        match = _BLOCK_KEY.fullmatch(key)
+        if match and (field := match[2].lower()) in BLOCK_FIELDS:
+            if value:
+                number = int(match[1])
+                block = blocks.setdefault(number, _Block(number, f"OLLAMA_AGENT_{match[1]}_", {}))
+                if block.values.setdefault(field, value) != value:
+                    env.problems.append(f"{key}: {block.key(field)} is the same block. Give one another number.")
+        elif key not in VILLAGE_KEYS and key not in env.referenced:
+            env.warnings.append(f"{shorten(one_line(key), 80)} is not a setting. The nearest is {_nearest(key)}.")
+    return [blocks[number] for number in sorted(blocks)]
+
+
+def _nearest(key: str) -> str:
+    number = re.search(r"\d{1,5}", key)
+    block_keys = [f"OLLAMA_AGENT_{number[0] if number else 1}_{field.upper()}" for field in BLOCK_FIELDS]
+    return difflib.get_close_matches(key[:80], [*VILLAGE_KEYS, *block_keys], n=1, cutoff=0)[0]
+
+
+def _resident(env: EnvFile, block: _Block, defaults: ResidentDefaults) -> ResidentSettings | None:
+    inherited = {field.removeprefix("default_"): getattr(defaults, field) for field in ResidentDefaults.model_fields}
+    try:
+        resident = ResidentSettings.model_validate({**inherited, **block.values, "number": block.number})
+    except ValidationError as error:
+        _report(env, error, block.key)
+        return None
+    if resident.num_predict >= resident.num_ctx:
+        env.warnings.append(
+            f"{block.key('num_predict')} ({resident.num_predict}) leaves no room for a prompt in "
+            f"{block.key('num_ctx')} ({resident.num_ctx}). Lower the first or raise the second."
+        )
+    return resident
+
+
+def _report(env: EnvFile, error: ValidationError, key_of: Callable[[str], str]) -> None:
+    for detail in error.errors():
+        key = key_of(str(detail["loc"][0]))
+        if key in env.unreadable:
+            continue
+        if detail["type"] == "missing":
+            env.problems.append(f"{key}: missing. Every resident needs one.")
+            continue
+        found = "" if key.endswith(_NEVER_ECHOED) else f" (found {shorten(str(detail['input']), 40)!r})"
+        env.problems.append(f"{key}: {detail['msg'].removeprefix('Value error, ')}{found}.")
+
+
+def _check_roster(env: EnvFile, blocks: list[_Block]) -> None:
+    if not blocks:
+        env.problems.append(
+            "No residents. Add OLLAMA_AGENT_1_NAME, OLLAMA_AGENT_1_MODEL and OLLAMA_AGENT_1_ROLE=king, "
+            "or let `village init` write a starter file."
+        )
+        return
+    kings = [block.key("role") for block in blocks if block.values.get("role", "").lower() == "king"]
+    if not kings:
+        env.problems.append(f"{blocks[0].key('role')}: no resident is King. Set this or another ROLE to king.")
+    elif len(kings) > 1:
+        env.problems.append(f"{', '.join(kings)}: only one resident can be King. Give the rest another role.")
+    keys_by_name = defaultdict(list)
+    for block in blocks:
+        keys_by_name[block.values.get("name", "").lower()].append(block.key("name"))
+    for name, keys in keys_by_name.items():
+        if name and len(keys) > 1:
+            env.problems.append(f"{', '.join(keys)}: the name {shorten(name, 40)!r} is repeated. Give each its own.")

@@ -1,0 +1,163 @@
+"""A service's SQLite file: numbered migrations, durable group commits and reads that never wait for them."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from village.core.errors import Damaged, Unavailable, VillageError
+from village.core.files import private_folder
+
+T = TypeVar("T")
+Connection = sqlite3.Connection
+Row = sqlite3.Row
+Parameters = Sequence[Any] | Mapping[str, Any]
+MAX_ROW_ID = 2**63 - 1
+_DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def insert(db: Connection, table: str, **values: Any) -> Row:
+    marks = ", ".join(f":{column}" for column in values)
+    row: Row = db.execute(f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks}) RETURNING *", values).fetchone()
+    return row
+
+
+def next_id(db: Connection, table: str) -> int:
+    return int(db.execute(f"SELECT coalesce(max(id), 0) + 1 FROM {table}").fetchone()[0])
+
+
+class Database:
+    def __init__(self, path: Path, migrations: Path) -> None:
+        self.path = path
+        private_folder(path.parent)
+        with self._named_errors():
+            self._writer = self._connect()
+            self._migrate(sorted(migrations.glob("[0-9]*.sql")))
+            self._reader = self._connect()
+        self._queue: list[tuple[Callable[[Connection], Any], asyncio.Future[Any]]] = []
+        self._committer: asyncio.Task[None] | None = None
+        self._spare_readers: list[Connection] = []
+        self._reading = asyncio.Semaphore(2)
+        self.changed = asyncio.Event()
+        """Set by the next commit. Take it before looking, then wait on it, and no commit is missed."""
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[Row]:
+        """For indexed look-ups, which cost less than a hop to a thread."""
+        with self._named_errors():
+            return self._reader.execute(sql, parameters).fetchall()
+
+    def row(self, sql: str, parameters: Parameters = ()) -> Row | None:
+        return next(iter(self.rows(sql, parameters)), None)
+
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        row = self.row(sql, parameters)
+        return row[0] if row else None
+
+    async def read(self, work: Callable[[Connection], T]) -> T:
+        """For slow reads: in a thread, on one snapshot."""
+
+        def on_snapshot() -> T:
+            with self._named_errors():
+                try:
+                    db = self._spare_readers.pop()
+                except IndexError:
+                    db = self._connect()
+                db.execute("BEGIN")
+                try:
+                    return work(db)
+                finally:
+                    db.rollback()
+                    self._spare_readers.append(db)
+
+        async with self._reading:
+            return await asyncio.to_thread(on_snapshot)
+
+    async def write(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` atomically and return once it is on disk. Cancelling the wait does not undo it."""
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._queue.append((work, future))
+        if self._committer is None or self._committer.done():
+            self._committer = asyncio.create_task(self._commit_queue())
+        return await future
+
+    async def check_file(self) -> None:
+        def integrity() -> str:
+            with self._named_errors(), closing(self._connect()) as db:
+                return str(db.execute("PRAGMA integrity_check(1)").fetchone()[0])
+
+        if (verdict := await asyncio.to_thread(integrity)) != "ok":
+            raise self._damage(verdict.splitlines()[-1])
+
+    async def close(self) -> None:
+        if self._committer:
+            await self._committer
+        for db in (*self._spare_readers, self._reader, self._writer):
+            db.close()
+
+    async def _commit_queue(self) -> None:
+        while self._queue:
+            batch, self._queue = self._queue, []
+            try:
+                with self._named_errors():
+                    self._writer.execute("BEGIN IMMEDIATE")
+                    outcomes = [self._attempt(work) for work, _ in batch]
+                    # Only the sync leaves the loop: a thread would queue for the GIL at every statement.
+                    await asyncio.to_thread(self._writer.commit)
+            except Exception as failure:
+                with suppress(sqlite3.Error):
+                    self._writer.rollback()
+                outcomes = [(None, failure)] * len(batch)
+            else:
+                committed, self.changed = self.changed, asyncio.Event()
+                committed.set()
+            for (_, future), (result, error) in zip(batch, outcomes, strict=True):
+                if future.done():
+                    continue
+                if error:
+                    future.set_exception(error)
+                else:
+                    future.set_result(result)
+
+    def _attempt(self, work: Callable[[Connection], Any]) -> tuple[Any, Exception | None]:
+        self._writer.execute("SAVEPOINT work")
+        try:
+            outcome: tuple[Any, Exception | None] = work(self._writer), None
+        except Exception as error:
+            if isinstance(error, sqlite3.DatabaseError) and not isinstance(error, sqlite3.IntegrityError):
+                raise  # SQLite may have rolled the whole batch back
+            self._writer.execute("ROLLBACK TO work")
+            outcome = None, error
+        self._writer.execute("RELEASE work")
+        return outcome
+
+    def _connect(self) -> Connection:
+        db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False, timeout=10)
+        db.row_factory = Row
+        db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+        return db
+
+    def _migrate(self, scripts: list[Path]) -> None:
+        version = self._writer.execute("PRAGMA user_version").fetchone()[0]
+        if version > len(scripts):
+            raise VillageError(f"{self.path} was written by a newer AI Village (format {version}). Upgrade this one.")
+        for number, script in enumerate(scripts[version:], version + 1):
+            sql = script.read_text(encoding="utf-8")
+            self._writer.executescript(f"BEGIN IMMEDIATE;\n{sql}\nPRAGMA user_version={number}; COMMIT;")
+
+    def _damage(self, detail: object) -> Damaged:
+        return Damaged(f"{self.path} is damaged: {detail}. It was left as it is; put back a copy from a backup.")
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            # Text that is no longer UTF-8 is reported by Python, and so has no SQLite code.
+            code = getattr(error, "sqlite_errorcode", None)
+            if (code is None and isinstance(error, sqlite3.OperationalError)) or (code or 0) & 0xFF in _DAMAGE_CODES:
+                raise self._damage(str(error).partition(" with text")[0]) from error
+            if isinstance(error, sqlite3.OperationalError):
+                raise Unavailable(f"{self.path}: {error}. Check its disk and its permissions.") from error
+            raise

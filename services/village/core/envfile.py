@@ -1,0 +1,78 @@
+"""Reads a dotenv file into keys and values. It is parsed, never run."""
+
+import io
+import os
+import re
+from collections import ChainMap
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dotenv.parser import Binding, parse_stream
+from dotenv.variables import Variable, parse_variables
+
+from village.core.files import read_typed_file
+
+_SINGLE_QUOTED = re.compile(r"[^=]*=\s*'")
+
+
+@dataclass
+class EnvFile:
+    values: dict[str, str] = field(default_factory=dict)
+    referenced: set[str] = field(default_factory=set)
+    unreadable: set[str] = field(default_factory=set)
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_env_file(path: Path) -> EnvFile:
+    env = EnvFile()
+    for binding in parse_stream(io.StringIO(read_typed_file(path))):
+        if binding.error or (binding.key and binding.value is None):
+            # The line itself is not echoed: it may hold a password.
+            env.problems.append(f"Line {_line(binding)}{_first_word(binding)} is not KEY=value. Check its quotes.")
+        elif binding.key and binding.value is not None:
+            _add(env, binding.key.upper(), binding.value, binding)
+    return env
+
+
+def _add(env: EnvFile, key: str, value: str, binding: Binding) -> None:
+    if "$(" in value:
+        env.problems.append(f"{key}: $(...) is never run. Write the value itself, or ${{VARIABLE}}.")
+        env.unreadable.add(key)
+        return
+    if "\n" in binding.original.string.strip():
+        env.problems.append(f"{key}: the quote that opens on line {_line(binding)} does not close there.")
+        env.unreadable.add(key)
+        return
+    if not _SINGLE_QUOTED.match(binding.original.string):
+        value = _expand(env, key, value)
+    value = value.strip()
+    if env.values.get(key) not in (None, "", value):
+        env.warnings.append(f"{key} is set twice; line {_line(binding)} counts.")
+    env.values[key] = value
+
+
+def _expand(env: EnvFile, key: str, value: str) -> str:
+    known = ChainMap(env.values, os.environ)
+    pieces = []
+    for atom in parse_variables(value):
+        if isinstance(atom, Variable):
+            env.referenced.add(atom.name.upper())
+            found = known.get(atom.name, env.values.get(atom.name.upper()))
+            if found is None and atom.default is None:
+                env.warnings.append(f"{key} uses ${{{atom.name}}}, which is not set.")
+            pieces.append(found or atom.default or "")
+        else:
+            pieces.append(atom.resolve({}))
+    return "".join(pieces)
+
+
+def _line(binding: Binding) -> int:
+    """The parser counts from the blank lines above a binding."""
+    text = binding.original.string
+    return binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+
+
+def _first_word(binding: Binding) -> str:
+    word = re.match(r"\s*(?:export\s+)?([A-Z][A-Z0-9]*_[A-Z0-9_]+)", binding.original.string)
+    return f" ({word[1]})" if word else ""

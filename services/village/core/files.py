@@ -1,0 +1,91 @@
+"""Where things lie, and how private files are written."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from village.core.errors import BadSettings
+
+MAX_TYPED_FILE_BYTES = 4 * 2**20
+_PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def bundled(name: str) -> Path:
+    """A folder from the top of the checkout, or the wheel's copy of it."""
+    in_wheel = _PACKAGE / "bundled" / name
+    return in_wheel if in_wheel.exists() else _PACKAGE.parent.parent / name
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ai-village"
+
+
+def default_root() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "ai-village"
+
+
+def private_folder(path: Path) -> Path:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+def write_private(path: Path, text: str, *, replace: bool = True) -> None:
+    """Write all of it or nothing, for the owner's eyes only. Without `replace`, raises FileExistsError."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(descriptor)
+        (os.replace if replace else os.link)(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_typed_file(path: Path) -> str:
+    """A file that a person wrote."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_TYPED_FILE_BYTES + 1)
+        if len(content) > MAX_TYPED_FILE_BYTES:
+            raise BadSettings(path, [f"It is larger than {MAX_TYPED_FILE_BYTES // 2**20} MiB. Is it the right file?"])
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadSettings(path, [f"Line {line} is not UTF-8 text. Save the file as UTF-8."]) from None
+    except OSError as error:
+        raise BadSettings(path, [f"{error.strerror}. Check the path and its permissions."]) from None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The folders under VILLAGE_ROOT."""
+
+    root: Path
+
+    def state(self, service: str) -> Path:
+        return self.root / service
+
+    def database(self, service: str) -> Path:
+        return self.state(service) / f"{service}.db"
+
+    def socket(self, service: str) -> Path:
+        return self.run / f"{service}.sock"
+
+    @property
+    def secrets(self) -> Path:
+        return self.root / "secrets"
+
+    @property
+    def run(self) -> Path:
+        return self.root / "run"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def founded(self) -> bool:
+        return any(self.database(service).exists() for service in ("runner", "commons"))

@@ -1,0 +1,28 @@
+"""How residents are named.
+
+A resident's *key* is its block number (`02`) and never changes, so stored data is filed under it.
+Its *id* adds the current name (`02-explorer`).
+"""
+
+from collections.abc import Iterable
+
+OPERATOR = "operator"
+OBSERVER = "observer"
+EVERYONE = "everyone"
+BUILT_INS = (OPERATOR, OBSERVER, EVERYONE)
+
+
+def key_of(resident_id: str) -> str:
+    return resident_id.partition("-")[0]
+
+
+def name_of(resident_id: str) -> str:
+    return resident_id.partition("-")[2]
+
+
+def find_resident(typed: str, ids: Iterable[str]) -> str | None:
+    """The id that `typed` means. A built-in's name never means a resident."""
+    wanted = typed.strip().lower()
+    if wanted in BUILT_INS:
+        return None
+    return next((known for known in ids if wanted in (known, name_of(known))), None)

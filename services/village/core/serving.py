@@ -1,0 +1,47 @@
+"""Serves an app with uvicorn, on sockets that are bound beforehand so that a busy port is a plain error."""
+
+import asyncio
+import os
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from village.core.errors import Unavailable
+
+
+class _GuestServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Several servers share the process, which handles signals itself."""
+        yield
+
+
+def listen(host: str, port: int, setting: str) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise Unavailable(f"Cannot listen on {host}:{port}: {reason}. Choose another with {setting}.") from None
+    # Without this, a reply's headers and body go out 40 ms apart.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@asynccontextmanager
+async def serving(*apps: tuple[ASGIApp, list[socket.socket]]) -> AsyncIterator[None]:
+    servers = [
+        _GuestServer(
+            uvicorn.Config(app, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=1)
+        )
+        for app, _ in apps
+    ]
+    tasks = [asyncio.create_task(server.serve(sockets)) for server, (_, sockets) in zip(servers, apps, strict=True)]
+    try:
+        yield
+    finally:
+        for server in servers:
+            server.should_exit = True
+        await asyncio.gather(*tasks)

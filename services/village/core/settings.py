@@ -1,0 +1,241 @@
+"""Every setting, grouped by the service that reads it. docs/settings.md is generated from these descriptions."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    IPvAnyAddress,
+    field_validator,
+)
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from village.core.files import default_root
+
+_DURATION = re.compile(r"-?(\d+|(\d+(\.\d+)?(ms|s|m|h))+)", re.ASCII)
+
+
+def key_for(field: str) -> str:
+    return field.upper() if field.startswith("memory_") else f"VILLAGE_{field.upper()}"
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _duration(value: str) -> str:
+    if not _DURATION.fullmatch(value):
+        raise ValueError("write a duration such as 10m or 24h, a number of seconds, or -1 for ever")
+    return value
+
+
+def check_model_name(model: str) -> str:
+    if not re.fullmatch(r"[\w.:/@+~=-]{1,300}", model, re.ASCII):
+        raise ValueError("write the model's name as its lane lists it, such as llama3.2:3b")
+    return model
+
+
+Caseless = BeforeValidator(_lower)
+Seconds = Annotated[float, Field(ge=0, le=10**8)]
+PositiveSeconds = Annotated[float, Field(gt=0, le=10**8)]
+Count = Annotated[int, Field(ge=0, le=10**9)]
+PositiveCount = Annotated[int, Field(ge=1, le=10**9)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+ContextSize = Annotated[int, Field(ge=256, le=2**24)]
+ThinkLevel = Annotated[Literal["off", "low", "medium", "high", "max"], Caseless]
+KeepAlive = Annotated[str, Caseless, AfterValidator(_duration)]
+Role = Annotated[Literal["resident", "builder", "steward", "king"], Caseless]
+ModelName = Annotated[str, AfterValidator(check_model_name)]
+Trait = Annotated[str, Field(max_length=500)]
+
+
+class SettingsGroup(BaseModel):
+    model_config = ConfigDict(alias_generator=key_for, populate_by_name=True, allow_inf_nan=False, frozen=True)
+
+
+class RunnerSettings(SettingsGroup):
+    """Turns and lanes"""
+
+    scheduler: Annotated[Literal["free", "rounds"], Caseless] = Field(
+        "free", description="`free`: each resident at its own pace. `rounds`: in step, on a logical clock."
+    )
+    seed: Seed = Field(0, description="Fixes the order, salts and sampling of a `rounds` run.")
+    cycle_seconds: Seconds = Field(90, description="Wait between a resident's decisions; 0 means none.")
+    ollama_timeout_seconds: PositiveSeconds = Field(1800, description="The longest that one reply may take.")
+    offline_retry_seconds: Seconds = Field(120, description="The longest back-off after a failure.")
+    lane_concurrency: PositiveCount = Field(1, description="Calls in flight at once, per endpoint.")
+    pull_models: bool = Field(True, description="Download a model that its lane lacks.")
+    board_tail_lines: Count = Field(16, description="The most Board posts that an episode opens with.")
+    min_free_memory_mib: Count = Field(4096, description="Below this, residents are told that memory is low.")
+    min_free_disk_mib: Count = Field(1024, description="Below this, residents are told that disk is low.")
+    memory_gateway_enabled: bool = Field(True, description="False closes the port and removes the memory actions.")
+
+
+class SandboxSettings(SettingsGroup):
+    """The sandbox"""
+
+    command_timeout_seconds: Seconds = Field(3600, description="The longest a command may run; 0 means unbounded.")
+    max_output_bytes: Annotated[int, Field(ge=64, le=2**22)] = Field(
+        16384, description="How much of a command's output is kept, half from each end."
+    )
+    max_jobs: PositiveCount = Field(3, description="Background jobs per resident; one more ends the oldest.")
+    max_processes: Count = Field(128, description="Processes and threads per command; 0 means unbounded.")
+    max_memory_mib: Count = Field(2048, description="Memory for all of a resident's commands; 0 means unbounded.")
+    max_home_mib: Count = Field(4096, description="Disk for one home; 0 means unbounded.")
+    max_commons_mib: Count = Field(16384, description="Disk for `/commons`; 0 means unbounded.")
+
+
+class MemorySettings(SettingsGroup):
+    """The memory gateway"""
+
+    memory_max_content_chars: Annotated[int, Field(ge=1, le=50_000)] = Field(12000, description="The longest memory.")
+    memory_writes_per_hour: Count = Field(120, description="Per writer, then 429; 0 means unbounded.")
+    memory_max_results: Annotated[int, Field(ge=1, le=1000)] = Field(12, description="The most hits for one search.")
+
+
+class HostSettings(SettingsGroup):
+    """This machine"""
+
+    root: Path = Field(
+        default_factory=default_root, description="Holds all state. A relative path starts at the `.env` file."
+    )
+    memory_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The gateway's address.")
+    memory_port: Port = Field(8090, description="The gateway's port.")
+    serve_ollama: bool = Field(False, description="Start Ollama on each loopback lane where none answers.")
+    model_fallback: bool = Field(
+        False, description="On a first run with Ollama's registry out of reach, put SmolLM2-360M in the `.env`."
+    )
+
+    @field_validator("root")
+    @classmethod
+    def _has_no_bare_variable(cls, root: Path) -> Path:
+        if "$" in str(root):
+            raise ValueError("write a variable as ${NAME}, outside single quotes")
+        return root
+
+
+class ResidentDefaults(SettingsGroup):
+    """Defaults for resident blocks"""
+
+    default_num_ctx: ContextSize = Field(8192, description="For a block with no `NUM_CTX`.")
+    default_num_predict: PositiveCount = Field(768, description="For a block with no `NUM_PREDICT`.")
+    default_think_level: ThinkLevel = Field("medium", description="For a block with no `THINK_LEVEL`.")
+    default_keep_alive: KeepAlive = Field("10m", description="For a block with no `KEEP_ALIVE`.")
+
+
+class ReservedSettings(SettingsGroup):
+    """Checked, but not yet read by any service"""
+
+    auto_update: bool = Field(False, description="Update the host's packages weekly.")
+    auto_reboot: bool = Field(False, description="Reboot after such an update.")
+    webui_bind: str = Field("127.0.0.1", description="The web UI's address.")
+    webui_port: Port = Field(8080, description="The web UI's port.")
+    webui_max_message_chars: PositiveCount = Field(4000, description="The longest message from a visitor.")
+    signal_auth_user: str = Field("", description="The contact form's login.")
+    signal_auth_password: str = Field("", repr=False, description="The contact form's password.")
+    telemetry_interval_seconds: PositiveSeconds = Field(15, description="Time between samples.")
+    wikipedia_enabled: bool = Field(False, description="Let residents look things up on Wikipedia.")
+    wikipedia_language: str = Field("en", description="Which Wikipedia.")
+    wikipedia_user_agent: str = Field("", description="How the village names itself to Wikipedia.")
+
+
+GROUPS = (HostSettings, RunnerSettings, ResidentDefaults, SandboxSettings, MemorySettings, ReservedSettings)
+
+
+class Settings(
+    HostSettings, RunnerSettings, ResidentDefaults, SandboxSettings, MemorySettings, ReservedSettings, BaseSettings
+):
+    """The village-wide settings: those passed in from the file, with the process's environment on top."""
+
+    model_config = SettingsConfigDict(
+        alias_generator=key_for,
+        populate_by_name=False,
+        case_sensitive=True,
+        env_ignore_empty=True,
+        allow_inf_nan=False,
+        frozen=True,
+    )
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+class ResidentSettings(BaseModel):
+    """One OLLAMA_AGENT_<number>_* block."""
+
+    model_config = ConfigDict(allow_inf_nan=False, frozen=True)
+
+    number: int
+    name: Annotated[str, Caseless] = Field(description="Up to 24 letters, digits, `-` and `_`; a letter first.")
+    model: ModelName = Field(description="The model's name on its lane.")
+    url: str = Field("http://127.0.0.1:11434", description="The lane, with or without `/v1`.")
+    role: Role = Field("resident", description="`resident`, `builder`, `steward` or `king`. Exactly one is King.")
+    api_type: Annotated[Literal["ollama", "openai"], Caseless] = Field("ollama", description="`ollama` or `openai`.")
+    api_token: str = Field("", repr=False, description="Sent to the lane as a bearer token.")
+    num_ctx: ContextSize = Field(description="The context window to ask for, in tokens.")
+    num_predict: PositiveCount = Field(description="The most tokens for one reply, thinking included.")
+    think_level: ThinkLevel = Field(description="`off`, `low`, `medium`, `high` or `max`; for models that can think.")
+    keep_alive: KeepAlive = Field(description="How long the lane keeps the model loaded: `10m`, `90`, `-1`.")
+    num_thread: PositiveCount | None = Field(None, description="CPU threads for the model; else the lane chooses.")
+    temperature: Annotated[float, Field(ge=0, le=5)] | None = Field(None, description="Else the model's own.")
+    seed: Seed | None = Field(None, description="The sampling seed.")
+    temperament: Trait = Field("", description="A few words for the genome.")
+    focus: Trait = Field("", description="A starting guess at what to do, which the resident may revise.")
+    strengths: Trait = Field("", description="For the genome.")
+    blind_spots: Trait = Field("", description="For the genome.")
+
+    @property
+    def key(self) -> str:
+        return f"{self.number:02}"
+
+    @property
+    def id(self) -> str:
+        return f"{self.key}-{self.name}"
+
+    @property
+    def endpoint(self) -> str:
+        return self.url.removesuffix("/v1")
+
+    def setting(self, field: str) -> str:
+        """The `.env` key of one of this block's fields, for messages that name a remedy."""
+        return f"OLLAMA_AGENT_{self.number}_{field.upper()}"
+
+    @field_validator("name")
+    @classmethod
+    def _is_safe_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,23}", name):
+            raise ValueError("use up to 24 ASCII letters, digits, - and _, with a letter first")
+        return name
+
+    @field_validator("api_token")
+    @classmethod
+    def _fits_a_header(cls, token: str) -> str:
+        if not re.fullmatch(r"[!-~]*", token):
+            raise ValueError("a token is ASCII with no spaces; leave out the word Bearer")
+        return token
+
+    @field_validator("url")
+    @classmethod
+    def _is_lane_url(cls, typed: str) -> str:
+        try:
+            url = HttpUrl(typed if "://" in typed else f"http://{typed}")
+        except ValueError:
+            raise ValueError("write an address such as http://127.0.0.1:11434") from None
+        if url.username or url.password or url.query or url.fragment:
+            raise ValueError("write only the scheme, host, port and path; a credential goes in API_TOKEN")
+        return str(url).rstrip("/")

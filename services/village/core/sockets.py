@@ -1,0 +1,40 @@
+"""Unix sockets under a root of any depth."""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_MAX_ADDRESS_BYTES = 100
+
+
+@contextmanager
+def address_of(path: Path) -> Iterator[str]:
+    """A socket's address holds about 100 bytes, so a longer path goes through a descriptor of its folder."""
+    if len(os.fsencode(path)) <= _MAX_ADDRESS_BYTES:
+        yield str(path)
+        return
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{path.name}"
+    finally:
+        os.close(folder)
+
+
+def listen_at(path: Path) -> socket.socket:
+    path.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    with address_of(path) as address:
+        listener.bind(address)
+    listener.listen()
+    return listener
+
+
+def answers(path: Path) -> bool:
+    try:
+        with address_of(path) as address, socket.socket(socket.AF_UNIX) as probe:
+            probe.connect(address)
+    except (FileNotFoundError, ConnectionError):
+        return False
+    return True

@@ -1,0 +1,79 @@
+"""Text from outside, made safe to store, to show and to put in a prompt."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+_LINE_BREAKERS = re.compile("[\x7f-\x9f\u2028\u2029]")
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# The openings of chat-template tokens: <|im_start|>, <｜User｜>, <turn|>, </s>, <start_of_turn>, [INST].  # noqa: RUF003
+_TOKEN_OPENING = re.compile(r"<(?=[|｜]|/?[\w▁:-]{1,40}[|｜]?>)|\[(?=/?g?[A-Z_]{3,40}\]|\|\w+\|\])")
+_TOKEN_SIZED = re.compile(r" ?[A-Za-z]{1,6}| +|[!-/:-@\[-`{-~]{1,2}|.", re.DOTALL)
+
+
+def encodable(value: Any) -> Any:
+    """JSON can spell half of a surrogate pair, which UTF-8 cannot hold."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+Text = Annotated[str, BeforeValidator(encodable)]
+
+
+def to_json(value: Any) -> str:
+    """Compact JSON that is one line to every reader and inert in a terminal. Hashes cover these bytes."""
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return _LINE_BREAKERS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def printable(text: str) -> str:
+    return _CONTROLS.sub("", "\n".join(_TERMINAL_CODES.sub("", text).splitlines()))
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def defuse(text: str) -> str:
+    """Break anything that a lane's tokenizer could take for a control token."""
+    return _TOKEN_OPENING.sub(r"\g<0> ", printable(text))
+
+
+def quote(text: str) -> str:
+    """Mark every line as someone else's, so that none can pass for the runner's own."""
+    return "\n".join(f"> {line}" for line in printable(text).split("\n"))
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def estimate_tokens(text: str) -> int:
+    """Errs high for prose. Digits count one each, and other scripts by their bytes, as small vocabularies do."""
+    return len(_TOKEN_SIZED.findall(text)) + (len(text.encode()) - len(text)) // 2
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Both ends of some output, and the number of bytes that are missing between them."""
+
+    head: str
+    tail: str = ""
+    cut: int = 0
+
+    def within(self, limit: int) -> "Excerpt":
+        head, tail = self.head.encode(), self.tail.encode()
+        total = len(head) + self.cut + len(tail)
+        if len(head) + len(tail) <= limit:
+            return self
+        if not self.cut:
+            head = tail = head + tail
+        half = max(limit // 2, 1)
+        first, last = head[:half].decode(errors="ignore"), tail[-half:].decode(errors="ignore")
+        return Excerpt(first, last, total - len(first.encode()) - len(last.encode()))
+
+    def __str__(self) -> str:
+        return f"{self.head}\n[... {self.cut} bytes cut ...]\n{self.tail}" if self.cut else self.head + self.tail

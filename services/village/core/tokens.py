@@ -1,0 +1,109 @@
+"""Who is calling. Tokens derive from one secret; services see only their digests."""
+
+import hmac
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, TypeAdapter
+
+from village.core.errors import Damaged, Unauthorized
+from village.core.events import digest
+from village.core.files import private_folder, write_private
+from village.core.ids import OBSERVER, OPERATOR, find_resident, key_of
+
+CallerKind = Literal["operator", "observer", "service", "resident"]
+SERVICES = ("commons", "memory", "sandbox", "tools", "runner")
+_BUILT_IN_CALLERS: dict[str, CallerKind] = {
+    OPERATOR: "operator",
+    OBSERVER: "observer",
+    **dict.fromkeys(SERVICES, "service"),
+}
+
+
+class Member(BaseModel):
+    """Someone who lives in the village, or once did."""
+
+    id: str
+    retired: bool = False
+
+
+class Caller(Member):
+    kind: CallerKind
+    token_digest: str
+
+    @property
+    def key(self) -> str:
+        return key_of(self.id)
+
+
+_CALLERS = TypeAdapter(list[Caller])
+
+
+class Directory:
+    """The published callers, read again whenever the file is replaced."""
+
+    def __init__(self, secrets_folder: Path) -> None:
+        self.path = secrets_folder / "callers.json"
+        self._version: tuple[int, int] | None = None
+        self._by_digest: dict[str, Caller] = {}
+        self._by_key: dict[str, Caller] = {}
+
+    def identify(self, token: str) -> Caller:
+        self._refresh()
+        caller = self._by_digest.get(digest(token))
+        if caller is None or caller.retired:
+            raise Unauthorized("This token is not valid here. `village token WHO` prints one.")
+        return caller
+
+    def id_of(self, key: str) -> str:
+        self._refresh()
+        return self._by_key[key].id if key in self._by_key else key
+
+    def residents(self) -> list[Caller]:
+        """The living come first, since a newcomer may have taken a retired resident's name."""
+        self._refresh()
+        return sorted((one for one in self._by_key.values() if one.kind == "resident"), key=lambda one: one.retired)
+
+    def find(self, typed: str) -> Caller | None:
+        """The resident, or the operator, that a name or an id means."""
+        found = find_resident(typed, (resident.id for resident in self.residents()))
+        key = key_of(found) if found else OPERATOR if typed.strip().lower() == OPERATOR else None
+        return self._by_key.get(key) if key else None
+
+    def _refresh(self) -> None:
+        status = self.path.stat()
+        if (version := (status.st_ino, status.st_mtime_ns)) != self._version:
+            callers = _CALLERS.validate_json(self.path.read_bytes())
+            self._by_digest = {caller.token_digest: caller for caller in callers}
+            self._by_key = {caller.key: caller for caller in callers}
+            self._version = version
+
+
+class Keyring:
+    """Holds the village's secret, which it makes on first use."""
+
+    def __init__(self, secrets_folder: Path) -> None:
+        private_folder(secrets_folder.parent)
+        self._folder = private_folder(secrets_folder)
+        path = self._folder / "village.key"
+        if not path.exists():
+            with suppress(FileExistsError):
+                write_private(path, secrets.token_hex(32), replace=False)
+        self._secret = path.read_bytes().strip()
+        if len(self._secret) < 32:
+            raise Damaged(f"{path} is too short to be a key. Delete it to have new tokens made.")
+
+    def token(self, key: str) -> str:
+        return "vlg_" + hmac.digest(self._secret, key.encode(), "sha256")[:24].hex()
+
+    def publish(self, members: Iterable[Member]) -> None:
+        callers = [self._caller(Member(id=name), kind) for name, kind in _BUILT_IN_CALLERS.items()]
+        callers += [self._caller(member, "resident") for member in members]
+        write_private(Directory(self._folder).path, _CALLERS.dump_json(callers, indent=1).decode())
+
+    def _caller(self, member: Member, kind: CallerKind) -> Caller:
+        token_digest = digest(self.token(key_of(member.id)))
+        return Caller(id=member.id, retired=member.retired, kind=kind, token_digest=token_digest)

@@ -1,0 +1,59 @@
+"""The ways in which a call to a lane fails, kept apart because each has its own remedy."""
+
+from typing import ClassVar, Literal
+
+from village.core.errors import VillageError
+from village.core.text import encodable, one_line, shorten
+
+Failure = Literal[
+    "unreachable", "timed_out", "model_missing", "overflow", "server_error", "cut_off", "only_thinking", "invalid"
+]
+
+
+class LaneError(VillageError):
+    failure: ClassVar[Failure]
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(shorten(one_line(encodable(detail)), 300))
+
+
+class Unreachable(LaneError):
+    failure = "unreachable"
+
+
+class TimedOut(LaneError):
+    failure = "timed_out"
+
+
+class ModelMissing(LaneError):
+    failure = "model_missing"
+
+
+class Overflow(LaneError):
+    """The prompt is longer than the lane's context."""
+
+    failure = "overflow"
+
+
+class ServerError(LaneError):
+    failure = "server_error"
+
+
+class BadRequest(ServerError):
+    pass
+
+
+class UnusableReply(LaneError):
+    """The lane worked, and the model gave no answer that can be acted on."""
+
+
+class CutOff(UnusableReply):
+    failure = "cut_off"
+
+
+class OnlyThinking(UnusableReply):
+    failure = "only_thinking"
+
+
+class InvalidReply(UnusableReply):
+    failure = "invalid"

@@ -1,0 +1,166 @@
+"""Ollama's own API."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from village.core.settings import ResidentSettings
+from village.lanes.errors import BadRequest, LaneError, ModelMissing, ServerError
+from village.lanes.thinking import without_thinking
+from village.lanes.types import ModelFacts, Progress, Question, Reply, TokenOdds
+from village.lanes.wire import MAX_DOCUMENT_BYTES, Wire
+
+_Count = Annotated[int, Field(ge=0, lt=2**62)]
+
+
+class _Message(BaseModel):
+    content: str = ""
+    thinking: str | None = None
+
+
+class _Chunk(BaseModel):
+    message: _Message = _Message()
+    done: bool
+    done_reason: str = ""
+    prompt_eval_count: _Count | None = None
+    prompt_eval_duration: _Count | None = None
+    eval_count: _Count | None = None
+    logprobs: list[TokenOdds] | None = None
+
+
+class _Shown(BaseModel):
+    capabilities: list[str] | None = None
+    model_info: dict[str, Any] | None = None
+
+
+class _Loaded(BaseModel):
+    name: str = ""
+    size: int = 0
+    size_vram: int = 0
+    context_length: int = 0
+
+
+class _Running(BaseModel):
+    models: list[_Loaded] | None = None
+
+
+class PullStatus(BaseModel):
+    status: str = ""
+    digest: str = ""
+    total: int = 0
+    completed: int = 0
+
+
+def _full_name(model: str) -> str:
+    return model.lower() if ":" in model.rpartition("/")[2] else f"{model.lower()}:latest"
+
+
+class OllamaLane:
+    def __init__(self, wire: Wire, resident: ResidentSettings) -> None:
+        self._wire = wire
+        self._resident = resident
+        self._think: str | bool = False if resident.think_level == "off" else resident.think_level
+        self._has_loaded = False
+
+    async def describe(self) -> ModelFacts:
+        """Before this lane's first call, a loaded model may have someone else's context, so that is ignored."""
+        shown = await self._wire.fetch(_Shown, "/api/show", {"model": self._resident.model})
+        can_think = None if shown.capabilities is None else "thinking" in shown.capabilities
+        if can_think is False:
+            self._think = False
+        info = shown.model_info or {}
+        trained = [size for key, size in info.items() if key.split(".")[1:] == ["context_length"]]
+        loaded = await self._loaded() if self._has_loaded else None
+        # Ollama clamps a context that is too large, and says nothing.
+        sizes = [self._resident.num_ctx, *trained, loaded.context_length if loaded else 0]
+        return ModelFacts(
+            context=min(size for size in sizes if isinstance(size, int) and size > 0),
+            can_think=can_think,
+            share_on_gpu=loaded.size_vram / loaded.size if loaded and loaded.size else None,
+            confirmed=loaded is not None,
+        )
+
+    async def load(self) -> None:
+        await self._wire.fetch(_Chunk, "/api/chat", {**self._load_options(), "messages": [], "stream": False})
+        self._has_loaded = True
+
+    async def pull(self, progress: Progress) -> None:
+        layers: dict[str, PullStatus] = {}
+        last = PullStatus()
+        try:
+            async for last in self._wire.stream(PullStatus, "/api/pull", {"model": self._resident.model}):
+                if last.total:
+                    layers[last.digest] = last
+                    progress(sum(one.completed for one in layers.values()), sum(one.total for one in layers.values()))
+        except ServerError as error:
+            raise ModelMissing(f"{self._resident.model} could not be pulled: {error}") from error
+        if last.status != "success":
+            raise ModelMissing(f"the pull of {self._resident.model} stopped early")
+
+    async def chat(self, question: Question) -> Reply:
+        while True:
+            try:
+                return await self._chat(question)
+            except BadRequest as error:
+                if self._think is False or "think" not in str(error):
+                    raise
+                # Some models and versions know only on and off, and old versions do not say who can think.
+                self._think = self._think is not True and "does not support thinking" not in str(error)
+
+    async def _chat(self, question: Question) -> Reply:
+        text, thought, odds, last = "", False, [], None
+        async for last in self._wire.stream(_Chunk, "/api/chat", self._request(question)):
+            text += last.message.content
+            thought = thought or bool(last.message.thinking)
+            odds += last.logprobs or []
+            if len(text) > MAX_DOCUMENT_BYTES:
+                raise ServerError("the lane's answer does not end")
+        if last is None:
+            raise ServerError("the lane's answer is empty")
+        self._has_loaded = True
+        answer, thought_inline = without_thinking(text)
+        return Reply(
+            text=answer,
+            thought=thought or thought_inline,
+            finished=last.done and last.done_reason != "length",
+            prompt_tokens=last.prompt_eval_count,
+            reply_tokens=last.eval_count,
+            reading_seconds=last.prompt_eval_duration and last.prompt_eval_duration / 1e9,
+            logprobs=odds or None,
+        )
+
+    def _request(self, question: Question) -> dict[str, Any]:
+        resident = self._resident
+        request = self._load_options()
+        seed = question.seed if resident.seed is None else resident.seed
+        sampling = {"num_predict": resident.num_predict, "temperature": resident.temperature, "seed": seed}
+        request["options"] |= {name: value for name, value in sampling.items() if value is not None}
+        request["messages"] = [{"role": message.role, "content": message.text} for message in question.messages]
+        request |= {"stream": True, "think": self._think}
+        if question.schema:
+            request["format"] = question.schema
+        if question.top_logprobs:
+            request |= {"logprobs": True, "top_logprobs": question.top_logprobs}
+        return request
+
+    def _load_options(self) -> dict[str, Any]:
+        """The same on every call: any difference makes Ollama load the model again."""
+        resident = self._resident
+        threads = {"num_thread": resident.num_thread} if resident.num_thread else {}
+        is_seconds = resident.keep_alive.lstrip("-").isdigit()
+        return {
+            "model": resident.model,
+            "options": {"num_ctx": resident.num_ctx, **threads},
+            "keep_alive": int(resident.keep_alive) if is_seconds else resident.keep_alive,
+            # Left to itself, Ollama drops the start of a long prompt, constitution and all.
+            "truncate": False,
+            "shift": False,
+        }
+
+    async def _loaded(self) -> _Loaded | None:
+        with suppress(LaneError):  # proxies in front of Ollama often hide this route
+            running = await self._wire.fetch(_Running, "/api/ps")
+            wanted = _full_name(self._resident.model)
+            return next((model for model in running.models or [] if _full_name(model.name) == wanted), None)
+        return None

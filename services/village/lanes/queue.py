@@ -1,0 +1,79 @@
+"""The queue in front of one endpoint.
+
+Residents who alternate on a model evict each other's prompt cache, and residents who alternate between models may
+evict the model. So a resident keeps its place for a few calls in a row, unless someone has waited too long.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sharing:
+    places: int
+    calls_in_a_row: int
+    patience_seconds: float
+    """Once anyone has waited this long, nobody gets a further call in a row."""
+    hold_seconds: float
+    """How long a place is kept between two calls, while its resident acts."""
+
+
+@dataclass
+class _Place:
+    calls: int = 0
+    expiry: asyncio.TimerHandle | None = None
+
+
+@dataclass
+class _Waiter:
+    since: float
+    admitted: asyncio.Event
+
+
+class LaneQueue:
+    def __init__(self, sharing: Sharing) -> None:
+        self.sharing = sharing
+        self._places: dict[str, _Place] = {}
+        self._waiting: dict[str, _Waiter] = {}
+
+    @asynccontextmanager
+    async def place(self, who: str) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+        try:
+            if who not in self._places or not self._may_stay(self._places[who]):
+                self.leave(who)
+                waiter = self._waiting[who] = _Waiter(loop.time(), asyncio.Event())
+                self._admit()
+                await waiter.admitted.wait()
+            place = self._places[who]
+            if place.expiry:
+                place.expiry.cancel()
+            yield
+        except BaseException:
+            self.leave(who)
+            raise
+        place.calls += 1
+        if self._may_stay(place):
+            place.expiry = loop.call_later(self.sharing.hold_seconds, self.leave, who)
+        else:
+            self.leave(who)
+
+    def leave(self, who: str) -> None:
+        self._waiting.pop(who, None)
+        if (place := self._places.pop(who, None)) and place.expiry:
+            place.expiry.cancel()
+        self._admit()
+
+    def _may_stay(self, place: _Place) -> bool:
+        if not self._waiting:
+            return True
+        longest_wait = asyncio.get_running_loop().time() - next(iter(self._waiting.values())).since
+        return place.calls < self.sharing.calls_in_a_row and longest_wait < self.sharing.patience_seconds
+
+    def _admit(self) -> None:
+        while self._waiting and len(self._places) < self.sharing.places:
+            who = next(iter(self._waiting))
+            self._places[who] = _Place()
+            self._waiting.pop(who).admitted.set()

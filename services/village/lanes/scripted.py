@@ -1,0 +1,176 @@
+"""A lane with no model. It speaks Ollama's wire and OpenAI's, and answers from a script or at random."""
+
+import asyncio
+import json
+import random
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict
+
+from village.core.text import estimate_tokens
+
+Body = dict[str, Any]
+IDLE = {"action": "idle"}
+_WORDS = ("echo", "well", "mill", "barley", "lantern", "seven", "12", "3", "river", "ledger", "true", "pwd")
+
+
+class Fault(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    fault: Literal["hang", "garbage", "crash", "cut_off", "only_thinking", "overflow"]
+
+
+class Script(BaseModel):
+    """How one model behaves."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    replies: list[Fault | Body | str] = []
+    """A fault, an action, or text that is sent as it is."""
+    then: Literal["idle", "repeat", "random"] = "idle"
+    seconds: float = 0
+    context: int = 8192
+    can_think: bool = False
+    pulled: bool = True
+
+
+def sample(schema: Body, chance: random.Random) -> Any:
+    """Something that the schema admits."""
+    if "anyOf" in schema:
+        return sample(chance.choice(schema["anyOf"]), chance)
+    if "const" in schema:
+        return schema["const"]
+    if "enum" in schema:
+        return chance.choice(schema["enum"])
+    match schema["type"]:
+        case "object":
+            return {name: sample(part, chance) for name, part in schema["properties"].items()}
+        case "array":
+            return [sample(schema["items"], chance) for _ in range(chance.randint(1, 4))]
+        case "string":
+            return " ".join(chance.choices(_WORDS, k=chance.randint(1, 6)))[: schema.get("maxLength")]
+    return chance.randint(0, 99)
+
+
+@dataclass
+class ScriptedLane:
+    scripts: dict[str, Script] = field(default_factory=dict)
+    requests: deque[Body] = field(default_factory=lambda: deque(maxlen=5000))
+    """The latest chat requests, for tests to read."""
+    decide: Callable[[Body], Fault | Body | str] | None = None
+    """Takes over when a script has run out."""
+    most_at_once: int = 0
+    _in_flight: int = 0
+    _positions: Counter[str] = field(default_factory=Counter)
+
+    def app(self) -> FastAPI:
+        app = FastAPI(openapi_url=None, telemetry={"auto_configure": False})
+        app.get("/api/version")(self._version)
+        app.get("/api/tags")(self._tags)
+        app.get("/api/ps")(self._tags)
+        app.get("/v1/models")(self._models)
+        app.post("/api/show")(self._show)
+        app.post("/api/pull")(self._pull)
+        app.post("/api/chat")(self._chat)
+        app.post("/v1/chat/completions")(self._chat)
+        return app
+
+    async def _version(self) -> Body:
+        return {"version": "scripted"}
+
+    async def _tags(self) -> Body:
+        present = [(name, script) for name, script in self.scripts.items() if script.pulled]
+        return {"models": [{"name": name, "context_length": script.context} for name, script in present]}
+
+    async def _models(self) -> Body:
+        return {"data": [{"id": name, "max_model_len": script.context} for name, script in self.scripts.items()]}
+
+    async def _show(self, request: Request) -> Response:
+        model = (await request.json())["model"]
+        if not (script := self._script(model)):
+            return _error(404, f"model '{model}' not found")
+        capabilities = ["completion", "thinking"] if script.can_think else ["completion"]
+        return JSONResponse({"capabilities": capabilities, "model_info": {"scripted.context_length": script.context}})
+
+    async def _pull(self, request: Request) -> Response:
+        lines: list[Body] = [{"error": "pull model manifest: file does not exist"}]
+        if script := self.scripts.get((await request.json())["model"]):
+            script.pulled = True
+            lines = [{"status": "pulling", "digest": "a", "total": 1000, "completed": done} for done in (0, 500, 1000)]
+            lines.append({"status": "success"})
+        return Response("".join(json.dumps(line) + "\n" for line in lines), media_type="application/x-ndjson")
+
+    async def _chat(self, request: Request) -> Response:
+        body = await request.json()
+        if not (script := self._script(body["model"])):
+            return _error(404, f"model '{body['model']}' not found")
+        if body.get("think") and not script.can_think:
+            return _error(400, f'"{body["model"]}" does not support thinking')
+        if not body["messages"]:
+            return JSONResponse({"done": True, "done_reason": "load"})
+        self.requests.append(body)
+        self._in_flight += 1
+        self.most_at_once = max(self.most_at_once, self._in_flight)
+        try:
+            step = self._next_step(script, body)
+            await asyncio.sleep(script.seconds)
+            if step == Fault(fault="hang"):
+                await request.receive()  # returns when the caller hangs up
+            return _answer(step, body, as_openai=request.url.path.startswith("/v1"))
+        finally:
+            self._in_flight -= 1
+
+    def _script(self, model: str) -> Script | None:
+        script = self.scripts.get(model)
+        return script if script and script.pulled else None
+
+    def _next_step(self, script: Script, body: Body) -> Fault | Body | str:
+        position = self._positions[body["model"]]
+        self._positions[body["model"]] += 1
+        if script.replies and (position < len(script.replies) or script.then == "repeat"):
+            step = script.replies[position % len(script.replies)]
+            return Fault.model_validate(step) if isinstance(step, dict) and "fault" in step else step
+        if self.decide:
+            return self.decide(body)
+        if script.then == "random":
+            schema = body.get("format") or body["response_format"]["json_schema"]["schema"]
+            seed = body.get("options", body).get("seed")
+            reply: Body = sample(schema, random.Random(f"{seed}{body['messages']}"))
+            return reply
+        return IDLE
+
+
+def _error(status: int, message: str) -> Response:
+    return JSONResponse({"error": message}, status)
+
+
+def _answer(step: Fault | Body | str, body: Body, *, as_openai: bool) -> Response:
+    content, thinking, reason = "", "", "stop"
+    match step:
+        case Fault(fault="garbage" | "hang"):
+            return Response(b"\xff\x00<html>not a model</html>")
+        case Fault(fault="crash"):
+            return _error(500, "model runner has unexpectedly stopped")
+        case Fault(fault="overflow"):
+            return _error(400, "the input length exceeds the context length")
+        case Fault(fault="cut_off"):
+            content, reason = '{"action": "board_message", "to": "everyone", "message": "I was about to', "length"
+        case Fault():
+            thinking, reason = "Let me weigh every option first.", "length"
+        case _:
+            content = step if isinstance(step, str) else json.dumps(step)
+    read = sum(estimate_tokens(message["content"]) for message in body["messages"])
+    written = estimate_tokens(content.encode(errors="replace").decode() + thinking)
+    document: Body
+    if as_openai:
+        choice = {"message": {"role": "assistant", "content": content, "reasoning": thinking}, "finish_reason": reason}
+        document = {"choices": [choice], "usage": {"prompt_tokens": read, "completion_tokens": written}}
+    else:
+        document = {"message": {"role": "assistant", "content": content, "thinking": thinking}, "done": True}
+        document |= {"done_reason": reason, "prompt_eval_count": read, "eval_count": written}
+    return Response(json.dumps(document), media_type="application/json")

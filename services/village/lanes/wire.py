@@ -1,0 +1,83 @@
+"""HTTP to a lane. Whatever goes wrong comes out as a LaneError."""
+
+import json
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from village.lanes.errors import BadRequest, LaneError, ModelMissing, Overflow, ServerError, TimedOut, Unreachable
+
+Shape = TypeVar("Shape", bound=BaseModel)
+MAX_DOCUMENT_BYTES = 8 * 2**20
+_TOO_LONG = re.compile(r"context (length|size|window)|prompt is too long", re.IGNORECASE)
+
+
+class Wire:
+    def __init__(self, http: httpx.AsyncClient, token: str = "") -> None:
+        self._http = http
+        self._token = token
+
+    async def fetch(self, shape: type[Shape], path: str, body: dict[str, Any] | None = None) -> Shape:
+        pieces = [piece async for piece in self._pieces(path, body, by_line=False)]
+        return self._parse(shape, pieces[0] if pieces else b"")
+
+    async def stream(self, shape: type[Shape], path: str, body: dict[str, Any]) -> AsyncIterator[Shape]:
+        async for line in self._pieces(path, body, by_line=True):
+            yield self._parse(shape, line)
+
+    async def _pieces(self, path: str, body: dict[str, Any] | None, *, by_line: bool) -> AsyncIterator[bytes]:
+        headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
+        with self._transport_errors():
+            async with self._http.stream("GET" if body is None else "POST", path, json=body, headers=headers) as answer:
+                pending = b""
+                async for chunk in answer.aiter_bytes():
+                    pending += chunk
+                    if by_line and answer.is_success:
+                        *lines, pending = pending.split(b"\n")
+                        for line in filter(bytes.strip, lines):
+                            yield line
+                    if len(pending) > MAX_DOCUMENT_BYTES:
+                        raise ServerError("the lane's answer does not end")
+        if not answer.is_success:
+            raise self._refusal(answer.status_code, pending)
+        if pending.strip():
+            yield pending
+
+    def _parse(self, shape: type[Shape], document: bytes) -> Shape:
+        try:
+            found = json.loads(document)
+            if isinstance(found, dict) and found.get("error"):
+                raise self._refusal(500, document)
+            return shape.model_validate(found)
+        except (ValueError, ValidationError, RecursionError):
+            raise ServerError("the lane's answer is not in its API's form; check URL and API_TYPE") from None
+
+    def _refusal(self, status: int, body: bytes) -> LaneError:
+        try:
+            document = json.loads(body)
+            error = document.get("error", document)
+            detail = str(error["message"] if isinstance(error, dict) else error)
+        except (ValueError, AttributeError, KeyError, RecursionError):
+            detail = body[:300].decode(errors="replace")
+        if self._token:
+            detail = detail.replace(self._token, "[token]")
+        if status == 404 and "model" in detail.lower():
+            return ModelMissing(detail)
+        if status in (400, 413) and _TOO_LONG.search(detail):
+            return Overflow(detail)
+        return (BadRequest if status in (400, 422) else ServerError)(f"HTTP {status}: {detail}")
+
+    @contextmanager
+    def _transport_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            raise Unreachable(f"nothing answers at {self._http.base_url}") from error
+        except httpx.TimeoutException as error:
+            raise TimedOut("the lane fell silent") from error
+        except httpx.HTTPError as error:
+            raise ServerError(f"the connection broke: {str(error) or type(error).__name__}") from error

@@ -1,0 +1,1 @@
+"""Gives each resident its turns. Start reading at turn.py."""

@@ -1,0 +1,20 @@
+from dataclasses import dataclass
+
+from village.core.text import Excerpt
+from village.runner.plugins import Deed, Offer, Rules, View
+from village.tools.client import ToolsClient
+from village.tools.schemas import OPERATIONS, CalcOperation
+
+
+@dataclass
+class CalcFamily:
+    rules: Rules
+    tools: ToolsClient
+    actions = OPERATIONS
+
+    async def offers(self, view: View) -> list[Offer]:
+        return [Offer(action) for action in self.actions]
+
+    async def perform(self, action: CalcOperation, deed: Deed) -> str:
+        answer = await self.tools.acting_as(deed.resident.token).use(action)
+        return self.rules.wording.say("calculated", answer=Excerpt(answer.text).within(self.rules.room(deed.resident)))

@@ -1,0 +1,35 @@
+from dataclasses import dataclass
+
+from village.runner.plugins import Deed, Interrupted, Offer, Rules, View
+from village.runner.resident import Resident
+from village.sandbox.client import SandboxClient
+from village.sandbox.schemas import ExecuteBash, Job, NewJob
+
+
+def describe_job(job: Job, rules: Rules, resident: Resident) -> str:
+    output = str(job.output.within(rules.room(resident))).rstrip()
+    return rules.wording.say("command", job=job, output=output)
+
+
+@dataclass
+class ShellFamily:
+    rules: Rules
+    sandbox: SandboxClient
+    actions = (ExecuteBash,)
+    _has_shell: bool = False
+
+    async def offers(self, view: View) -> list[Offer]:
+        if view.opening or not self._has_shell:
+            self._has_shell = not (await self.sandbox.acting_as(view.resident.token).resources()).shell_problem
+        return [Offer(ExecuteBash)] if self._has_shell else []
+
+    async def perform(self, action: ExecuteBash, deed: Deed) -> str:
+        # When a background job ends depends on the machine, so under `rounds` there are none.
+        policy, in_rounds = self.rules.policy, self.rules.in_rounds
+        wait = policy.rounds_command_seconds if in_rounds else policy.foreground_seconds
+        new = NewJob(command=action.command, wait_seconds=wait, background=not in_rounds)
+        job = await self.sandbox.acting_as(deed.resident.token).run(new, deed.origin)
+        result = describe_job(job, self.rules, deed.resident)
+        if job.state == "interrupted":
+            raise Interrupted(result)
+        return result

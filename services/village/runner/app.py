@@ -1,0 +1,56 @@
+from typing import Annotated
+
+from fastapi import FastAPI, Path, Query
+
+from village.core.app import ONLOOKERS, OPERATOR_ONLY, PageSize, Position, service_app
+from village.core.database import MAX_ROW_ID
+from village.runner.resident import Resident
+from village.runner.schemas import Control, Controlled, PastPrompt, Plan, Setup, Status, TurnPage
+from village.runner.service import Runner
+
+MAX_SETUP_BYTES = 16 * 2**20
+
+
+def _listed(residents: list[Resident]) -> Controlled:
+    return Controlled(residents=[resident.id for resident in residents])
+
+
+def create_app(runner: Runner) -> FastAPI:
+    app = service_app("runner", runner.surroundings.directory, verify=runner.verify)
+
+    @app.get("/v1/status", dependencies=[ONLOOKERS])
+    async def status(resident: str | None = None) -> Status:
+        return runner.status(resident)
+
+    @app.get("/v1/turns", dependencies=[ONLOOKERS])
+    async def turns(
+        after: Position = 0,
+        limit: PageSize = 100,
+        resident: str | None = None,
+        newest: bool = False,
+        ids: Annotated[list[int] | None, Query(alias="id", max_length=1000)] = None,
+    ) -> TurnPage:
+        key = None if resident is None else runner.roster.find(resident, living_only=False).key
+        return TurnPage(items=runner.record.turns(after=after, limit=limit, key=key, newest=newest, ids=ids or []))
+
+    @app.get("/v1/turns/{turn}/prompt", dependencies=[ONLOOKERS])
+    async def prompt(turn: Annotated[int, Path(ge=0, le=MAX_ROW_ID)]) -> PastPrompt:
+        return runner.record.prompt(turn)
+
+    @app.post("/v1/pause", dependencies=[OPERATOR_ONLY])
+    async def pause(control: Control) -> Controlled:
+        return _listed(await runner.set_paused(control.resident, True))
+
+    @app.post("/v1/resume", dependencies=[OPERATOR_ONLY])
+    async def resume(control: Control) -> Controlled:
+        return _listed(await runner.set_paused(control.resident, False))
+
+    @app.post("/v1/restart", dependencies=[OPERATOR_ONLY])
+    async def restart(control: Control) -> Controlled:
+        return _listed(await runner.restart(control.resident))
+
+    @app.post("/v1/apply", dependencies=[OPERATOR_ONLY], max_body_size=MAX_SETUP_BYTES)
+    async def apply(setup: Setup, dry_run: bool = False) -> Plan:
+        return await runner.apply(setup, dry_run=dry_run)
+
+    return app

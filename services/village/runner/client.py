@@ -1,0 +1,34 @@
+from collections.abc import Sequence
+from typing import Literal
+
+from village.core.client import ServiceClient
+from village.runner.schemas import Control, Controlled, PastPrompt, Plan, Setup, Status, Turn, TurnPage
+
+PAGE = 500
+
+
+class RunnerClient(ServiceClient):
+    async def status(self, resident: str | None = None) -> Status:
+        return Status.model_validate_json(await self._call("GET", "/v1/status", query={"resident": resident}))
+
+    async def turns(
+        self,
+        *,
+        after: int = 0,
+        limit: int = PAGE,
+        resident: str | None = None,
+        newest: bool = False,
+        ids: Sequence[int] = (),
+    ) -> list[Turn]:
+        query = {"after": after, "limit": limit, "resident": resident, "newest": newest, "id": list(ids)}
+        return TurnPage.model_validate_json(await self._call("GET", "/v1/turns", query=query)).items
+
+    async def prompt(self, turn: int) -> PastPrompt:
+        return PastPrompt.model_validate_json(await self._call("GET", f"/v1/turns/{turn}/prompt"))
+
+    async def control(self, verb: Literal["pause", "resume", "restart"], resident: str | None = None) -> list[str]:
+        answer = await self._call("POST", f"/v1/{verb}", Control(resident=resident))
+        return Controlled.model_validate_json(answer).residents
+
+    async def apply(self, setup: Setup, *, dry_run: bool = False) -> Plan:
+        return Plan.model_validate_json(await self._call("POST", "/v1/apply", setup, query={"dry_run": dry_run}))

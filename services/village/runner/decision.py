@@ -1,0 +1,117 @@
+"""What a lane's answer amounts to, before anything is done about it."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from village.core.errors import Refused
+from village.core.settings import ResidentSettings
+from village.core.text import defuse
+from village.lanes.errors import Failure, LaneError, UnusableReply
+from village.runner import repeats
+from village.runner.observing import Prompt, cost
+from village.runner.plugins import Rules
+from village.runner.record import Decided, Ending
+from village.runner.replies import Actions, PastLimit
+from village.runner.resident import Resident
+from village.runner.schemas import Call
+from village.runner.state import State
+
+_TRIES_PER_PROMPT = 3
+
+
+def remedy(failure: Failure, resident: ResidentSettings) -> str:
+    key = resident.setting
+    return {
+        "unreachable": f"Start the lane, or correct {key('url')}.",
+        "timed_out": "Check the lane, or raise VILLAGE_OLLAMA_TIMEOUT_SECONDS.",
+        "model_missing": f"Pull the model on its lane, or correct {key('model')}.",
+        "overflow": f"If it goes on, raise {key('num_ctx')} or lower {key('num_predict')}.",
+        "server_error": "See the lane's own log.",
+        "cut_off": f"If it goes on, raise {key('num_predict')}.",
+        "only_thinking": f"Lower {key('think_level')}, or raise {key('num_predict')}.",
+        "invalid": f"If it goes on, the lane ignores the schema: upgrade it, or change {key('think_level')}.",
+    }[failure]
+
+
+@dataclass(frozen=True)
+class Judge:
+    rules: Rules
+    actions: Actions
+
+    def failed(self, resident: Resident, prompt: Prompt, call: Call, error: LaneError) -> Decided:
+        """The error's text stays with the call. The resident hears a fixed phrase, or nothing if it is not at fault."""
+        call.error = f"{str(error).rstrip('.')}. {remedy(error.failure, resident.settings)}"
+        if isinstance(error, UnusableReply):
+            ending = Ending("invalid", self.rules.wording.say(error.failure))
+            return _decided(resident, prompt, call, _answered(resident, prompt, call, None), ending, error.failure)
+        state = _after(resident, prompt)
+        state.unanswered += 1
+        suspect_prompt = error.failure in ("server_error", "timed_out") and state.unanswered % _TRIES_PER_PROMPT == 0
+        spent = error.failure == "overflow" or suspect_prompt
+        return _decided(resident, prompt, call, state, Ending("lane_error", "", spent), error.failure)
+
+    def chose(self, resident: Resident, prompt: Prompt, call: Call, fields: dict[str, Any]) -> Decided:
+        """Small models copy their own replies, so one that is refused here is left out of the episode."""
+        try:
+            reply, ending = self._admit(resident, prompt, fields), None
+        except Refused as refusal:
+            reply, ending = None, Ending("refused", self.rules.wording.say("refused", reason=refusal))
+        state = _answered(resident, prompt, call, reply)
+        return _decided(resident, prompt, call, state, ending, action=fields, reply=reply)
+
+    def _admit(self, resident: Resident, prompt: Prompt, fields: dict[str, Any]) -> str:
+        say, kind = self.rules.wording.say, self.actions.kind_of(fields)
+        if kind not in prompt.menu.offers:
+            raise Refused(say("not_offered", action=kind.label()))
+        try:
+            action = self.actions.parse(fields)
+        except PastLimit as error:
+            raise Refused(say("past_limit", field=error.field, problem=error)) from None
+        for name in kind.whole_fields:
+            if len(fields[name] if isinstance(fields[name], str) else "") == (limit := prompt.menu.bound(kind, name)):
+                raise Refused(say("cut_short", field=name, limit=limit))
+        if repeats.is_held_back(action, resident.state, self.rules.policy.repeat_hold_turns):
+            raise Refused(say("repeat"))
+        return defuse(json.dumps(action.model_dump(exclude_unset=True), ensure_ascii=False))
+
+
+def _after(resident: Resident, prompt: Prompt) -> State:
+    state = resident.state
+    update = {"turns": state.turns + 1, "attention": prompt.attention, "tokens": prompt.tokens, "epoch": prompt.epoch}
+    return state.model_copy(update=update | ({"counted_tokens": 0} if prompt.opens_episode else {}))
+
+
+def _answered(resident: Resident, prompt: Prompt, call: Call, reply: str | None) -> State:
+    state = _after(resident, prompt)
+    # Some lanes count only what they had not cached. A count that is too low to be the whole is ignored.
+    if call.prompt_tokens and call.prompt_tokens > max(state.counted_tokens, prompt.tokens // 2):
+        state.tokens = state.counted_tokens = call.prompt_tokens
+    state.tokens += cost(reply) if reply else 0
+    state.answered, state.unanswered, state.last_action = dict(prompt.attention.cursors), 0, reply or ""
+    return state
+
+
+def _decided(
+    resident: Resident,
+    prompt: Prompt,
+    call: Call,
+    state: State,
+    ending: Ending | None,
+    failure: Failure | None = None,
+    *,
+    action: dict[str, Any] | None = None,
+    reply: str | None = None,
+) -> Decided:
+    return Decided(
+        resident=resident,
+        opening=prompt.earlier[0].text if prompt.opens_episode else None,
+        observation=prompt.observation,
+        schema=prompt.menu.schema(),
+        call=call,
+        state=state,
+        action=action,
+        reply=reply,
+        failure=failure,
+        ending=ending,
+    )

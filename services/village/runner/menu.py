@@ -1,0 +1,83 @@
+"""What is on offer in one turn: the JSON schema that binds the reply, and the catalogue that explains it."""
+
+import functools
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from village.core.actions import Action
+from village.runner.plugins import Offer
+
+# A lane compiles a bound into that many grammar rules, and crashes at 2,000.
+_LONGEST_BOUND = 1999
+_MOST_ITEMS = 50
+_CHARS_PER_TOKEN = 2
+_KEPT = ("type", "const", "enum", "minLength", "minItems")
+
+
+@dataclass(frozen=True)
+class Entry:
+    shape: str
+    about: str
+
+
+class Menu:
+    def __init__(self, offers: list[Offer], reply_tokens: int) -> None:
+        self.offers = {offer.action: offer for offer in offers}
+        # A model that rambles past its output budget wastes the turn. A bound closes the string before that.
+        self._longest = reply_tokens * _CHARS_PER_TOKEN
+
+    def schema(self) -> dict[str, Any]:
+        branches = []
+        for offer in self.offers.values():
+            branch = _branch(offer.action, self._longest)
+            choices = {name: {"type": "string", "enum": values} for name, values in offer.choices.items()}
+            branches.append({**branch, "properties": branch["properties"] | choices})
+        return {"anyOf": branches}
+
+    def bound(self, action: type[Action], field: str) -> int | None:
+        limit: int | None = _branch(action, self._longest)["properties"][field].get("maxLength")
+        return limit
+
+
+def entry(offer: Offer) -> Entry:
+    shape: dict[str, Any] = {}
+    for name, field in _fields(offer.action).items():
+        if name in offer.choices:
+            shape[name] = offer.choices[name][0]
+        elif "const" in field or "enum" in field:
+            shape[name] = field["default"]
+        else:
+            shape[name] = field.get("examples", [f"<{field.get('description')}>"])[0]
+    return Entry(json.dumps(shape), " ".join((offer.action.__doc__ or "").split()))
+
+
+@functools.cache
+def _fields(action: type[Action]) -> dict[str, dict[str, Any]]:
+    """In the model's order, which has `action` first. A lane forces that order, and it steers the choice."""
+    fields: dict[str, dict[str, Any]] = action.model_json_schema()["properties"]
+    return fields
+
+
+@functools.cache
+def _branch(action: type[Action], longest: int) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": {name: _plain(field, longest) for name, field in _fields(action).items()},
+        "required": [
+            name for name, field in action.model_fields.items() if field.is_required() or name in action.tags()
+        ],
+        "additionalProperties": False,
+    }
+
+
+def _plain(field: dict[str, Any], longest: int) -> dict[str, Any]:
+    """Only what lanes are known to enforce."""
+    if {option.get("type") for option in field.get("anyOf", ())} == {"integer", "number"}:
+        return {"type": "number"}
+    plain = {key: field[key] for key in _KEPT if key in field}
+    if "items" in field:
+        plain |= {"items": _plain(field["items"], longest), "maxItems": min(field["maxItems"], _MOST_ITEMS)}
+    if "maxLength" in field and (bound := min(field["maxLength"], longest)) <= _LONGEST_BOUND:
+        plain["maxLength"] = bound
+    return plain

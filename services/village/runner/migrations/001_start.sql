@@ -1,0 +1,73 @@
+CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, draft TEXT NOT NULL) STRICT;
+
+-- Village-wide values, as JSON: the applied settings, the pause, the round.
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+
+-- Text that many turns share, stored once under its SHA-256.
+CREATE TABLE texts (id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, text TEXT NOT NULL) STRICT;
+
+-- An episode ends when the resident's epoch moves on, as a restart or a new genome makes it.
+CREATE TABLE residents (
+    key TEXT PRIMARY KEY,
+    settings TEXT NOT NULL,
+    retired INTEGER NOT NULL DEFAULT 0,
+    paused INTEGER NOT NULL DEFAULT 0,
+    epoch INTEGER NOT NULL DEFAULT 0,
+    state TEXT NOT NULL DEFAULT '{}'
+) STRICT;
+
+CREATE TABLE episodes (
+    id INTEGER PRIMARY KEY,
+    resident TEXT NOT NULL REFERENCES residents,
+    opening INTEGER NOT NULL REFERENCES texts
+) STRICT;
+
+-- A turn's prompt is its episode's opening, each earlier observation and reply of the episode, and its own observation.
+-- outcome is null between the decision and the end of the action.
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY,
+    resident TEXT NOT NULL REFERENCES residents,
+    resident_id TEXT NOT NULL,
+    episode INTEGER NOT NULL REFERENCES episodes,
+    round INTEGER,
+    at TEXT NOT NULL,
+    observation TEXT NOT NULL,
+    schema INTEGER NOT NULL REFERENCES texts,
+    action TEXT,
+    reply TEXT,
+    failure TEXT,
+    salt TEXT NOT NULL,
+    outcome TEXT,
+    result TEXT,
+    ended_at TEXT
+) STRICT;
+CREATE INDEX turns_by_resident ON turns (resident);
+CREATE INDEX turns_by_episode ON turns (episode);
+CREATE INDEX turns_unfinished ON turns (id) WHERE outcome IS NULL;
+CREATE INDEX turns_failed ON turns (resident) WHERE failure IS NOT NULL;
+
+-- Every call to a lane. Timings and error text stay here, out of the journal and out of prompts.
+CREATE TABLE calls (
+    id INTEGER PRIMARY KEY,
+    resident TEXT NOT NULL REFERENCES residents,
+    turn INTEGER UNIQUE REFERENCES turns,
+    purpose TEXT NOT NULL,
+    at TEXT NOT NULL,
+    model TEXT NOT NULL,
+    waited_seconds REAL NOT NULL,
+    seconds REAL NOT NULL,
+    reading_seconds REAL,
+    prompt_tokens INTEGER,
+    reply_tokens INTEGER,
+    error TEXT,
+    rejected TEXT
+) STRICT;
+
+CREATE TABLE notes (
+    id INTEGER PRIMARY KEY,
+    resident TEXT NOT NULL REFERENCES residents,
+    request_key TEXT NOT NULL UNIQUE,
+    content TEXT NOT NULL,
+    salt TEXT NOT NULL
+) STRICT;
+CREATE INDEX notes_by_resident ON notes (resident);

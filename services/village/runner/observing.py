@@ -1,0 +1,99 @@
+"""Builds a turn's prompt. Within an episode it only adds to the end, so the lane's cache holds all the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from village.core.text import defuse, estimate_tokens, shorten
+from village.lanes.types import Message
+from village.runner.menu import Menu, entry
+from village.runner.plugins import Family, Rules, Source, View
+from village.runner.record import Record
+from village.runner.resident import Resident
+from village.runner.state import Attention
+
+_TOKENS_AROUND_A_MESSAGE = 5
+_LAST_ACTION_CHARS = 400
+
+
+def cost(text: str) -> int:
+    return estimate_tokens(text) + _TOKENS_AROUND_A_MESSAGE
+
+
+@dataclass(frozen=True)
+class Prompt:
+    earlier: list[Message]
+    """The episode so far, or the opening of a new one."""
+    observation: str
+    """Empty when the last one is still unanswered."""
+    opens_episode: bool
+    tokens: int
+    menu: Menu
+    attention: Attention
+    epoch: int
+
+    @property
+    def messages(self) -> list[Message]:
+        return [*self.earlier, Message.of("user", self.observation)] if self.observation else list(self.earlier)
+
+
+class Observer:
+    def __init__(self, rules: Rules, record: Record, sources: Sequence[Source], families: Sequence[Family]) -> None:
+        self._rules = rules
+        self._record = record
+        self._sources = sources
+        self._families = families
+
+    async def prompt(self, resident: Resident) -> Prompt:
+        resident.phase, resident.has_news = "observing", False
+        state = resident.state
+        if state.episode and state.epoch == resident.epoch:
+            if resident.messages is None:
+                resident.messages = self._record.messages(state.episode)
+            prompt = await self._go_on(resident, resident.messages)
+            if prompt.tokens <= self._rules.budget(resident) or not prompt.observation:
+                return prompt
+        return await self._open_episode(resident)
+
+    async def _go_on(self, resident: Resident, earlier: list[Message]) -> Prompt:
+        state = resident.state
+        view = View(resident, state.attention.model_copy(deep=True), opening=False)
+        if state.unanswered:
+            return Prompt(earlier, "", False, state.tokens, await self._menu(view), view.attention, state.epoch)
+        news = await self._news(view)
+        menu = await self._menu(view)
+        text = _joined(state.last_result, *news, self._catalogue(view, menu), self._rules.wording.say("cue"))
+        return Prompt(earlier, text, False, state.tokens + cost(text), menu, view.attention, state.epoch)
+
+    async def _open_episode(self, resident: Resident) -> Prompt:
+        state, wording, epoch = resident.state, self._rules.wording, resident.epoch
+        view = View(resident, Attention(cursors=dict(state.answered)), opening=True)
+        overview = await self._news(view)
+        menu = await self._menu(view)
+        context = resident.facts.context if resident.facts else resident.settings.num_ctx
+        genome = wording.say("genome", resident=resident.settings, lane=resident.lane_label, context=context)
+        opening = _joined(wording.constitution, genome, self._catalogue(view, menu))
+        last = state.last_result
+        if state.last_action:
+            last = wording.say("last_turn", action=shorten(state.last_action, _LAST_ACTION_CHARS), result=last)
+        text = _joined(*overview, last, wording.say("cue"))
+        return Prompt(
+            [Message.of("system", opening)], text, True, cost(opening) + cost(text), menu, view.attention, epoch
+        )
+
+    async def _news(self, view: View) -> list[str]:
+        return [paragraph for source in self._sources for paragraph in await source.observe(view)]
+
+    async def _menu(self, view: View) -> Menu:
+        offers = [offer for family in self._families for offer in await family.offers(view)]
+        return Menu(offers, view.resident.settings.num_predict)
+
+    def _catalogue(self, view: View, menu: Menu) -> str:
+        """Each action is explained once in an episode, when it first becomes possible."""
+        entries = [
+            entry(offer) for action, offer in menu.offers.items() if view.attention.show("action", action.label())
+        ]
+        return self._rules.wording.say("catalogue", entries=entries, opening=view.opening) if entries else ""
+
+
+def _joined(*paragraphs: str) -> str:
+    return defuse("\n\n".join(filter(None, paragraphs)))

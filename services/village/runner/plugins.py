@@ -1,0 +1,81 @@
+"""What the runner is handed: sources of observation, and families of actions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from village.core.actions import Action
+from village.core.client import Origin
+from village.core.errors import VillageError
+from village.core.settings import RunnerSettings
+from village.runner.policy import Policy
+from village.runner.resident import Resident
+from village.runner.state import Attention
+from village.runner.wording import Wording
+
+
+@dataclass
+class Rules:
+    """The operator's choices as they stand. Applying a change replaces these in place."""
+
+    settings: RunnerSettings
+    policy: Policy
+    wording: Wording
+
+    @property
+    def in_rounds(self) -> bool:
+        return self.settings.scheduler == "rounds"
+
+    def budget(self, resident: Resident) -> int:
+        context = resident.facts.context if resident.facts else resident.settings.num_ctx
+        return min(self.policy.episode_tokens, context - resident.settings.num_predict)
+
+    def room(self, resident: Resident) -> int:
+        """Characters for one part of an observation: less than the policy's if the context is small."""
+        return min(self.policy.result_chars, max(self.budget(resident) // 2, 200))
+
+
+@dataclass
+class View:
+    """One resident's look at the village. `attention` is a copy, which counts only once the turn is on record."""
+
+    resident: Resident
+    attention: Attention
+    opening: bool
+    topics: list[str] = field(default_factory=list)
+    """Text that the resident is looking at, for later sources to relate to."""
+
+
+class Source(Protocol):
+    async def observe(self, view: View) -> list[str]:
+        """Short paragraphs: a bounded overview at an episode's opening, and after that only what is new."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    action: type[Action]
+    choices: Mapping[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Deed:
+    """The circumstances of one action."""
+
+    resident: Resident
+    attention: Attention
+    origin: Origin
+    episode: int
+
+
+class Interrupted(VillageError):
+    """The action began and did not end. The message is for the resident."""
+
+
+class Family(Protocol):
+    @property
+    def actions(self) -> tuple[type[Action], ...]: ...
+
+    async def offers(self, view: View) -> list[Offer]: ...
+
+    async def perform(self, action: Any, deed: Deed) -> str:
+        """What the resident is told. Raises Refused or Interrupted. Doing it again with the same deed is harmless."""

@@ -1,0 +1,200 @@
+"""The record of turns and episodes. A resident's state in memory changes only after its write is on disk."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from village.core.database import MAX_ROW_ID, Connection, Database, Row, insert, next_id
+from village.core.errors import Damaged, NotFound
+from village.core.events import digest, seal
+from village.core.outbox import Ledger, enqueue
+from village.core.surroundings import Surroundings
+from village.core.text import defuse, to_json
+from village.lanes.errors import Failure
+from village.lanes.types import Message
+from village.runner.resident import Resident, Unfinished
+from village.runner.schemas import Call, Outcome, PastPrompt, Turn, TurnDecided, TurnEnded
+from village.runner.state import State
+
+_TURNS = """SELECT turns.*, purpose, calls.at AS called_at, model, waited_seconds, seconds, reading_seconds,
+    prompt_tokens, reply_tokens, error, rejected FROM turns JOIN calls ON turn = turns.id WHERE outcome IS NOT NULL"""
+
+
+@dataclass(frozen=True)
+class Ending:
+    outcome: Outcome
+    result: str
+    ends_episode: bool = False
+
+
+@dataclass(frozen=True)
+class Decided:
+    resident: Resident
+    opening: str | None
+    """The start of a new episode."""
+    observation: str
+    schema: dict[str, Any]
+    call: Call
+    state: State
+    action: dict[str, Any] | None
+    reply: str | None
+    """The action as later prompts show it."""
+    failure: Failure | None
+    ending: Ending | None
+    """Set if there is nothing left to do."""
+
+
+def cause_of(turn: int) -> str:
+    return f"turn:{turn}"
+
+
+def _decided(row: Row) -> TurnDecided:
+    sealed = seal(row["salt"], *(row[column] for column in ("resident_id", "at", "observation", "action", "reply")))
+    action = json.loads(row["action"])["action"] if row["action"] else None
+    return TurnDecided(turn=row["id"], episode=row["episode"], action=action, seal=sealed)
+
+
+def _ended(row: Row) -> TurnEnded:
+    return TurnEnded(
+        turn=row["id"], outcome=row["outcome"], failure=row["failure"], seal=seal(row["salt"], row["result"])
+    )
+
+
+def _turn(row: Row) -> Turn:
+    fields = dict(row)
+    call = Call.model_validate(fields | {"at": row["called_at"]})
+    action = row["action"] and json.loads(row["action"])
+    return Turn.model_validate(fields | {"resident": row["resident_id"], "action": action, "call": call})
+
+
+def _text_id(db: Connection, text: str) -> int:
+    found = db.execute("SELECT id FROM texts WHERE digest = ?", [mark := digest(text)]).fetchone()
+    return int((found or insert(db, "texts", digest=mark, text=text))["id"])
+
+
+def _added(observation: str, reply: str | None) -> list[Message]:
+    messages = [Message.of("user", observation)] if observation else []
+    return [*messages, Message.of("assistant", reply)] if reply else messages
+
+
+LEDGERS = (
+    Ledger("turn", "turns", TurnDecided, _decided),
+    Ledger("turn", "turns", TurnEnded, _ended, "outcome IS NOT NULL"),
+)
+
+
+class Record:
+    def __init__(self, database: Database, surroundings: Surroundings) -> None:
+        self._database = database
+        self._surroundings = surroundings
+
+    async def decisions(self, decisions: list[Decided], round_number: int | None = None) -> None:
+        """All in one transaction, so that a round is on record whole or not at all."""
+        turns = await self._database.write(lambda db: [self._store(db, one, round_number) for one in decisions])
+        for decided, (turn, episode) in zip(decisions, turns, strict=True):
+            resident = decided.resident
+            resident.state = decided.state
+            if decided.opening:
+                resident.messages = [Message.of("system", decided.opening)]
+            if resident.messages is not None:
+                resident.messages += _added(decided.observation, decided.reply)
+            if decided.action and not decided.ending:
+                resident.unfinished = Unfinished(turn, episode, decided.action)
+
+    async def ending(self, resident: Resident, turn: int, ending: Ending, state: State) -> None:
+        await self._database.write(lambda db: self._end(db, turn, ending, state))
+        resident.state, resident.unfinished = state, None
+
+    async def abandoned(self, resident: Resident, call: Call) -> None:
+        await self._database.write(lambda db: insert(db, "calls", resident=resident.key, **dict(call)))
+
+    def unfinished(self) -> dict[str, Unfinished]:
+        rows = self._database.rows("SELECT id, resident, episode, action FROM turns WHERE outcome IS NULL")
+        return {row["resident"]: Unfinished(row["id"], row["episode"], json.loads(row["action"])) for row in rows}
+
+    def latest(self) -> tuple[int, str | None]:
+        """The round and the time of the newest turn."""
+        row = self._database.row("SELECT round, at FROM turns ORDER BY id DESC LIMIT 1")
+        return (row["round"] or 0, row["at"]) if row else (0, None)
+
+    def messages(self, episode: int, up_to: int = MAX_ROW_ID) -> list[Message]:
+        opening = "SELECT text FROM episodes JOIN texts ON texts.id = opening WHERE episodes.id = ?"
+        messages = [Message.of("system", self._database.value(opening, [episode]))]
+        turns = "SELECT id, observation, reply FROM turns WHERE episode = ? AND id <= ? ORDER BY id"
+        for turn, observation, reply in self._database.rows(turns, [episode, up_to]):
+            messages += _added(observation, reply if turn < up_to else None)
+        return messages
+
+    def prompt(self, turn: int) -> PastPrompt:
+        row = self._database.row(
+            "SELECT episode, text FROM turns JOIN texts ON texts.id = schema WHERE turns.id = ?", [turn]
+        )
+        if row is None:
+            raise NotFound(f"There is no turn {turn}. `village turns` lists them.")
+        messages = [{"role": one.role, "content": one.text} for one in self.messages(row["episode"], turn)]
+        return PastPrompt(messages=messages, offered=json.loads(row["text"]))
+
+    def turns(self, *, after: int, limit: int, key: str | None, newest: bool, ids: list[int]) -> list[Turn]:
+        """Finished turns, oldest first."""
+        query = f"{_TURNS} AND turns.id > :after"
+        query += " AND turns.resident = :key" if key else ""
+        query += " AND turns.id IN (SELECT value FROM json_each(:ids))" if ids else ""
+        query += f" ORDER BY turns.id {'DESC' if newest else 'ASC'} LIMIT :limit"
+        rows = self._database.rows(query, {"after": after, "key": key, "ids": to_json(ids), "limit": limit})
+        return [_turn(row) for row in (reversed(rows) if newest else rows)]
+
+    def last_failed(self, key: str) -> Turn | None:
+        row = self._database.row(
+            f"""{_TURNS} AND turns.id = (SELECT max(id) FROM turns INDEXED BY turns_failed
+                WHERE resident = ? AND failure IS NOT NULL)""",
+            [key],
+        )
+        return _turn(row) if row else None
+
+    def check_texts(self, db: Connection) -> None:
+        for number, mark, text in db.execute("SELECT id, digest, text FROM texts"):
+            if digest(text) != mark:
+                raise Damaged(f"{self._database.path}: prompt text {number} does not match its hash.")
+
+    def _store(self, db: Connection, decided: Decided, round_number: int | None) -> tuple[int, int]:
+        resident, state, turn = decided.resident, decided.state, next_id(db, "turns")
+        if decided.opening:
+            state.episode = insert(db, "episodes", resident=resident.key, opening=_text_id(db, decided.opening))["id"]
+        row = insert(
+            db,
+            "turns",
+            id=turn,
+            resident=resident.key,
+            resident_id=resident.id,
+            episode=state.episode,
+            round=round_number,
+            at=self._surroundings.now(),
+            observation=decided.observation,
+            schema=_text_id(db, to_json(decided.schema)),
+            action=decided.action and to_json(decided.action),
+            reply=decided.reply,
+            failure=decided.failure,
+            salt=self._surroundings.entropy.salt(cause_of(turn)),
+        )
+        insert(db, "calls", resident=resident.key, turn=turn, **dict(decided.call))
+        enqueue(db, _decided(row).draft(row["at"], resident.id))
+        if decided.ending:
+            self._end(db, turn, decided.ending, state)
+        else:
+            self._save(db, resident.key, state)
+        return turn, row["episode"]
+
+    def _end(self, db: Connection, turn: int, ending: Ending, state: State) -> None:
+        row = db.execute(
+            "UPDATE turns SET outcome = ?, result = ?, ended_at = ? WHERE id = ? RETURNING *",
+            [ending.outcome, defuse(ending.result), self._surroundings.now(), turn],
+        ).fetchone()
+        enqueue(db, _ended(row).draft(row["ended_at"], row["resident_id"], cause_of(turn)))
+        if ending.outcome != "lane_error":
+            state.last_result = row["result"]
+        if ending.ends_episode:
+            state.episode = None
+        self._save(db, row["resident"], state)
+
+    def _save(self, db: Connection, key: str, state: State) -> None:
+        db.execute("UPDATE residents SET state = ? WHERE key = ?", [state.model_dump_json(), key])

@@ -1,0 +1,32 @@
+"""Holds back an exact repeat for a few turns. Only what was carried out counts, so failures never lock anyone out."""
+
+from village.core.actions import Action
+from village.core.events import digest
+from village.runner.state import Done, State
+
+
+def _digest(action: Action) -> str:
+    return digest(action.model_dump_json())[:16]
+
+
+def _within(state: State, hold_turns: int) -> list[Done]:
+    return [done for done in state.recent if state.turns - done.turn < hold_turns]
+
+
+def is_held_back(action: Action, state: State, hold_turns: int) -> bool:
+    """Running a test again after an edit is no repeat. Going to and fro between two commands is."""
+    wanted = _digest(action)
+    for done in reversed(_within(state, hold_turns)):
+        if done.digest == wanted:
+            return True
+        if done.was_new and done.action in action.refreshed_by:
+            return False
+    return False
+
+
+def with_done(action: Action, state: State, hold_turns: int) -> list[Done]:
+    recent, mark = _within(state, hold_turns), _digest(action)
+    if action.may_repeat:
+        return recent
+    was_new = all(done.digest != mark for done in recent)
+    return [*recent, Done(turn=state.turns, action=action.action, digest=mark, was_new=was_new)]

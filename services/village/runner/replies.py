@@ -1,0 +1,110 @@
+"""Finds the one action in a reply."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import ValidationError
+
+from village.core.actions import Action
+from village.core.errors import Refused
+from village.core.text import encodable, to_json
+from village.lanes.errors import CutOff, InvalidReply, OnlyThinking
+from village.lanes.types import Reply
+
+_OBJECT_START = re.compile(r'\{\s*"')
+_MOST_CANDIDATES = 50
+_MOST_CHARS = 200_000
+_MOST_DEPTH = 8
+_LONGEST_INTEGER = 300
+_LIMIT_ERRORS = {"string_too_long", "string_too_short", "too_long", "too_short", "value_error", "finite_number"}
+
+
+class PastLimit(Refused):
+    """The reply has an action's shape, and a value that cannot be used."""
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(problem)
+        self.field = field
+
+
+def _float(text: str) -> float | str:
+    """JSON can spell numbers that no float holds. They are kept as written, and refused as values."""
+    return number if math.isfinite(number := float(text)) else text
+
+
+def _integer(text: str) -> int | float | str:
+    return int(text) if len(text) <= _LONGEST_INTEGER else _float(text)
+
+
+# Not strict, since models that no grammar binds put real line breaks inside strings.
+_DECODER = json.JSONDecoder(strict=False, parse_float=_float, parse_int=_integer, parse_constant=str)
+
+
+class Actions:
+    """Every action that the runner knows, whether or not it is on offer."""
+
+    def __init__(self, actions: Iterable[type[Action]]) -> None:
+        self._actions = list(actions)
+
+    def find(self, reply: Reply) -> dict[str, Any]:
+        """The reply's action object. It may stand in prose or a code fence, but not beside a different one."""
+        found: dict[str, dict[str, Any]] = {}
+        problem = "the reply holds no JSON object"
+        for candidate in _objects(reply.text[:_MOST_CHARS]):
+            try:
+                self.parse(candidate)
+            except InvalidReply as error:
+                problem = str(error)
+                continue
+            except PastLimit:
+                pass
+            found[json.dumps(candidate, sort_keys=True)] = candidate
+        if len(found) == 1:
+            return found.popitem()[1]
+        if found:
+            raise InvalidReply(f"the reply holds {len(found)} different actions")
+        if reply.thought and not reply.text.strip():
+            raise OnlyThinking("the model thought and gave no answer")
+        if not reply.finished:
+            raise CutOff("the reply was cut off")
+        raise InvalidReply(problem if reply.text.strip() else "the reply is empty")
+
+    def kind_of(self, fields: dict[str, Any]) -> type[Action]:
+        for action in self._actions:
+            if all(fields.get(tag) == value for tag, value in action.tags().items()):
+                return action
+        raise InvalidReply("the reply names no known action")
+
+    def parse(self, fields: dict[str, Any]) -> Action:
+        try:
+            return self.kind_of(fields).model_validate(fields)
+        except ValidationError as error:
+            by_field = {str(detail["loc"][0]): detail for detail in error.errors()}
+            # A number is tried as each kind of number in turn, so one error of a field may be a limit and another not.
+            limits = {str(detail["loc"][0]): detail for detail in error.errors() if detail["type"] in _LIMIT_ERRORS}
+            if wrong := [name for name in by_field if name not in limits]:
+                raise InvalidReply(f"{wrong[0]}: {by_field[wrong[0]]['msg']}") from None
+            name, detail = next(iter(limits.items()))
+            raise PastLimit(name, detail["msg"].removeprefix("Value error, ")) from None
+
+
+def _objects(text: str) -> Iterator[dict[str, Any]]:
+    position = 0
+    for _ in range(_MOST_CANDIDATES):
+        if not (start := _OBJECT_START.search(text, position)):
+            return
+        try:
+            found, position = _DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            position = start.end()
+            continue
+        if _fits(found, _MOST_DEPTH):
+            yield json.loads(encodable(to_json(found)))
+
+
+def _fits(value: Any, depth: int) -> bool:
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth > 0 and all(_fits(one, depth - 1) for one in inside)

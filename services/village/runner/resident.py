@@ -1,0 +1,79 @@
+"""A resident, while the runner is open."""
+
+import asyncio
+from collections.abc import Coroutine
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from village.core.settings import ResidentSettings
+from village.lanes.types import Lane, Message, ModelFacts
+from village.runner.schemas import Phase
+from village.runner.state import State
+
+T = TypeVar("T")
+
+
+@dataclass
+class Unfinished:
+    """A turn whose decision is on record, and whose action is still to be done."""
+
+    turn: int
+    episode: int
+    action: dict[str, Any]
+    attempts: int = 0
+
+
+@dataclass(eq=False)
+class Resident:
+    settings: ResidentSettings
+    token: str
+    state: State = field(default_factory=State)
+    retired: bool = False
+    paused: bool = False
+    epoch: int = 0
+    lane_label: str = ""
+    messages: list[Message] | None = None
+    """The episode so far, once it has been read from the database."""
+    unfinished: Unfinished | None = None
+
+    lane: Lane | None = None
+    facts: ModelFacts | None = None
+    phase: Phase = "resting"
+    failures: int = 0
+    fault: tuple[str, str] | None = None
+    """When and why a turn last failed inside the village, and not on its lane."""
+    has_news: bool = False
+    hurried: bool = False
+    stirred: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set to make the scheduler look at this resident again."""
+    _deciding: asyncio.Task[Any] | None = None
+
+    @property
+    def id(self) -> str:
+        return self.settings.id
+
+    @property
+    def key(self) -> str:
+        return self.settings.key
+
+    async def interruptibly(self, work: Coroutine[Any, Any, T]) -> T | None:
+        """None if `interrupt` came first."""
+        task = self._deciding = asyncio.create_task(work)
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+            self._deciding = None
+        return None if task.cancelled() else task.result()
+
+    def interrupt(self) -> None:
+        """Drop a decision that is under way. An action, once decided, is always carried through."""
+        if self._deciding:
+            self._deciding.cancel()
+        self.stirred.set()
+
+    def start_afresh(self) -> None:
+        self.epoch += 1
+        self.lane = self.facts = self.fault = None
+        self.failures, self.hurried = 0, True
+        self.interrupt()

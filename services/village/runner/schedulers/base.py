@@ -1,0 +1,63 @@
+"""What both schedulers need: a count of turns left, back-off, and a way to stop."""
+
+import logging
+from abc import ABC, abstractmethod
+
+from village.core.errors import VillageError
+from village.runner.resident import Resident
+from village.runner.roster import Roster
+from village.runner.turn import Turns
+
+log = logging.getLogger(__name__)
+_FIRST_BACK_OFF_SECONDS = 0.5
+_FAULTS_BEFORE_GIVING_UP = 8
+
+
+class Scheduler(ABC):
+    def __init__(self, turns: Turns, roster: Roster, limit: int | None) -> None:
+        self.turns = turns
+        self.roster = roster
+        self.rules = turns.rules
+        self.limit = limit
+        self.stopping = False
+        self._turns_before = {resident: resident.state.turns for resident in roster.everyone.values()}
+        # A run of N turns does not wait for someone who was paused before it began.
+        self._excused = {resident for resident in roster.living if resident.paused}
+
+    @abstractmethod
+    async def run(self) -> None:
+        """Until everyone has had their turns, or `stop`."""
+
+    def stop(self) -> None:
+        self.stopping = True
+        for resident in self.roster.everyone.values():
+            resident.interrupt()
+        self.roster.changed.set()
+
+    def has_turns_left(self, resident: Resident) -> bool:
+        if self.stopping:
+            return False
+        if resident.unfinished:
+            return True
+        taken = resident.state.turns - self._turns_before.get(resident, 0)
+        return not resident.retired and (self.limit is None or taken < self.limit)
+
+    def is_over(self) -> bool:
+        waited_for = (
+            one for one in self.roster.everyone.values() if one.unfinished or not (one.paused and one in self._excused)
+        )
+        return self.stopping or (self.limit is not None and not any(map(self.has_turns_left, waited_for)))
+
+    def back_off(self, failures: int, label: str) -> float:
+        """Doubles, with jitter so that residents on one dead lane do not come back in step."""
+        longest = min(_FIRST_BACK_OFF_SECONDS * 2 ** min(failures - 1, 30), self.rules.settings.offline_retry_seconds)
+        return float(longest * self.turns.surroundings.entropy.random(f"back-off:{label}:{failures}").uniform(0.5, 1))
+
+    def note_fault(self, resident: Resident, error: Exception) -> None:
+        """Trouble inside the village is retried for ever, except in a run that is meant to end."""
+        resident.failures += 1
+        resident.fault = self.turns.surroundings.now(), str(error) or repr(error)
+        trace = None if isinstance(error, VillageError) else error
+        log.log(logging.INFO if self.stopping else logging.WARNING, "%s: %s", resident.id, error, exc_info=trace)
+        if self.limit is not None and resident.failures >= _FAULTS_BEFORE_GIVING_UP:
+            raise error

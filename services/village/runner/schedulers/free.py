@@ -1,0 +1,88 @@
+"""Each resident has its own loop, in real time."""
+
+import asyncio
+import json
+import math
+
+from village.core.tasks import cancel, wait_at_most
+from village.runner.resident import Resident
+from village.runner.schedulers.base import Scheduler
+from village.runner.schemas import Idle, Outcome
+
+# The lane is well after an unusable reply, so a slip or two costs no extra wait.
+_SLIPS_WITHOUT_BACK_OFF = 2
+_IDLE = json.dumps(Idle().model_dump())
+
+
+class FreeScheduler(Scheduler):
+    async def run(self) -> None:
+        lives: dict[Resident, asyncio.Task[None]] = {}
+        try:
+            while True:
+                self.roster.changed.clear()
+                for resident in [resident for resident, life in lives.items() if life.done()]:
+                    lives.pop(resident).result()
+                if self.is_over():
+                    break
+                for resident in filter(self.has_turns_left, self.roster.everyone.values()):
+                    if resident not in lives:
+                        lives[resident] = asyncio.create_task(self._live(resident))
+                        lives[resident].add_done_callback(lambda _: self.roster.changed.set())
+                await self.roster.changed.wait()
+            self.stop()
+            await asyncio.gather(*lives.values())
+        finally:
+            await cancel(*lives.values())
+
+    async def _live(self, resident: Resident) -> None:
+        woken_at = -math.inf
+        while self.has_turns_left(resident):
+            resident.hurried = False
+            if resident.paused and not resident.unfinished:
+                self.turns.asker.leave(resident)
+                resident.stirred.clear()
+                await resident.stirred.wait()
+                continue
+            try:
+                outcome = await self._take_turn(resident)
+            except Exception as error:
+                self.note_fault(resident, error)
+                outcome = "lane_error"
+            if outcome and self.has_turns_left(resident):
+                woken_at = await self._rest(resident, outcome, woken_at)
+            await asyncio.sleep(0)  # calls inside one process may never have yielded
+        resident.phase = "resting"
+        self.turns.asker.leave(resident)
+
+    async def _take_turn(self, resident: Resident) -> Outcome | None:
+        if resident.unfinished:
+            await self.turns.act(resident)
+            self.roster.changed.set()
+            return None
+        outcome = await self.turns.step(resident)
+        if outcome:
+            resident.failures = resident.failures + 1 if outcome in ("lane_error", "invalid") else 0
+        return outcome
+
+    async def _rest(self, resident: Resident, outcome: Outcome, woken_at: float) -> float:
+        """Returns when the resident was last woken early."""
+        now = asyncio.get_running_loop().time
+        began = now()
+        failures = resident.failures - (_SLIPS_WITHOUT_BACK_OFF if outcome == "invalid" else 0)
+        back_off = self.back_off(failures, resident.key) if failures > 0 else 0
+        resident.phase = "backing_off" if back_off else "resting"
+        while self.has_turns_left(resident) and not resident.hurried:
+            due = began + max(back_off, self._usual_wait(resident, outcome))
+            early = max(began + back_off, woken_at + self.rules.policy.wake_gap_seconds) if resident.has_news else due
+            if now() >= min(due, early):
+                return now() if now() < due else woken_at
+            self.turns.asker.leave(resident)
+            resident.stirred.clear()
+            await wait_at_most(resident.stirred, min(due, early) - now())
+        return woken_at
+
+    def _usual_wait(self, resident: Resident, outcome: Outcome) -> float:
+        if outcome == "lane_error":
+            return 0
+        idled = self.limit is None and resident.state.last_action == _IDLE
+        return self.rules.settings.cycle_seconds + (self.rules.policy.idle_wait_seconds if idled else 0)

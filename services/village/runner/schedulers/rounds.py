@@ -1,0 +1,82 @@
+"""All decide at once, then act in a seeded order, on a logical clock. One seed and one script give one journal."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+
+from village.core.clock import LogicalClock
+from village.core.tasks import wait_at_most
+from village.runner.record import Decided
+from village.runner.resident import Resident
+from village.runner.roster import Roster
+from village.runner.schedulers.base import Scheduler
+from village.runner.turn import Turns
+
+_SECONDS_PER_ROUND_WITH_NO_CYCLE = 60
+
+
+class RoundsScheduler(Scheduler):
+    def __init__(
+        self,
+        turns: Turns,
+        roster: Roster,
+        limit: int | None,
+        clock: LogicalClock,
+        settle: Callable[[], Awaitable[None]],
+    ) -> None:
+        """`settle` brings every service's waiting events into the journal, in a fixed order."""
+        super().__init__(turns, roster, limit)
+        self._clock = clock
+        self._settle = settle
+
+    async def run(self) -> None:
+        barren_rounds = 0
+        await self._act_in_order()
+        while not self.is_over():
+            self.roster.changed.clear()
+            players = [one for one in self.roster.living if self.has_turns_left(one) and not one.paused]
+            if not players:
+                await self.roster.changed.wait()
+                continue
+            barren_rounds = 0 if await self._round(players) else barren_rounds + 1
+            if barren_rounds and not self.is_over():
+                await wait_at_most(self.roster.changed, self.back_off(barren_rounds, "round"))
+
+    async def _round(self, players: list[Resident]) -> bool:
+        """Returns whether any lane answered."""
+        number, before = self.turns.record.latest()[0] + 1, self._clock.time
+        self._clock.time += timedelta(seconds=self.rules.settings.cycle_seconds or _SECONDS_PER_ROUND_WITH_NO_CYCLE)
+        self.turns.surroundings.entropy.random(f"round:{number}").shuffle(players)
+        decisions = [decided for decided in await asyncio.gather(*map(self._decide, players)) if decided]
+        # Half a round would change the order of all later ones, so it is dropped and asked again.
+        if self.stopping or not decisions:
+            self._clock.time = before
+            return False
+        await self.turns.record.decisions(decisions, number)
+        await self._act_in_order()
+        return any(not decided.ending or decided.ending.outcome != "lane_error" for decided in decisions)
+
+    async def _decide(self, resident: Resident) -> Decided | None:
+        try:
+            decided = await resident.interruptibly(self.turns.decide(resident))
+            resident.failures = 0
+            return decided
+        except Exception as error:
+            self.note_fault(resident, error)
+            return None
+        finally:
+            resident.phase = "resting"
+            self.turns.asker.leave(resident)
+
+    async def _act_in_order(self) -> None:
+        await self._settle()
+        waiting = {one.unfinished.turn: one for one in self.roster.everyone.values() if one.unfinished}
+        for _, resident in sorted(waiting.items()):
+            while resident.unfinished and not self.stopping:
+                try:
+                    await self.turns.act(resident)
+                except Exception as error:
+                    self.note_fault(resident, error)
+                    await asyncio.sleep(self.back_off(resident.failures, resident.key))
+            resident.phase = "resting"
+            await self._settle()

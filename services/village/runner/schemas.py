@@ -1,0 +1,187 @@
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel
+
+from village.core.actions import Action, Words, words
+from village.core.events import EventData
+from village.core.settings import ResidentSettings, RunnerSettings
+from village.core.tokens import Member
+from village.lanes.errors import Failure
+from village.runner.policy import Policy
+
+Outcome = Literal["ok", "refused", "invalid", "lane_error", "interrupted"]
+Phase = Literal[
+    "stopped", "paused", "retired", "resting", "backing_off", "pulling", "observing", "queued", "deciding", "acting"
+]
+
+
+class PrivateNote(Action):
+    """Replace your private note. You will see it again when the rest of this is forgotten."""
+
+    action: Literal["private_note"] = "private_note"
+    content: Words = words(600, "your plan and next step")
+
+
+class Idle(Action):
+    """Wait."""
+
+    action: Literal["idle"] = "idle"
+
+    may_repeat: ClassVar[bool] = True
+
+
+class Call(BaseModel):
+    """One call to a lane."""
+
+    purpose: Literal["decision"]
+    at: str
+    model: str
+    waited_seconds: float = 0
+    seconds: float = 0
+    reading_seconds: float | None = None
+    prompt_tokens: int | None = None
+    reply_tokens: int | None = None
+    error: str | None = None
+    rejected: str | None = None
+    """The start of a reply that could not be used. Only onlookers ever see it."""
+
+
+class Turn(BaseModel):
+    id: int
+    resident: str
+    at: str
+    episode: int
+    round: int | None
+    observation: str
+    action: dict[str, Any] | None
+    outcome: Outcome
+    failure: Failure | None
+    result: str
+    call: Call
+
+
+class TurnPage(BaseModel):
+    items: list[Turn]
+
+
+class PastPrompt(BaseModel):
+    messages: list[dict[str, str]]
+    offered: dict[str, Any]
+    """The turn's JSON schema."""
+
+
+class ResidentStatus(BaseModel):
+    id: str
+    role: str
+    model: str
+    phase: Phase
+    paused: bool
+    turns: int
+    last_turn: Turn | None
+    last_error: str | None
+    last_error_at: str | None
+    last_failure: Failure | None
+
+
+class Status(BaseModel):
+    running: bool
+    paused: bool
+    residents: list[ResidentStatus]
+
+
+class Control(BaseModel):
+    resident: str | None = None
+
+
+class Controlled(BaseModel):
+    residents: list[str]
+
+
+class Setup(BaseModel):
+    """Everything about a village that its operator chooses."""
+
+    residents: list[ResidentSettings]
+    runner: RunnerSettings
+    policy: Policy
+    elsewhere: dict[str, Any] = {}
+    """Other services' settings, by key, so that their changes are on record too."""
+    at_start: dict[str, Any] = {}
+    """Settings of the host. They are read at the start, and do not enter the record."""
+
+
+class Change(BaseModel):
+    change: Literal["joined", "returned", "retired", "set"]
+    resident: str | None = None
+    setting: str | None = None
+    old: Any = None
+    new: Any = None
+
+
+class Plan(BaseModel):
+    changes: list[Change]
+    next_start: list[str]
+    """Keys that differ, and that a running village cannot take up."""
+    members: list[Member]
+
+
+class VillageFounded(EventData):
+    kind: ClassVar[str] = "village.founded"
+
+    residents: dict[str, dict[str, Any]]
+    settings: dict[str, Any]
+
+
+class VillageStarted(EventData):
+    kind: ClassVar[str] = "village.started"
+
+
+class VillageStopped(EventData):
+    kind: ClassVar[str] = "village.stopped"
+
+
+class Applied(EventData):
+    kind: ClassVar[str] = "intervention.applied"
+
+    changes: list[Change]
+
+
+class Intervened(EventData):
+    resident: str | None
+    """None for the whole village."""
+
+
+class Paused(Intervened):
+    kind: ClassVar[str] = "intervention.paused"
+
+
+class Resumed(Intervened):
+    kind: ClassVar[str] = "intervention.resumed"
+
+
+class Restarted(Intervened):
+    kind: ClassVar[str] = "intervention.restarted"
+
+
+class TurnDecided(EventData):
+    kind: ClassVar[str] = "turn.decided"
+
+    turn: int
+    episode: int
+    action: str | None
+    seal: str
+
+
+class TurnEnded(EventData):
+    kind: ClassVar[str] = "turn.ended"
+
+    turn: int
+    outcome: Outcome
+    failure: Failure | None
+    seal: str
+
+
+class NoteWritten(EventData):
+    kind: ClassVar[str] = "note.written"
+
+    note: int
+    seal: str

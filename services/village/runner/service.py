@@ -1,0 +1,166 @@
+import asyncio
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from pathlib import Path
+
+from village.core.clock import LogicalClock
+from village.core.database import Database
+from village.core.ids import key_of
+from village.core.outbox import Outbox
+from village.core.settings import key_for
+from village.core.surroundings import Surroundings
+from village.core.tasks import in_background
+from village.core.tokens import Member
+from village.runner import notes, record
+from village.runner.asking import Asker, PullWatcher
+from village.runner.changes import roster_changes, setting_changes
+from village.runner.decision import Judge
+from village.runner.observing import Observer
+from village.runner.open_village import Neighbours, World, open_village
+from village.runner.plugins import Rules
+from village.runner.replies import Actions
+from village.runner.resident import Resident
+from village.runner.roster import Roster
+from village.runner.schedulers.base import Scheduler
+from village.runner.schedulers.free import FreeScheduler
+from village.runner.schedulers.rounds import RoundsScheduler
+from village.runner.schemas import Phase, Plan, ResidentStatus, Setup, Status, VillageStarted, VillageStopped
+from village.runner.turn import Turns
+from village.runner.waking import wake_on_news
+
+MakeWorld = Callable[[Rules, Roster, notes.Notes, Neighbours], World]
+_READ_AT_START = ("scheduler", "seed", "pull_models", "memory_gateway_enabled")
+
+
+class Runner:
+    def __init__(
+        self,
+        rules: Rules,
+        surroundings: Surroundings,
+        neighbours: Neighbours,
+        token_of: Callable[[str], str],
+        *,
+        make_world: MakeWorld = open_village,
+        watch_pull: PullWatcher = lambda resident, done, total: None,
+    ) -> None:
+        self.rules = rules
+        self.surroundings = surroundings
+        self._neighbours = neighbours
+        self._database = Database(surroundings.layout.database("runner"), Path(__file__).parent / "migrations")
+        self.outbox = Outbox(self._database, neighbours.commons)
+        self.record = record.Record(self._database, surroundings)
+        self.roster = Roster(self._database, surroundings, token_of)
+        world = make_world(rules, self.roster, notes.Notes(self._database, surroundings), neighbours)
+        self._turns = Turns(
+            rules,
+            surroundings,
+            Observer(rules, self.record, world.sources, world.families),
+            Asker(rules, watch_pull),
+            Judge(rules, Actions(action for family in world.families for action in family.actions)),
+            self.record,
+            world.families,
+        )
+        self._scheduler: Scheduler | None = None
+        self._at_start: dict[str, object] = {}
+        self._intervening = asyncio.Lock()
+        for key, turn in self.record.unfinished().items():
+            self.roster.everyone[key].unfinished = turn
+        if isinstance(surroundings.clock, LogicalClock) and (latest := self.record.latest()[1]):
+            surroundings.clock.time = datetime.fromisoformat(latest)
+
+    async def run(self, turns: int | None, settle: Callable[[], Awaitable[None]], stop: asyncio.Event) -> None:
+        """Give everyone `turns` more turns, or go on until `stop` is set."""
+        scheduler: Scheduler
+        if isinstance(clock := self.surroundings.clock, LogicalClock):
+            scheduler = RoundsScheduler(self._turns, self.roster, turns, clock, settle)
+        else:
+            scheduler = FreeScheduler(self._turns, self.roster, turns)
+
+        async def stop_when_told() -> None:
+            await stop.wait()
+            scheduler.stop()
+
+        self._scheduler, commons = scheduler, self._neighbours.commons
+        try:
+            await self.roster.note(VillageStarted(), "runner")
+            async with in_background(stop_when_told(), wake_on_news(commons, self.roster, (await commons.head()).seq)):
+                await scheduler.run()
+            await self.roster.note(VillageStopped(), "runner")
+        finally:
+            self._scheduler = None
+
+    async def apply(self, setup: Setup, *, dry_run: bool) -> Plan:
+        async with self._intervening:
+            settings, next_start = setup.runner, []
+            if self._scheduler:
+                kept = {name: getattr(self.rules.settings, name) for name in _READ_AT_START}
+                next_start = [key_for(name) for name, value in kept.items() if getattr(settings, name) != value]
+                next_start += [key for key, value in setup.at_start.items() if self._at_start.get(key) != value]
+                settings = settings.model_copy(update=kept)
+            recorded = settings.model_dump(mode="json", by_alias=True) | setup.elsewhere
+            recorded |= {f"policy.{name}": value for name, value in setup.policy} | {
+                "wording": self.rules.wording.digest
+            }
+            changes = list(roster_changes(self.roster.everyone, setup.residents))
+            changes += setting_changes(self.roster.applied_settings, recorded)
+            members = {key: Member(id=one.id, retired=True) for key, one in self.roster.everyone.items()}
+            members |= {one.key: Member(id=one.id) for one in setup.residents}
+            if not dry_run:
+                self.rules.settings, self.rules.policy = settings, setup.policy
+                self._at_start = self._at_start if self._scheduler else setup.at_start
+                await self.roster.apply(setup.residents, recorded, changes)
+                for change in changes:
+                    if change.change == "retired" and change.resident:
+                        await self._neighbours.sandbox.interrupt(key_of(change.resident))
+            return Plan(changes=changes, next_start=next_start, members=list(members.values()))
+
+    async def set_paused(self, name: str | None, paused: bool) -> list[Resident]:
+        async with self._intervening:
+            return await self.roster.set_paused(None if name is None else self.roster.find(name), paused)
+
+    async def restart(self, name: str | None) -> list[Resident]:
+        """Ends the resident's decision, commands and episode. Its home, memory, note and pause stay."""
+        async with self._intervening:
+            restarted = await self.roster.restart(None if name is None else self.roster.find(name))
+            for resident in restarted:
+                await self._neighbours.sandbox.interrupt(resident.key)
+            return restarted
+
+    def status(self, name: str | None) -> Status:
+        chosen = self.roster.everyone.values() if name is None else [self.roster.find(name, living_only=False)]
+        residents = [self._status_of(resident) for resident in chosen]
+        return Status(running=self._scheduler is not None, paused=self.roster.paused, residents=residents)
+
+    async def verify(self) -> None:
+        await self.outbox.verify(*record.LEDGERS, notes.LEDGER)
+        await self._database.read(self.record.check_texts)
+
+    async def close(self) -> None:
+        await self._turns.asker.close()
+        await self._database.close()
+
+    def _status_of(self, resident: Resident) -> ResidentStatus:
+        last = self.record.turns(after=0, limit=1, key=resident.key, newest=True, ids=[])
+        failed = self.record.last_failed(resident.key)
+        errors = [(failed.at, failed.call.error or "", failed.failure)] if failed else []
+        errors += [(*resident.fault, None)] if resident.fault else []
+        at, error, failure = max(errors, key=lambda one: one[0], default=(None, None, None))
+        return ResidentStatus(
+            id=resident.id,
+            role=resident.settings.role,
+            model=resident.settings.model,
+            phase=self._phase(resident),
+            paused=resident.paused,
+            turns=resident.state.turns,
+            last_turn=last[0] if last else None,
+            last_error=error,
+            last_error_at=at,
+            last_failure=failure,
+        )
+
+    def _phase(self, resident: Resident) -> Phase:
+        if resident.retired:
+            return "retired"
+        if resident.paused and not (self._scheduler and resident.unfinished):
+            return "paused"
+        return resident.phase if self._scheduler else "stopped"

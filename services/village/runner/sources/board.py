@@ -1,0 +1,55 @@
+from dataclasses import dataclass
+
+from village.commons.client import CommonsClient
+from village.commons.schemas import Post
+from village.core.ids import OPERATOR
+from village.core.text import estimate_tokens, one_line, printable, shorten
+from village.runner.plugins import Rules, View
+
+_DIRECT_SHARE = 3
+_OVERVIEW_TOKENS = 400
+
+
+@dataclass
+class BoardSource:
+    rules: Rules
+    commons: CommonsClient
+
+    async def observe(self, view: View) -> list[str]:
+        """Old posts to everyone may be left out. A direct message waits until there is room for it."""
+        policy, cursors, room = self.rules.policy, view.attention.cursors, self.rules.room(view.resident)
+        board = await self.commons.acting_as(view.resident.token).board(
+            after=0 if view.opening else cursors.get("board", 0),
+            limit=max(self.rules.settings.board_tail_lines, 1) if view.opening else policy.posts_per_turn,
+            own=view.opening,
+            read_up_to=cursors.get("direct", 0),
+            unread_limit=policy.posts_per_turn,
+        )
+        tokens_left = (
+            min(_OVERVIEW_TOKENS, room // 3) if self.rules.settings.board_tail_lines or not view.opening else 0
+        )
+        posts: list[str] = []
+        for post in reversed(board.posts):
+            cursors["board"] = max(cursors.get("board", 0), post.id)
+            if tokens_left > 0:
+                posts.insert(0, self._show(view, post, shorten(one_line(post.message), min(policy.post_chars, room))))
+                tokens_left -= estimate_tokens(posts[0])
+        skipped = board.skipped + len(board.posts) - len(posts)
+        lines = [self.rules.wording.say("board_skipped", count=skipped), *posts] if skipped and posts else posts
+        for post in board.unread:
+            if room > 0:
+                cursors["direct"], limit = (
+                    post.id,
+                    min(policy.post_chars * _DIRECT_SHARE, self.rules.room(view.resident)),
+                )
+                lines.append(self._show(view, post, shorten(printable(post.message), limit)))
+                room -= len(lines[-1])
+                view.topics.insert(0, post.message)
+        return ["\n".join(lines)]
+
+    def _show(self, view: View, post: Post, message: str) -> str:
+        me = view.resident.id
+        if post.author not in (me, OPERATOR):
+            view.attention.show("peer", post.author)
+        author, to = ("You" if post.author == me else post.author), ("you" if post.to == me else post.to)
+        return self.rules.wording.say("post", author=author, to=to, message=message)

@@ -1,0 +1,26 @@
+from dataclasses import dataclass
+
+from village.core.text import one_line, shorten
+from village.runner.actions.shell import describe_job
+from village.runner.plugins import Rules, View
+from village.sandbox.client import SandboxClient
+
+_JOBS_PER_TURN = 2
+_COMMAND_CHARS = 120
+
+
+@dataclass
+class JobSource:
+    rules: Rules
+    sandbox: SandboxClient
+
+    async def observe(self, view: View) -> list[str]:
+        cursors, paragraphs = view.attention.cursors, []
+        for job in await self.sandbox.acting_as(view.resident.token).ended(cursors.get("jobs", 0), _JOBS_PER_TURN):
+            cursors["jobs"] = job.ending or 0
+            command, result = (
+                shorten(one_line(job.command), _COMMAND_CHARS),
+                describe_job(job, self.rules, view.resident),
+            )
+            paragraphs.append(self.rules.wording.say("job_ended", job=job, command=command, result=result))
+        return paragraphs

@@ -1,0 +1,38 @@
+import json
+import logging
+from dataclasses import dataclass
+
+from village.core.errors import Unavailable
+from village.memory.client import MemoryClient
+from village.memory.schemas import Search
+from village.runner.actions.memory import describe_memory
+from village.runner.plugins import Rules, View
+
+log = logging.getLogger(__name__)
+# A search costs more with every word.
+_QUERY_WORDS = 12
+_QUERY_CHARS = 200
+_FIELDS_WITH_NO_TOPIC = ("action", "operation", "to", "scope")
+
+
+@dataclass
+class RecallSource:
+    rules: Rules
+    memory: MemoryClient
+
+    async def observe(self, view: View) -> list[str]:
+        """Memories that bear on what the resident is looking at, and that it has not seen in this episode."""
+        resident, policy = view.resident, self.rules.policy
+        last = json.loads(resident.state.last_action or "{}")
+        topics = [*view.topics, *(str(value) for name, value in last.items() if name not in _FIELDS_WITH_NO_TOPIC)]
+        topics += [resident.settings.focus] if view.opening else []
+        query = " ".join(" ".join(topics).split()[:_QUERY_WORDS])[:_QUERY_CHARS]
+        if not (query and policy.memory_snippets and self.rules.settings.memory_gateway_enabled):
+            return []
+        try:
+            hits = await self.memory.acting_as(resident.token).search(Search(query=query, limit=policy.memory_snippets))
+        except Unavailable as error:
+            log.warning("%s goes without recalled memories: %s", resident.id, error)
+            return []
+        unseen = [hit for hit in hits if view.attention.show("memory", hit.id)]
+        return ["\n".join(describe_memory(hit, policy.snippet_chars, self.rules, resident) for hit in unseen)]

@@ -1,0 +1,97 @@
+"""A turn: observe, decide, act, record."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from village.core.actions import Action
+from village.core.client import Origin
+from village.core.errors import Refused, Unavailable
+from village.core.surroundings import Surroundings
+from village.core.text import shorten
+from village.lanes.errors import LaneError
+from village.lanes.types import Question
+from village.runner import repeats
+from village.runner.asking import Asker
+from village.runner.decision import Judge
+from village.runner.observing import Observer
+from village.runner.plugins import Deed, Family, Interrupted, Rules
+from village.runner.record import Decided, Ending, Record, cause_of
+from village.runner.resident import Resident
+from village.runner.schemas import Call, Outcome
+
+log = logging.getLogger(__name__)
+_ATTEMPTS = 3
+_REJECTED_CHARS = 500
+
+
+@dataclass(frozen=True)
+class Turns:
+    rules: Rules
+    surroundings: Surroundings
+    observer: Observer
+    asker: Asker
+    judge: Judge
+    record: Record
+    families: Sequence[Family]
+
+    async def step(self, resident: Resident) -> Outcome | None:
+        """One turn. None if the operator cut in before there was a decision."""
+        decided = await resident.interruptibly(self.decide(resident))
+        if decided is None:
+            return None
+        await self.record.decisions([decided])
+        return decided.ending.outcome if decided.ending else await self.act(resident)
+
+    async def decide(self, resident: Resident) -> Decided:
+        """Observe, and ask the lane. Nothing changes until the decision is recorded."""
+        call = Call(purpose="decision", at=self.surroundings.now(), model=resident.settings.model)
+        try:
+            await self.asker.prepare(resident)
+        except LaneError as error:
+            return self.judge.failed(resident, await self.observer.prompt(resident), call, error)
+        prompt, reply = await self.observer.prompt(resident), None
+        question = Question(prompt.messages, prompt.menu.schema(), self._seed(resident))
+        try:
+            reply = await self.asker.ask(resident, question, call, tokens=prompt.tokens)
+            return self.judge.chose(resident, prompt, call, self.judge.actions.find(reply))
+        except LaneError as error:
+            call.rejected = shorten(reply.text, _REJECTED_CHARS) if reply else None
+            return self.judge.failed(resident, prompt, call, error)
+        except asyncio.CancelledError:
+            if call.seconds:
+                await self.record.abandoned(resident, call.model_copy(update={"error": "abandoned"}))
+            raise
+
+    async def act(self, resident: Resident) -> Outcome:
+        """Carry out the recorded decision. After a crash this runs again, and its key keeps it from acting twice."""
+        turn, state = resident.unfinished, resident.state.model_copy(deep=True)
+        assert turn
+        resident.phase, cause = "acting", cause_of(turn.turn)
+        action = self.judge.actions.parse(turn.action)
+        try:
+            deed = Deed(resident, state.attention, Origin(cause, key=f"{cause}/1"), turn.episode)
+            ending = Ending("ok", await self._family(action).perform(action, deed))
+            state.recent = repeats.with_done(action, state, self.rules.policy.repeat_hold_turns)
+        except Refused as refusal:
+            ending = Ending("refused", self.rules.wording.say("refused", reason=refusal))
+        except Interrupted as interruption:
+            ending = Ending("interrupted", str(interruption))
+        except Exception as error:
+            # A service that is away is waited for. An action that breaks one must not hold its resident for ever.
+            turn.attempts += not isinstance(error, Unavailable)
+            if turn.attempts < _ATTEMPTS:
+                raise
+            log.error("Turn %s of %s is given up", turn.turn, resident.id, exc_info=error)
+            ending = Ending("interrupted", self.rules.wording.say("interrupted"))
+        await self.record.ending(resident, turn.turn, ending, state)
+        return ending.outcome
+
+    def _family(self, action: Action) -> Family:
+        return next(family for family in self.families if type(action) in family.actions)
+
+    def _seed(self, resident: Resident) -> int | None:
+        if not self.rules.in_rounds:
+            return None
+        return self.surroundings.entropy.random(f"sampling:{resident.key}:{resident.state.turns}").getrandbits(31)

@@ -1,0 +1,30 @@
+"""The words of a prompt, from the files in config/."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from village.core.errors import BadSettings
+from village.core.events import digest
+from village.core.files import read_typed_file
+from village.core.text import quote, to_json
+
+
+class Wording:
+    def __init__(self, config: Path) -> None:
+        self.constitution = read_typed_file(config / "constitution.md").replace("\r\n", "\n").strip()
+        folder = config / "prompts"
+        environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
+        environment.filters["quote"] = quote
+        try:
+            sources = tomllib.loads(read_typed_file(folder / "phrases.toml"))
+            sources |= {path.stem: read_typed_file(path) for path in sorted(folder.glob("*.md"))}
+            self._templates = {name: environment.from_string(source) for name, source in sources.items()}
+        except (tomllib.TOMLDecodeError, jinja2.TemplateSyntaxError) as error:
+            raise BadSettings(folder, [f"A template is broken: {error}"]) from None
+        self.digest = digest(to_json([self.constitution, sources]))[:12]
+
+    def say(self, phrase: str, **values: Any) -> str:
+        return self._templates[phrase].render(values).strip()

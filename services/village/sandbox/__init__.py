@@ -1,0 +1,1 @@
+"""Runs a resident's commands, confined."""

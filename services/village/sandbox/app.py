@@ -1,0 +1,32 @@
+from fastapi import FastAPI
+
+from village.core.app import OPERATOR_ONLY, AResident, PageSize, Position, RequestOrigin, only, service_app
+from village.core.settings import SandboxSettings
+from village.sandbox.schemas import Job, JobPage, NewJob, Resources
+from village.sandbox.service import Sandbox
+
+
+def create_app(sandbox: Sandbox) -> FastAPI:
+    app = service_app("sandbox", sandbox.surroundings.directory, verify=sandbox.jobs.verify)
+
+    @app.post("/v1/jobs")
+    async def run(resident: AResident, new: NewJob, origin: RequestOrigin) -> Job:
+        return await sandbox.run(resident, new, origin)
+
+    @app.get("/v1/jobs/ended")
+    async def ended_in_background(resident: AResident, after: Position = 0, limit: PageSize = 10) -> JobPage:
+        return JobPage(items=sandbox.jobs.ended_after(resident, after, limit))
+
+    @app.delete("/v1/residents/{key}/jobs", status_code=204, dependencies=[only("service")])
+    async def interrupt(key: str) -> None:
+        await sandbox.interrupt(key)
+
+    @app.get("/v1/resources")
+    async def resources(resident: AResident) -> Resources:
+        return sandbox.resources(resident)
+
+    @app.put("/v1/settings", status_code=204, dependencies=[OPERATOR_ONLY])
+    async def configure(settings: SandboxSettings) -> None:
+        sandbox.configure(settings)
+
+    return app

@@ -1,0 +1,21 @@
+from village.core.client import Origin, ServiceClient
+from village.core.settings import SandboxSettings
+from village.sandbox.schemas import Job, JobPage, NewJob, Resources
+
+
+class SandboxClient(ServiceClient):
+    async def run(self, new: NewJob, origin: Origin | None = None) -> Job:
+        return Job.model_validate_json(await self._call("POST", "/v1/jobs", new, origin=origin))
+
+    async def ended(self, after: int = 0, limit: int = 10) -> list[Job]:
+        answer = await self._call("GET", "/v1/jobs/ended", query={"after": after, "limit": limit})
+        return JobPage.model_validate_json(answer).items
+
+    async def interrupt(self, key: str) -> None:
+        await self._call("DELETE", f"/v1/residents/{key}/jobs")
+
+    async def resources(self) -> Resources:
+        return Resources.model_validate_json(await self._call("GET", "/v1/resources"))
+
+    async def configure(self, settings: SandboxSettings) -> None:
+        await self._call("PUT", "/v1/settings", SandboxSettings.model_validate(dict(settings)))

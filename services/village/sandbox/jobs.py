@@ -1,0 +1,93 @@
+"""The record of commands."""
+
+from pathlib import Path
+
+from village.core.client import Origin
+from village.core.database import Connection, Database, Row, insert, next_id
+from village.core.errors import Conflict
+from village.core.events import seal
+from village.core.outbox import Journal, Ledger, Outbox, enqueue
+from village.core.surroundings import Surroundings
+from village.core.text import Excerpt
+from village.core.tokens import Caller
+from village.sandbox.schemas import Job, JobEnded, JobStarted, JobState
+
+
+def _started(row: Row) -> JobStarted:
+    return JobStarted(job=f"J{row['id']}", seal=seal(row["salt"], row["owner"], row["command"]))
+
+
+def _ended(row: Row) -> JobEnded:
+    return JobEnded(
+        job=f"J{row['id']}",
+        state=row["state"],
+        exit_code=row["exit_code"],
+        background=row["background"],
+        seal=seal(row["salt"], row["head"], row["cut"], row["tail"]),
+    )
+
+
+def _job(row: Row) -> Job:
+    stored = {column: row[column] for column in ("command", "state", "exit_code", "ending")}
+    return Job(id=f"J{row['id']}", output=Excerpt(row["head"], row["tail"], row["cut"]), **stored)
+
+
+class Jobs:
+    def __init__(self, surroundings: Surroundings, journal: Journal) -> None:
+        self._surroundings = surroundings
+        self._database = Database(surroundings.layout.database("sandbox"), Path(__file__).parent / "migrations")
+        self.outbox = Outbox(self._database, journal)
+
+    async def begin(self, owner: Caller, command: str, origin: Origin) -> tuple[int, bool]:
+        """The job's number, and whether it is new. It is on disk before it runs, so it never runs twice."""
+
+        def store(db: Connection) -> tuple[int, bool]:
+            repeated = "SELECT id, command FROM jobs WHERE owner = ? AND request_key = ?"
+            if earlier := db.execute(repeated, [owner.key, origin.key]).fetchone():
+                if earlier["command"] != command:
+                    raise Conflict("That Idempotency-Key was used for another command. Send a new key.")
+                return earlier["id"], False
+            number, at = next_id(db, "jobs"), self._surroundings.now()
+            salt = self._surroundings.entropy.salt(f"job:{number}")
+            request = {"command": command, "cause": origin.cause, "request_key": origin.key}
+            row = insert(db, "jobs", id=number, owner=owner.key, salt=salt, started_at=at, **request)
+            enqueue(db, _started(row).draft(at, owner.id, origin.cause))
+            return number, True
+
+        return await self._database.write(store)
+
+    async def send_to_background(self, number: int) -> None:
+        update = "UPDATE jobs SET background = 1 WHERE id = ? AND state = 'running'"
+        await self._database.write(lambda db: db.execute(update, [number]).rowcount)
+
+    async def end(self, number: int, state: JobState, exit_code: int | None, output: Excerpt) -> None:
+        def store(db: Connection) -> None:
+            at = self._surroundings.now()
+            row = db.execute(
+                """UPDATE jobs SET state = ?, ended_at = ?, exit_code = ?, head = ?, tail = ?, cut = ?,
+                       ending = CASE WHEN background THEN 1 + (SELECT coalesce(max(ending), 0) FROM jobs AS other
+                           WHERE other.owner = jobs.owner AND ending IS NOT NULL) END
+                   WHERE id = ? RETURNING *""",
+                [state, at, exit_code, output.head, output.tail, output.cut, number],
+            ).fetchone()
+            enqueue(db, _ended(row).draft(at, self._surroundings.directory.id_of(row["owner"]), row["cause"]))
+
+        await self._database.write(store)
+
+    def get(self, number: int) -> Job:
+        return _job(self._database.rows("SELECT * FROM jobs WHERE id = ?", [number])[0])
+
+    def unfinished(self) -> list[int]:
+        return sorted(row[0] for row in self._database.rows("SELECT id FROM jobs WHERE state = 'running'"))
+
+    def ended_after(self, owner: Caller, ending: int, limit: int) -> list[Job]:
+        query = "SELECT * FROM jobs WHERE owner = ? AND ending > ? ORDER BY ending LIMIT ?"
+        return [_job(row) for row in self._database.rows(query, [owner.key, ending, limit])]
+
+    async def verify(self) -> None:
+        await self.outbox.verify(
+            Ledger("job", "jobs", JobStarted, _started), Ledger("job", "jobs", JobEnded, _ended, "state != 'running'")
+        )
+
+    async def close(self) -> None:
+        await self._database.close()

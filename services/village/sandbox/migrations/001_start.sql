@@ -1,0 +1,24 @@
+CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, draft TEXT NOT NULL) STRICT;
+
+-- Every command is a job. head and tail are the ends of its output, with cut bytes missing between them.
+CREATE TABLE jobs (
+    id INTEGER PRIMARY KEY,
+    owner TEXT NOT NULL,
+    command TEXT NOT NULL,
+    cause TEXT,
+    request_key TEXT,
+    salt TEXT NOT NULL,
+    started_at TEXT NOT NULL,
+    background INTEGER NOT NULL DEFAULT 0,
+    state TEXT NOT NULL DEFAULT 'running',
+    ended_at TEXT,
+    -- The order in which background jobs ended, which is how their owners read on.
+    ending INTEGER,
+    exit_code INTEGER,
+    head TEXT NOT NULL DEFAULT '',
+    tail TEXT NOT NULL DEFAULT '',
+    cut INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE UNIQUE INDEX jobs_by_request ON jobs (owner, request_key) WHERE request_key IS NOT NULL;
+CREATE INDEX jobs_by_ending ON jobs (owner, ending) WHERE ending IS NOT NULL;
+CREATE INDEX jobs_running ON jobs (owner) WHERE state = 'running';

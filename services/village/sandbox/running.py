@@ -1,0 +1,50 @@
+"""One command while it runs: its output so far, and why it was ended."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from village.core.text import Excerpt
+from village.sandbox.confinement import Confined
+from village.sandbox.schemas import JobState
+
+FLOOD_BYTES = 512 * 2**20
+_CHUNK_BYTES = 2**18
+
+
+@dataclass
+class Running:
+    number: int
+    owner: str
+    keep_bytes: int
+    process: Confined | None = None
+    ended_as: JobState | None = None
+    background: bool = False
+    recorded: asyncio.Event = field(default_factory=asyncio.Event)
+    _head: bytes = b""
+    _tail: bytes = b""
+    _total: int = 0
+
+    def end(self, why: JobState) -> None:
+        self.ended_as = self.ended_as or why
+        if self.process:
+            self.process.kill()
+
+    async def follow(self, process: Confined) -> int:
+        """Collect the output until the command ends, and return its exit code."""
+        self.process = process
+        if self.ended_as:
+            process.kill()
+        half = self.keep_bytes // 2
+        while chunk := await process.output.read(_CHUNK_BYTES):
+            room = half - len(self._head)
+            self._head += chunk[:room]
+            self._tail = (self._tail + chunk[room:])[-half:]
+            self._total += len(chunk)
+            if self._total > FLOOD_BYTES:
+                self.end("flooded")
+        return await process.wait()
+
+    def output(self) -> Excerpt:
+        if cut := self._total - len(self._head) - len(self._tail):
+            return Excerpt(self._head.decode(errors="replace"), self._tail.decode(errors="replace"), cut)
+        return Excerpt((self._head + self._tail).decode(errors="replace"))

@@ -1,0 +1,52 @@
+"""Unit conversion, with pint."""
+
+import functools
+import re
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+from village.core.errors import Refused
+from village.tools.numbers import bounded, written
+
+if TYPE_CHECKING:
+    import pint
+
+# pint works out any arithmetic inside a unit, 9**9**9 included, so only names with small powers reach it.
+_FACTOR = r"(?:°?[^\W\d²³¹⁰⁴-⁹]++(?:2O)?|%)(?:(?:\^|\*\*)-?[1-9]|[²³])?"
+_UNIT = re.compile(rf"(?:1/)?{_FACTOR}(?:(?: ?[*/·] ?| ){_FACTOR}){{0,5}}")
+_TEMPERATURES = {"c": "degC", "f": "degF", "k": "kelvin", "celsius": "degC", "fahrenheit": "degF", "kelvin": "kelvin"}
+_AS_TYPED = {"KB": "kB", "Kb": "kbit", "Mb": "Mbit", "Gb": "Gbit", "kb": "kbit", "km/hr": "km/h"}
+
+
+@functools.cache
+def _registry() -> "pint.UnitRegistry[Any]":
+    import pint  # slow to import, and seldom needed
+
+    return pint.UnitRegistry(non_int_type=Fraction)
+
+
+def convert(value: Fraction, from_unit: str, to_unit: str) -> str:
+    import pint
+
+    names = [from_unit.strip(), to_unit.strip()]
+    if all(name.lower() in _TEMPERATURES for name in names):
+        names = [_TEMPERATURES[name.lower()] for name in names]  # C and F would be coulomb and farad
+    source, target = map(_unit, names)
+    try:
+        magnitude = _registry().Quantity(value, source).to(target).magnitude
+        return written(bounded(Fraction(magnitude)), is_exact=not isinstance(magnitude, float))
+    except pint.DimensionalityError:
+        raise Refused(f"{names[0]} and {names[1]} measure different things. Choose two of one kind.") from None
+    except (pint.PintError, ArithmeticError, TypeError, ValueError):
+        raise Refused(f"That cannot be converted from {names[0]} to {names[1]}. Try plainer units.") from None
+
+
+def _unit(name: str) -> Any:
+    unknown = Refused("That is not a unit that I know. Write one such as km, degC, MiB, kg or m/s^2.")
+    if not _UNIT.fullmatch(name):
+        raise unknown
+    registry = _registry()
+    try:
+        return registry.parse_units(_AS_TYPED.get(name, name))
+    except Exception:  # pint's parser fails with errors of many kinds, not only its own
+        raise unknown from None
