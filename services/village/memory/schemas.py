@@ -16,7 +16,7 @@ MAX_METADATA_CHARS = 4000
 
 
 class MemoryRemember(Action):
-    """Save something that you learned. A shared memory can be found by everyone."""
+    """Save one thing that you found out. The scope is private or shared."""
 
     action: Literal["memory_remember"] = "memory_remember"
     content: Words = words(12000, "a fact and where you saw it")

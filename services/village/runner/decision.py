@@ -1,15 +1,13 @@
 """What a lane's answer amounts to, before anything is done about it."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
 from village.core.errors import Refused
 from village.core.settings import ResidentSettings
-from village.core.text import defuse
 from village.lanes.errors import Failure, LaneError, UnusableReply
 from village.runner import repeats
-from village.runner.observing import Prompt, cost
+from village.runner.observing import Prompt, as_reply, cost
 from village.runner.plugins import Rules
 from village.runner.record import Decided, Ending
 from village.runner.replies import Actions, PastLimit
@@ -44,7 +42,7 @@ class Judge:
         call.error = f"{str(error).rstrip('.')}. {remedy(error.failure, resident.settings)}"
         if isinstance(error, UnusableReply):
             ending = Ending("invalid", self.rules.wording.say(error.failure))
-            return _decided(resident, prompt, call, _answered(resident, prompt, call, None), ending, error.failure)
+            return _decided(resident, prompt, call, _answered(resident, prompt, call, {}), ending, error.failure)
         state = _after(resident, prompt)
         state.unanswered += 1
         suspect_prompt = error.failure in ("server_error", "timed_out") and state.unanswered % _TRIES_PER_PROMPT == 0
@@ -54,13 +52,14 @@ class Judge:
     def chose(self, resident: Resident, prompt: Prompt, call: Call, fields: dict[str, Any]) -> Decided:
         """Small models copy their own replies, so one that is refused here is left out of the episode."""
         try:
-            reply, ending = self._admit(resident, prompt, fields), None
+            admitted, ending = self._admit(resident, prompt, fields), None
         except Refused as refusal:
-            reply, ending = None, Ending("refused", self.rules.wording.say("refused", reason=refusal))
-        state = _answered(resident, prompt, call, reply)
+            admitted, ending = {}, Ending("refused", self.rules.wording.say("refused", reason=refusal))
+        state, reply = _answered(resident, prompt, call, admitted), as_reply(admitted) if admitted else None
+        state.last_chosen = state.last_chosen | {fields["action"]: state.turns}
         return _decided(resident, prompt, call, state, ending, action=fields, reply=reply)
 
-    def _admit(self, resident: Resident, prompt: Prompt, fields: dict[str, Any]) -> str:
+    def _admit(self, resident: Resident, prompt: Prompt, fields: dict[str, Any]) -> dict[str, Any]:
         say, kind = self.rules.wording.say, self.actions.kind_of(fields)
         if kind not in prompt.menu.offers:
             raise Refused(say("not_offered", action=kind.label()))
@@ -73,7 +72,7 @@ class Judge:
                 raise Refused(say("cut_short", field=name, limit=limit))
         if repeats.is_held_back(action, resident.state, self.rules.policy.repeat_hold_turns):
             raise Refused(say("repeat"))
-        return defuse(json.dumps(action.model_dump(exclude_unset=True), ensure_ascii=False))
+        return action.model_dump(exclude_unset=True)
 
 
 def _after(resident: Resident, prompt: Prompt) -> State:
@@ -82,13 +81,13 @@ def _after(resident: Resident, prompt: Prompt) -> State:
     return state.model_copy(update=update | ({"counted_tokens": 0} if prompt.opens_episode else {}))
 
 
-def _answered(resident: Resident, prompt: Prompt, call: Call, reply: str | None) -> State:
+def _answered(resident: Resident, prompt: Prompt, call: Call, action: dict[str, Any]) -> State:
     state = _after(resident, prompt)
     # Some lanes count only what they had not cached. A count that is too low to be the whole is ignored.
     if call.prompt_tokens and call.prompt_tokens > max(state.counted_tokens, prompt.tokens // 2):
         state.tokens = state.counted_tokens = call.prompt_tokens
-    state.tokens += cost(reply) if reply else 0
-    state.answered, state.unanswered, state.last_action = dict(prompt.attention.cursors), 0, reply or ""
+    state.tokens += cost(as_reply(action)) if action else 0
+    state.answered, state.unanswered, state.last_action = dict(prompt.attention.cursors), 0, action
     return state
 
 

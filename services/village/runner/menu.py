@@ -1,11 +1,11 @@
 """What is on offer in one turn: the JSON schema that binds the reply, and the catalogue that explains it."""
 
 import functools
-import json
 from dataclasses import dataclass
 from typing import Any
 
 from village.core.actions import Action
+from village.core.text import to_json
 from village.runner.plugins import Offer
 
 # A lane compiles a bound into that many grammar rules, and crashes at 2,000.
@@ -40,16 +40,13 @@ class Menu:
         return limit
 
 
-def entry(offer: Offer) -> Entry:
+def entry(offer: Offer, example: dict[str, Any]) -> Entry:
+    """A field with no example shows its first choice, its default or its description."""
     shape: dict[str, Any] = {}
     for name, field in _fields(offer.action).items():
-        if name in offer.choices:
-            shape[name] = offer.choices[name][0]
-        elif "const" in field or "enum" in field:
-            shape[name] = field["default"]
-        else:
-            shape[name] = field.get("examples", [f"<{field.get('description')}>"])[0]
-    return Entry(json.dumps(shape), " ".join((offer.action.__doc__ or "").split()))
+        unfilled = field.get("default", f"<{field.get('description')}>")
+        shape[name] = offer.choices[name][0] if name in offer.choices else example.get(name, unfilled)
+    return Entry(to_json(shape), " ".join((offer.action.__doc__ or "").split()))
 
 
 @functools.cache

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from village.core.text import defuse, estimate_tokens, shorten
+from village.core.text import defuse, estimate_tokens, shorten, to_json
 from village.lanes.types import Message
 from village.runner.menu import Menu, entry
 from village.runner.plugins import Family, Rules, Source, View
@@ -17,6 +18,11 @@ _LAST_ACTION_CHARS = 400
 
 def cost(text: str) -> int:
     return estimate_tokens(text) + _TOKENS_AROUND_A_MESSAGE
+
+
+def as_reply(action: dict[str, Any]) -> str:
+    """Models copy this form. Spaces would cost tokens, and some lanes split them so oddly that replies go wrong."""
+    return defuse(to_json(action))
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ class Observer:
             return Prompt(earlier, "", False, state.tokens, await self._menu(view), view.attention, state.epoch)
         news = await self._news(view)
         menu = await self._menu(view)
-        text = _joined(state.last_result, *news, self._catalogue(view, menu), self._rules.wording.say("cue"))
+        text = _joined(state.last_result, *news, self._catalogue(view, menu), self._cue(resident, menu))
         return Prompt(earlier, text, False, state.tokens + cost(text), menu, view.attention, state.epoch)
 
     async def _open_episode(self, resident: Resident) -> Prompt:
@@ -74,8 +80,14 @@ class Observer:
         opening = _joined(wording.constitution, genome, self._catalogue(view, menu))
         last = state.last_result
         if state.last_action:
-            last = wording.say("last_turn", action=shorten(state.last_action, _LAST_ACTION_CHARS), result=last)
-        text = _joined(*overview, last, wording.say("cue"))
+            last = wording.say(
+                "last_turn", action=shorten(as_reply(state.last_action), _LAST_ACTION_CHARS), result=last
+            )
+        text = _joined(*overview, last, self._cue(resident, menu))
+        if (excess := cost(opening) + cost(text) - self._rules.budget(resident)) > 0:
+            # The result was sized for a larger context, and would keep every new episode from fitting.
+            kept = len(last) * (cost(last) - excess) // cost(last)
+            text = _joined(*overview, shorten(last, max(kept, _LAST_ACTION_CHARS)), self._cue(resident, menu))
         return Prompt(
             [Message.of("system", opening)], text, True, cost(opening) + cost(text), menu, view.attention, epoch
         )
@@ -87,12 +99,23 @@ class Observer:
         offers = [offer for family in self._families for offer in await family.offers(view)]
         return Menu(offers, view.resident.settings.num_predict)
 
+    def _cue(self, resident: Resident, menu: Menu) -> str:
+        """Names what is on offer, with the least recently chosen first.
+
+        A small model favours the first name. With no names, or one fixed order, it copies its last action for ever.
+        """
+        names = list(dict.fromkeys(action.tags()["action"] for action in menu.offers))
+        names.sort(key=lambda name: resident.state.last_chosen.get(name, 0))
+        return self._rules.wording.say("cue", actions=names)
+
     def _catalogue(self, view: View, menu: Menu) -> str:
         """Each action is explained once in an episode, when it first becomes possible."""
-        entries = [
-            entry(offer) for action, offer in menu.offers.items() if view.attention.show("action", action.label())
-        ]
-        return self._rules.wording.say("catalogue", entries=entries, opening=view.opening) if entries else ""
+        wording, resident = self._rules.wording, view.resident
+        # Small models copy examples, so residents and episodes get different ones.
+        variant = resident.settings.number + resident.state.turns
+        new = [offer for action, offer in menu.offers.items() if view.attention.show("action", action.label())]
+        entries = [entry(offer, wording.example(offer.action.label(), variant)) for offer in new]
+        return wording.say("catalogue", entries=entries, opening=view.opening) if entries else ""
 
 
 def _joined(*paragraphs: str) -> str:

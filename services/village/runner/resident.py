@@ -40,8 +40,11 @@ class Resident:
     facts: ModelFacts | None = None
     phase: Phase = "resting"
     failures: int = 0
+    """Turns in a row that failed on the lane."""
+    faults: int = 0
+    """Attempts in a row that failed inside the village."""
     fault: tuple[str, str] | None = None
-    """When and why a turn last failed inside the village, and not on its lane."""
+    """When and why the last of those failed."""
     has_news: bool = False
     hurried: bool = False
     stirred: asyncio.Event = field(default_factory=asyncio.Event)
@@ -75,5 +78,5 @@ class Resident:
     def start_afresh(self) -> None:
         self.epoch += 1
         self.lane = self.facts = self.fault = None
-        self.failures, self.hurried = 0, True
+        self.failures, self.faults, self.hurried = 0, 0, True
         self.interrupt()

@@ -16,7 +16,7 @@ Phase = Literal[
 
 
 class PrivateNote(Action):
-    """Replace your private note. You will see it again when the rest of this is forgotten."""
+    """Replace your private note, which you keep when the rest of this is forgotten."""
 
     action: Literal["private_note"] = "private_note"
     content: Words = words(600, "your plan and next step")

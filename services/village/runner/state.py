@@ -1,5 +1,7 @@
 """What the runner remembers of a resident from one turn to the next. It is stored with every turn."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 
@@ -40,6 +42,8 @@ class State(BaseModel):
     """The cursors when the lane last answered. A new episode starts from these, so an outage hides no news."""
     unanswered: int = 0
     """Calls in a row that failed on the present prompt."""
-    last_action: str = ""
+    last_action: dict[str, Any] = {}
     last_result: str = ""
+    last_chosen: dict[str, int] = {}
+    """The turn in which each action was last chosen, carried out or not."""
     recent: list[Done] = []

@@ -21,10 +21,15 @@ class Wording:
         try:
             sources = tomllib.loads(read_typed_file(folder / "phrases.toml"))
             sources |= {path.stem: read_typed_file(path) for path in sorted(folder.glob("*.md"))}
+            self._examples = tomllib.loads(read_typed_file(folder / "examples.toml"))
             self._templates = {name: environment.from_string(source) for name, source in sources.items()}
         except (tomllib.TOMLDecodeError, jinja2.TemplateSyntaxError) as error:
             raise BadSettings(folder, [f"A template is broken: {error}"]) from None
-        self.digest = digest(to_json([self.constitution, sources]))[:12]
+        self.digest = digest(to_json([self.constitution, sources, self._examples]))[:12]
+
+    def example(self, action: str, variant: int) -> dict[str, Any]:
+        examples = self._examples.get(action) or [{}]
+        return dict(examples[variant % len(examples)])
 
     def say(self, phrase: str, **values: Any) -> str:
         return self._templates[phrase].render(values).strip()

@@ -13,7 +13,7 @@ JobState = Literal[
 
 
 class ExecuteBash(Action):
-    """Run a shell command in your home. /commons is a folder shared with everyone. There is no network."""
+    """Execute a bash command, to look around or to write and run files. /commons is shared. There is no network."""
 
     action: Literal["execute_bash"] = "execute_bash"
     command: Words = words(MAX_COMMAND_CHARS, "a shell command")

@@ -27,8 +27,8 @@ def size(number: Fraction) -> int:
 
 def exact(written: str | float | Decimal) -> Fraction:
     """The number as it was written: 0.1 is a tenth."""
-    number = Decimal(str(written))
-    if abs(number.adjusted()) > MAX_DIGITS:
+    number = Decimal(str(written), Context(traps=[]))
+    if not number.is_finite() or abs(number.adjusted()) > MAX_DIGITS:
         raise too_large()
     return bounded(Fraction(number))
 

@@ -1,14 +1,22 @@
 from dataclasses import dataclass
 
+from village.core.text import estimate_tokens
 from village.runner.plugins import Deed, Interrupted, Offer, Rules, View
 from village.runner.resident import Resident
 from village.sandbox.client import SandboxClient
 from village.sandbox.schemas import ExecuteBash, Job, NewJob
 
+_LEAST_OUTPUT = 100
+
 
 def describe_job(job: Job, rules: Rules, resident: Resident) -> str:
-    output = str(job.output.within(rules.room(resident))).rstrip()
-    return rules.wording.say("command", job=job, output=output)
+    """Digits and short lines cost several times the tokens of prose, so such output is cut further."""
+    limit = room = rules.room(resident)
+    while True:
+        text = rules.wording.say("command", job=job, output=str(job.output.within(limit)).rstrip())
+        if estimate_tokens(text) <= room // 2 or limit < _LEAST_OUTPUT:
+            return text
+        limit = limit * 3 // 4
 
 
 @dataclass

@@ -55,9 +55,9 @@ class Scheduler(ABC):
 
     def note_fault(self, resident: Resident, error: Exception) -> None:
         """Trouble inside the village is retried for ever, except in a run that is meant to end."""
-        resident.failures += 1
+        resident.faults += 1
         resident.fault = self.turns.surroundings.now(), str(error) or repr(error)
         trace = None if isinstance(error, VillageError) else error
         log.log(logging.INFO if self.stopping else logging.WARNING, "%s: %s", resident.id, error, exc_info=trace)
-        if self.limit is not None and resident.failures >= _FAULTS_BEFORE_GIVING_UP:
+        if self.limit is not None and resident.faults >= _FAULTS_BEFORE_GIVING_UP:
             raise error

@@ -1,7 +1,6 @@
 """Each resident has its own loop, in real time."""
 
 import asyncio
-import json
 import math
 
 from village.core.tasks import cancel, wait_at_most
@@ -11,7 +10,6 @@ from village.runner.schemas import Idle, Outcome
 
 # The lane is well after an unusable reply, so a slip or two costs no extra wait.
 _SLIPS_WITHOUT_BACK_OFF = 2
-_IDLE = json.dumps(Idle().model_dump())
 
 
 class FreeScheduler(Scheduler):
@@ -45,6 +43,7 @@ class FreeScheduler(Scheduler):
                 continue
             try:
                 outcome = await self._take_turn(resident)
+                resident.faults = 0
             except Exception as error:
                 self.note_fault(resident, error)
                 outcome = "lane_error"
@@ -68,7 +67,7 @@ class FreeScheduler(Scheduler):
         """Returns when the resident was last woken early."""
         now = asyncio.get_running_loop().time
         began = now()
-        failures = resident.failures - (_SLIPS_WITHOUT_BACK_OFF if outcome == "invalid" else 0)
+        failures = resident.faults or resident.failures - (_SLIPS_WITHOUT_BACK_OFF if outcome == "invalid" else 0)
         back_off = self.back_off(failures, resident.key) if failures > 0 else 0
         resident.phase = "backing_off" if back_off else "resting"
         while self.has_turns_left(resident) and not resident.hurried:
@@ -84,5 +83,5 @@ class FreeScheduler(Scheduler):
     def _usual_wait(self, resident: Resident, outcome: Outcome) -> float:
         if outcome == "lane_error":
             return 0
-        idled = self.limit is None and resident.state.last_action == _IDLE
+        idled = self.limit is None and resident.state.last_action == Idle.tags()
         return self.rules.settings.cycle_seconds + (self.rules.policy.idle_wait_seconds if idled else 0)

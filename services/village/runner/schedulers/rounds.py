@@ -59,7 +59,7 @@ class RoundsScheduler(Scheduler):
     async def _decide(self, resident: Resident) -> Decided | None:
         try:
             decided = await resident.interruptibly(self.turns.decide(resident))
-            resident.failures = 0
+            resident.faults = 0
             return decided
         except Exception as error:
             self.note_fault(resident, error)
@@ -77,6 +77,6 @@ class RoundsScheduler(Scheduler):
                     await self.turns.act(resident)
                 except Exception as error:
                     self.note_fault(resident, error)
-                    await asyncio.sleep(self.back_off(resident.failures, resident.key))
+                    await asyncio.sleep(self.back_off(resident.faults, resident.key))
             resident.phase = "resting"
             await self._settle()

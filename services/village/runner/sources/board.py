@@ -44,6 +44,7 @@ class BoardSource:
                 )
                 lines.append(self._show(view, post, shorten(printable(post.message), limit)))
                 room -= len(lines[-1])
+                cursors["board"] = max(cursors.get("board", 0), post.id)
                 view.topics.insert(0, post.message)
         return ["\n".join(lines)]
 

@@ -1,4 +1,3 @@
-import json
 import logging
 from dataclasses import dataclass
 
@@ -23,7 +22,7 @@ class RecallSource:
     async def observe(self, view: View) -> list[str]:
         """Memories that bear on what the resident is looking at, and that it has not seen in this episode."""
         resident, policy = view.resident, self.rules.policy
-        last = json.loads(resident.state.last_action or "{}")
+        last = resident.state.last_action
         topics = [*view.topics, *(str(value) for name, value in last.items() if name not in _FIELDS_WITH_NO_TOPIC)]
         topics += [resident.settings.focus] if view.opening else []
         query = " ".join(" ".join(topics).split()[:_QUERY_WORDS])[:_QUERY_CHARS]

@@ -1,0 +1,61 @@
+"""A starter village on a real model: are its decisions valid, what does it do, and what do its prompts cost?"""
+
+import os
+import statistics
+import subprocess
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from benchmarks.driving import VILLAGE, Figure, turns_of, village
+
+
+def measure(model: str, turns: int) -> Iterator[Figure]:
+    folder = Path(tempfile.mkdtemp(prefix="village-bench-"))
+    env, os.environ["VILLAGE_ROOT"] = folder / ".env", str(folder / "root")
+    village("init", "--model", model, "--env", env)
+    subprocess.run([VILLAGE, "run", "--turns", str(turns), "--env", env], check=True)
+    yield from summarise(turns_of(env))
+    yield "To read the transcript", f"village logs -n 1000 --env {env}"
+
+
+def summarise(turns: list[dict[str, Any]]) -> Iterator[Figure]:
+    """Tokens are the lane's own counts."""
+    outcomes = Counter(turn["outcome"] for turn in turns)
+    yield "Valid decisions", _share(outcomes["ok"] + outcomes["refused"], len(turns))
+    yield "Outcomes", _counts(outcomes)
+    yield "Actions", _counts(Counter(turn["action"]["action"] for turn in turns if turn["action"]))
+    done = [turn for turn in turns if turn["outcome"] == "ok"]
+    yield "Actions carried out", _counts(Counter(turn["action"]["action"] for turn in done))
+    commands = [turn for turn in done if turn["action"]["action"] == "execute_bash"]
+    yield (
+        "Commands that exited with 0",
+        _share(sum("exit code 0." in turn["result"] for turn in commands), len(commands)),
+    )
+
+    by_resident = defaultdict(list)
+    for turn in turns:
+        if turn["call"]["prompt_tokens"]:
+            by_resident[turn["resident"]].append(turn)
+    pairs = [pair for own in by_resident.values() for pair in pairwise(own)]
+    appended = [(before["call"], after["call"]) for before, after in pairs if before["episode"] == after["episode"]]
+    firsts = [own[0]["call"] for own in by_resident.values()]
+    later = [after["call"]["prompt_tokens"] for before, after in pairs if before["episode"] != after["episode"]]
+    yield "Largest first prompt", f"{max(call['prompt_tokens'] for call in firsts)} tokens"
+    yield "Largest later opening", f"{max(later)} tokens" if later else "none"
+    added = statistics.median(after["prompt_tokens"] - before["prompt_tokens"] for before, after in appended)
+    yield "Added per turn, median", f"{added:g} tokens"
+    yield "Turns that only append, first turns included", _share(len(appended), len(turns))
+    for name, calls in (("a first prompt", firsts), ("an appended prompt", [after for _, after in appended])):
+        yield f"Reading {name}, median", f"{statistics.median(call['reading_seconds'] or 0 for call in calls):.1f} s"
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part} of {whole} ({part / max(whole, 1):.1%})"
+
+
+def _counts(counter: Counter[str]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in counter.most_common())

@@ -1,0 +1,82 @@
+"""Writes the files that are generated from the code. With --check, only says whether they are stale."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from village.core.files import bundled
+from village.core.settings import GROUPS, ResidentDefaults, ResidentSettings, key_for
+from village.runner.policy import Policy, load_policy
+
+TOP = Path(__file__).resolve().parent.parent
+MARK = "<!-- The rest is written by `make docs`. -->\n"
+
+
+def default_of(name: str, field: FieldInfo) -> str:
+    if name == "root":
+        return "~/.local/share/ai-village"
+    return "" if field.is_required() else as_typed(field.default)
+
+
+def as_typed(value: Any) -> str:
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def table(title: str, rows: list[tuple[str, str, str | None]]) -> str:
+    lines = [f"| `{key}` | {default} | {meaning} |" for key, default, meaning in rows]
+    return "\n".join([f"\n## {title}\n", "| Key | Default | Meaning |", "|---|---|---|", *lines, ""])
+
+
+def code(text: str) -> str:
+    return f"`{text}`" if text else ""
+
+
+def fields(model: type[BaseModel]) -> list[tuple[str, FieldInfo]]:
+    return [(name, field) for name, field in model.model_fields.items() if field.description]
+
+
+def block_default(name: str, field: FieldInfo) -> str:
+    if f"default_{name}" in ResidentDefaults.model_fields:
+        return "the village's"
+    return "required" if field.is_required() else code(default_of(name, field))
+
+
+def settings_page(present: str) -> str:
+    block = [(name.upper(), block_default(name, field), field.description) for name, field in fields(ResidentSettings)]
+    tables = [table("A resident's block: `OLLAMA_AGENT_<number>_`", block)]
+    for group in GROUPS:
+        rows = [(key_for(name), code(default_of(name, field)), field.description) for name, field in fields(group)]
+        tables.append(table(group.__doc__ or "", rows))
+    shipped = load_policy(bundled("config"))
+    policy = [(name, f"`{getattr(shipped, name):g}`", field.description) for name, field in fields(Policy)]
+    return present.partition(MARK)[0] + MARK + "".join(tables) + table("Policy keys", policy)
+
+
+def env_example(present: str) -> str:
+    lines = ["# Every setting, at its default. `village init` writes a shorter file to start from."]
+    for group in GROUPS:
+        lines.append(f"\n# {group.__doc__}")
+        lines += [f"# {key_for(name)}={default_of(name, field)}" for name, field in fields(group)]
+    lines.append("\n# One block per resident. docs/settings.md explains each key.")
+    needed = {"name": "king", "model": "qwen3:4b-instruct", "role": "king"}
+    for name, field in fields(ResidentSettings):
+        key = f"OLLAMA_AGENT_1_{name.upper()}"
+        lines.append(f"{key}={needed[name]}" if name in needed else f"# {key}={default_of(name, field)}")
+    return "\n".join(lines) + "\n"
+
+
+def main() -> None:
+    for name, write in {"docs/settings.md": settings_page, ".env.example": env_example}.items():
+        path = TOP / name
+        present = path.read_text(encoding="utf-8") if path.exists() else ""
+        if (wanted := write(present)) != present:
+            if "--check" in sys.argv:
+                sys.exit(f"{name} is stale. Run `make docs`.")
+            path.write_text(wanted, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+import pytest
+
+from tests.support import fault, free_port
+from village.cli.doctor import Host, model_findings, sandbox_remedy, unreachable_remedy
+from village.core.settings import ResidentSettings
+from village.lanes.scripted import Script
+from village.lanes.types import ModelFacts
+
+ADA = ResidentSettings(
+    number=7, name="ada", model="m", num_ctx=8192, num_predict=768, think_level="off", keep_alive="1m"
+)
+
+
+def test_a_healthy_village_passes_and_its_last_bad_turn_is_explained(site):
+    site.settle(ada=[fault("cut_off")]).cli("run", "--turns", 1)
+    said = site.cli("doctor").stdout
+    for words in ("bubblewrap runs", "reachable", "model present", "8192 tokens", "raise OLLAMA_AGENT_1_NUM_PREDICT"):
+        assert words in said
+
+
+def test_each_lanes_trouble_is_named_with_its_remedy(site):
+    site.settle(ada=Script(context=4096, can_think=True), bo=Script(pulled=False), cy=[])
+    said = site.block(3, url=f"http://127.0.0.1:{free_port()}").cli("doctor", status=1).stdout
+    _, ada, bo, cy = said.split("\n0")
+    assert all(words in ada for words in ("really 4096", "OLLAMA_AGENT_1_NUM_CTX=4096", "OLLAMA_AGENT_1_THINK_LEVEL"))
+    assert all(words in bo for words in ("FAIL  model missing", "ollama pull bo"))
+    assert all(words in cy for words in ("FAIL  unreachable", "OLLAMA_AGENT_3_URL"))
+    assert not site.lane.scripts["bo"].pulled
+
+
+@pytest.mark.parametrize(
+    ("facts", "verdict", "words"),
+    [
+        (ModelFacts(8192, False, 0.6), "warn", "40% of the model is on the CPU"),
+        (ModelFacts(8192, False, 1.0), "ok", "all on the GPU"),
+        (ModelFacts(512, False), "FAIL", "too little is left"),
+    ],
+)
+def test_what_a_lane_reports_is_judged(facts, verdict, words):
+    last = list(model_findings(ADA, facts))[-1]
+    assert (last.verdict, words in last.text) == (verdict, True)
+
+
+@pytest.mark.parametrize(
+    ("host", "for_sandbox", "for_lane"),
+    [
+        (Host("macos"), "Linux VM", "Ollama app"),
+        (Host("wsl1"), "wsl --set-version", "ollama serve"),
+        (Host("wsl2"), "user namespaces", "networkingMode=mirrored"),
+        (Host("linux", apparmor_restricts=True), "/etc/apparmor.d/bwrap", "ollama serve"),
+    ],
+)
+def test_remedies_fit_the_system(host, for_sandbox, for_lane):
+    assert for_sandbox in sandbox_remedy(host, installed=True)
+    assert for_lane in unreachable_remedy(host, ADA)

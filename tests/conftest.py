@@ -1,0 +1,35 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from village.cli.first_run.programs import provide_bubblewrap
+
+pytest.register_assert_rewrite("tests.support", "tests.sandbox.contract")
+
+from tests.support import Site  # noqa: E402
+
+
+def pytest_configure(config):
+    for name in [name for name in os.environ if name.startswith(("VILLAGE_", "MEMORY_", "OLLAMA_"))]:
+        del os.environ[name]
+    if not provide_bubblewrap():
+        pytest.exit("The tests use the real sandbox, and need bubblewrap on Linux.", returncode=1)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def site(tmp_path):
+    with ExitStack() as stack:
+        yield Site(tmp_path, stack)
+
+
+@pytest.fixture
+async def village(site):
+    """Ada, Bo and Cy, with every service up and nobody taking turns."""
+    async with site.settle(ada=[], bo=[], cy=[]).open() as village:
+        yield village

@@ -1,0 +1,55 @@
+"""What holds for every route of every service."""
+
+import re
+
+import pytest
+
+from tests.support import caller
+
+RESIDENT_ROUTES = {
+    "commons": {"GET /v1/board", "POST /v1/board"},
+    "memory": {"GET /v1/memories", "GET /v1/memories/1", "GET /v1/stats", "POST /v1/memories", "POST /v1/search"},
+    "sandbox": {"GET /v1/jobs/ended", "GET /v1/resources", "POST /v1/jobs"},
+    "tools": {f"POST /v1/{name}" for name in ("calc", "unit_convert", "subnet_info", "hash_digest", "stats_summary")},
+    "runner": set(),
+}
+
+
+async def statuses(village, service, who):
+    http = caller(village, service, who)
+    paths = (await http.get("/openapi.json")).json()["paths"]
+    routes = [(method.upper(), re.sub(r"\{\w+\}", "1", path)) for path in paths for method in paths[path]]
+    return {f"{method} {path}": (await http.request(method, path, json={})).status_code for method, path in routes}
+
+
+async def test_without_a_good_token_only_health_answers(village):
+    for service in village.apps:
+        for who in (None, "stranger"):
+            found = await statuses(village, service, who)
+            assert found.pop("GET /healthz") == 200
+            assert set(found.values()) == {401}
+
+
+async def test_a_resident_reaches_only_its_own_routes(village):
+    for service, expected in RESIDENT_ROUTES.items():
+        found = await statuses(village, service, "ada")
+        assert {route for route, status in found.items() if status != 403} == {"GET /healthz", *expected}
+
+
+async def test_the_observer_changes_nothing(village):
+    for service in village.apps.keys() - {"tools"}:
+        found = await statuses(village, service, "observer")
+        allowed = {route for route, status in found.items() if status != 403 and not route.startswith("GET")}
+        assert allowed <= {"POST /v1/search"}
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "words"),
+    [(b"{", 422, "Send a JSON object"), (b"[]", 422, "Send a JSON object"), (b" " * 2_000_000, 413, "Too Large")],
+    ids=range(3),
+)
+async def test_a_bad_body_gets_a_plain_answer(village, content, status, words):
+    headers = {"Content-Type": "application/json"}
+    answer = await caller(village, "memory", "ada").post("/v1/memories", content=content, headers=headers)
+    assert answer.status_code == status
+    assert words in answer.text

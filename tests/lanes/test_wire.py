@@ -1,0 +1,217 @@
+"""The clients, against the shapes that real servers answer with."""
+
+import json
+
+import httpx
+import pytest
+
+from tests.support import free_port
+from village.core.settings import ResidentSettings
+from village.lanes.endpoints import lane_client, open_lane
+from village.lanes.errors import ModelMissing, Overflow, ServerError, Unreachable
+from village.lanes.scripted import Script
+from village.lanes.types import Message, ModelFacts, Question, Reply
+
+QUESTION = Question([Message.of("system", "Be brief."), Message.of("user", "Hello")], {"type": "object"})
+DONE = {"done": True, "done_reason": "stop", "prompt_eval_count": 9, "prompt_eval_duration": 5 * 10**8, "eval_count": 2}
+
+
+def resident(**fields):
+    usual = {"number": 1, "name": "ada", "model": "tiny", "num_ctx": 4096, "num_predict": 99, "keep_alive": "10m"}
+    return ResidentSettings(**usual | {"think_level": "off"} | fields)
+
+
+def lines(*documents):
+    return httpx.Response(200, text="".join(json.dumps(document) + "\n" for document in documents))
+
+
+def said(content, thinking="", **rest):
+    return {"message": {"role": "assistant", "content": content, "thinking": thinking}, "done": False} | rest
+
+
+def error(status, message):
+    return httpx.Response(status, json={"error": message})
+
+
+def lane_that_answers(*answers, **fields):
+    """The lane, and the list that its request bodies will be put in."""
+    waiting, sent = list(answers), []
+
+    def answer(request):
+        sent.append(json.loads(request.content or "{}"))
+        return waiting.pop(0)
+
+    http = httpx.AsyncClient(transport=httpx.MockTransport(answer), base_url="http://lane")
+    return open_lane(http, resident(**fields)), sent
+
+
+async def test_a_request_carries_the_residents_settings():
+    lane, sent = lane_that_answers(lines(said("{", done=False), said("}", **DONE)), temperature=0, seed=4, num_thread=1)
+    assert await lane.chat(QUESTION) == Reply("{}", prompt_tokens=9, reply_tokens=2, reading_seconds=0.5)
+    assert sent[0] == {
+        "model": "tiny",
+        "messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}],
+        "format": {"type": "object"},
+        "options": {"num_ctx": 4096, "num_predict": 99, "temperature": 0, "seed": 4, "num_thread": 1},
+        "keep_alive": "10m",
+        "think": False,
+        "stream": True,
+        "truncate": False,
+        "shift": False,
+    }
+
+
+async def test_a_probe_loads_the_model_as_a_turn_does():
+    lane, sent = lane_that_answers(lines(DONE), lines(said("", **DONE)), num_thread=2)
+    await lane.load()
+    await lane.chat(QUESTION)
+    assert sent[0]["options"] == {"num_ctx": 4096, "num_thread": 2}
+    assert all(sent[0][name] == sent[1][name] for name in ("keep_alive", "shift", "truncate"))
+
+
+@pytest.mark.parametrize(("typed", "sent_as"), [("-1", -1), ("300", 300), ("0", 0), ("-1m", "-1m"), ("24h", "24h")])
+async def test_seconds_of_keep_alive_are_sent_as_a_number(typed, sent_as):
+    lane, sent = lane_that_answers(lines(said("", **DONE)), keep_alive=typed)
+    await lane.chat(QUESTION)
+    assert sent[0]["keep_alive"] == sent_as
+
+
+@pytest.mark.parametrize(
+    ("answer", "failure"),
+    [
+        (error(404, "model 'tiny' not found"), ModelMissing),
+        (error(404, {"message": "model 'tiny' not found", "type": "not_found_error"}), ModelMissing),
+        (httpx.Response(404, text="404 page not found"), ServerError),
+        (error(400, "the input length exceeds the context length"), Overflow),
+        (error(400, {"message": "the request exceeds the available context size"}), Overflow),
+        (error(400, '"tiny" does not support chat'), ServerError),
+        (error(500, "model runner has unexpectedly stopped"), ServerError),
+        (error(503, "server busy, please try again"), ServerError),
+        (lines(said("Once"), {"error": "unexpected EOF"}), ServerError),
+        (httpx.Response(200, content=b"\xff<html>"), ServerError),
+        (httpx.Response(200, content=b"[" * 100_000), ServerError),
+        (lines([1, 2]), ServerError),
+        (lines({"message": 5, "done": True}), ServerError),
+        (httpx.Response(200), ServerError),
+    ],
+)
+@pytest.mark.parametrize("api_type", ["ollama", "openai"])
+async def test_failures_are_told_apart(answer, failure, api_type):
+    lane, _ = lane_that_answers(answer, api_type=api_type)
+    with pytest.raises(failure):
+        await lane.chat(QUESTION)
+
+
+async def test_an_answer_that_never_ends_is_dropped():
+    async def endless():
+        while True:
+            yield b"x" * 2**20
+
+    lane, _ = lane_that_answers(httpx.Response(200, content=endless()))
+    with pytest.raises(ServerError, match="does not end"):
+        await lane.chat(QUESTION)
+
+
+async def test_an_error_does_not_repeat_the_token():
+    lane, _ = lane_that_answers(error(401, "bad key sk-123"), api_token="sk-123")
+    with pytest.raises(ServerError, match=r"bad key \[token\]$"):
+        await lane.chat(QUESTION)
+
+
+@pytest.mark.parametrize(
+    ("chunk", "text", "thought", "finished"),
+    [
+        (said('{"a', done=True, done_reason="length"), '{"a', False, False),
+        (said('{"a": "000000'), '{"a": "000000', False, False),
+        (said("", "Hmm", done=True, done_reason="length"), "", True, False),
+        (said("", "Hmm", **DONE), "", True, True),
+        (said("<think>Hmm</think>{}", **DONE), "{}", True, True),
+        (said("Hmm, so.</think>{}", **DONE), "{}", True, True),
+        (said('<think>Perhaps {"a": 1}', **DONE), "", True, True),
+        (said('{"a": "</think>"}', **DONE), '{"a": "</think>"}', False, True),
+    ],
+)
+async def test_thinking_is_dropped_and_a_cut_is_noticed(chunk, text, thought, finished):
+    reply = await lane_that_answers(lines(chunk))[0].chat(QUESTION)
+    assert (reply.text, reply.thought, reply.finished) == (text, thought, finished)
+    assert "Hmm" not in repr(reply)
+
+
+@pytest.mark.parametrize(("capabilities", "think"), [(["completion"], False), (["completion", "thinking"], "high")])
+async def test_only_a_model_that_can_think_is_asked_to(capabilities, think):
+    lane, sent = lane_that_answers(lines({"capabilities": capabilities}), lines(said("", **DONE)), think_level="high")
+    await lane.describe()
+    await lane.chat(QUESTION)
+    assert sent[1]["think"] == think
+
+
+@pytest.mark.parametrize(
+    ("refusal", "then"), [('"tiny" does not support thinking', False), ('invalid think value: "max"', True)]
+)
+async def test_a_refused_thinking_level_is_stepped_down_for_good(refusal, then):
+    lane, sent = lane_that_answers(error(400, refusal), *[lines(said("", **DONE)) for _ in range(2)], think_level="max")
+    await lane.chat(QUESTION)
+    await lane.chat(QUESTION)
+    assert [request["think"] for request in sent] == ["max", then, then]
+
+
+async def test_the_real_context_is_the_least_that_the_lane_reports():
+    shown = {"capabilities": [], "model_info": {"x.context_length": 2048, "x.rope.original_context_length": 64}}
+    running = {"models": [{"name": "tiny:latest", "size": 100, "size_vram": 25, "context_length": 1024}]}
+    lane, _ = lane_that_answers(lines(shown), lines(DONE), lines(shown), lines(running))
+    assert await lane.describe() == ModelFacts(2048, can_think=False)
+    await lane.load()
+    assert await lane.describe() == ModelFacts(1024, can_think=False, share_on_gpu=0.25, confirmed=True)
+
+
+async def test_a_pull_adds_up_its_layers():
+    layers = [{"digest": "a", "total": 10, "completed": 10}, {"digest": "b", "total": 5}]
+    seen = []
+    await lane_that_answers(lines(*layers, {"status": "success"}))[0].pull(lambda *progress: seen.append(progress))
+    assert seen == [(10, 10), (10, 15)]
+    for broken in (lines(*layers), lines({"error": "file does not exist"})):
+        with pytest.raises(ModelMissing):
+            await lane_that_answers(broken)[0].pull(lambda *progress: None)
+
+
+async def test_odds_come_back_when_asked_for():
+    odds = [{"token": "A", "logprob": -0.1, "bytes": [65], "top_logprobs": [{"token": "B", "logprob": -2.5}]}]
+    lane, sent = lane_that_answers(lines(said("A", **DONE, logprobs=odds)))
+    reply = await lane.chat(Question(QUESTION.messages, top_logprobs=5))
+    assert (sent[0]["logprobs"], sent[0]["top_logprobs"], reply.logprobs[0].top_logprobs[0].logprob) == (True, 5, -2.5)
+
+
+async def test_an_openai_request_alternates_roles_and_drops_a_refused_effort():
+    choice = {"message": {"content": "{}", "reasoning_content": "Hmm"}, "finish_reason": "length"}
+    answers = error(400, {"message": "unknown field reasoning_effort"}), lines({"choices": [choice]})
+    lane, sent = lane_that_answers(*answers, api_type="openai", think_level="low")
+    reply = await lane.chat(Question([*QUESTION.messages, Message.of("user", "Again")], {"type": "object"}))
+    assert reply == Reply("{}", thought=True, finished=False)
+    assert sent[0].pop("reasoning_effort") == "low"
+    assert sent[0] == sent[1]
+    assert sent[1] == {
+        "model": "tiny",
+        "messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello\n\nAgain"}],
+        "max_tokens": 99,
+        "response_format": {"type": "json_schema", "json_schema": {"name": "action", "schema": {"type": "object"}}},
+    }
+
+
+@pytest.mark.parametrize("api_type", ["ollama", "openai"])
+@pytest.mark.parametrize("suffix", ["", "/", "/v1", "/v1/"])
+async def test_a_url_works_with_or_without_v1_and_no_proxy_captures_it(site, monkeypatch, api_type, suffix):
+    for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
+        monkeypatch.setenv(name, f"http://127.0.0.1:{free_port()}")
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    site.lane.scripts["tiny"] = Script(replies=["hello"], context=1000)
+    settings = resident(url=site.url + suffix, api_type=api_type)
+    async with lane_client(settings.endpoint) as http:
+        lane = open_lane(http, settings)
+        assert ((await lane.describe()).context, (await lane.chat(QUESTION)).text) == (1000, "hello")
+
+
+async def test_a_closed_port_is_unreachable():
+    async with lane_client(f"http://127.0.0.1:{free_port()}") as http:
+        with pytest.raises(Unreachable):
+            await open_lane(http, resident()).chat(QUESTION)

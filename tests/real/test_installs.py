@@ -1,0 +1,57 @@
+"""The product, installed away from its checkout."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import bash, remember, wait_until
+
+pytestmark = [pytest.mark.real, pytest.mark.timeout(900)]
+TOP = Path(__file__).resolve().parents[2]
+
+
+def run(*command, cwd=None):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_village_runs(site, source):
+    clone, venv = site.folder / "clone", site.folder / "venv"
+    run("git", "clone", "--quiet", TOP, clone)
+    target = f"git+file://{clone}"
+    if source == "wheel":
+        run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", site.folder, cwd=clone)
+        (target,) = site.folder.glob("*.whl")
+    run(sys.executable, "-m", "venv", venv)
+    run(venv / "bin/pip", "install", "--quiet", target)
+    shutil.rmtree(clone)
+
+    def village(*arguments):
+        return run(venv / "bin/village", *arguments, cwd=site.folder)
+
+    site.settle(ada=[bash("echo installed"), remember("it runs")])
+    assert "> installed" in village("run", "--turns", "2")
+    assert [json.loads(line)["outcome"] for line in village("turns").splitlines()] == ["ok", "ok"]
+    village("verify")
+    village("init", "--env", "other.env")
+    assert "03-artisan" in village("check", "--env", "other.env")
+
+
+def test_the_readmes_curl_commands_work(site):
+    (commands,) = [
+        block for block in re.findall(r"```sh\n(.*?)```", (TOP / "README.md").read_text(), re.DOTALL) if "curl" in block
+    ]
+    site.settle(king=[], explorer=[]).start("run")
+    wait_until(lambda: site.lane.requests)
+    (site.folder / ".venv").symlink_to(Path(sys.executable).parents[1])
+    saved, found = run(
+        "bash", "-ec", commands.replace("8090", str(site.keys["MEMORY_PORT"])), cwd=site.folder
+    ).splitlines()
+    assert json.loads(found)["items"][0]["id"] == json.loads(saved)["id"] == "M1"

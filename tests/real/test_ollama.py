@@ -1,0 +1,103 @@
+"""A first run on a real Ollama with the 135M model, both of which it installs."""
+
+import json
+import signal
+from collections import Counter
+from contextlib import ExitStack
+from itertools import pairwise
+
+import psutil
+import pytest
+
+from tests.support import Site, free_port, wait_until
+from village.cli.first_run.ollama_servers import ollama_answers, serving_ollama
+from village.core.configuration import load_configuration
+from village.core.text import defuse, estimate_tokens
+from village.lanes.endpoints import lane_client, open_lane
+from village.lanes.errors import ModelMissing, Overflow
+from village.lanes.types import Message, Question
+
+pytestmark = [pytest.mark.real, pytest.mark.timeout(1200)]
+MODEL = "smollm2-135m"
+
+
+@pytest.fixture(scope="module")
+def starter(tmp_path_factory):
+    with ExitStack() as stack:
+        site = Site(tmp_path_factory.mktemp("starter"), stack)
+        site.cli("init", "--model", MODEL, OLLAMA_HOST=f"127.0.0.1:{free_port()}", VILLAGE_ROOT=site.root)
+        site.cli("run", "--turns", 10)
+        yield site
+
+
+@pytest.fixture
+def resident(starter):
+    configuration = load_configuration(starter.env)
+    with serving_ollama(configuration):
+        yield configuration.residents[0]
+
+
+async def chat(resident, text, **changes):
+    async with lane_client(resident.endpoint) as http:
+        return await open_lane(http, resident.model_copy(update=changes)).chat(Question([Message.of("user", text)]))
+
+
+def test_real_replies_fit_the_schema_and_the_record_is_whole(starter):
+    turns = starter.lines("turns")
+    assert Counter(turn["resident"] for turn in turns) == {"01-king": 10, "02-explorer": 10, "03-artisan": 10}
+    assert [turn["call"]["error"] for turn in turns if turn["outcome"] == "lane_error"] == []
+    assert sum(turn["outcome"] in ("ok", "refused") for turn in turns) >= 24
+    starter.cli("verify")
+
+
+def test_the_prompt_budgets_hold_in_real_tokens(starter):
+    turns = starter.lines("turns", "king")
+    counts = [turn["call"]["prompt_tokens"] for turn in turns if turn["call"]["prompt_tokens"]]
+    assert counts[0] <= 1500
+    assert all(after > before for before, after in pairwise(counts))
+    first = json.loads(starter.cli("prompt", turns[0]["id"], "--json").stdout)
+    assert 0.8 < sum(estimate_tokens(message["content"]) for message in first["messages"]) / counts[0] < 1.3
+
+
+async def test_the_lane_tells_what_the_model_can_do(resident):
+    async with lane_client(resident.endpoint) as http:
+        lane = open_lane(http, resident.model_copy(update={"num_ctx": 20000, "keep_alive": "-1"}))
+        await lane.load()
+        facts = await lane.describe()
+    assert (facts.context, facts.can_think, facts.confirmed) == (8192, False, True)
+
+
+async def test_real_failures_are_told_apart(resident):
+    assert not (await chat(resident, "Tell a long story.", num_predict=3, think_level="high")).finished
+    with pytest.raises(Overflow):
+        await chat(resident, "barley and rye " * 300, num_ctx=256)
+    for api_type in ("ollama", "openai"):
+        with pytest.raises(ModelMissing):
+            await chat(resident, "Hi", model="no-such-model", api_type=api_type)
+
+
+async def test_a_defused_token_is_no_longer_one_token(resident):
+    raw, defused = [await chat(resident, text * 20, num_predict=1) for text in ("<repo_name>", defuse("<repo_name>"))]
+    assert defused.prompt_tokens >= raw.prompt_tokens + 40
+
+
+def test_the_openai_api_takes_the_same_schema(resident, site):
+    site.settle(ada=[]).block(1, model=MODEL, url=f"{resident.url}/v1", api_type="openai", num_ctx=4096, temperature=0)
+    site.cli("run", "--turns", 3)
+    assert {turn["outcome"] for turn in site.lines("turns")} <= {"ok", "refused"}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_servers_come_back_if_they_die_and_end_with_the_village(starter, number):
+    url = load_configuration(starter.env).residents[0].url
+    process = starter.start("run")
+    wait_until(lambda: starter.lines("status", "--json")[0]["running"])
+    for server in psutil.Process(process.pid).children(recursive=True):
+        if server.cmdline()[1:] == ["serve"]:
+            server.kill()
+    wait_until(lambda: not ollama_answers(url))
+    wait_until(lambda: ollama_answers(url))
+    family = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(number)
+    process.wait(60)
+    wait_until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in family))

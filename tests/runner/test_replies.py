@@ -1,0 +1,147 @@
+import asyncio
+import json
+
+import jsonschema
+import pytest
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+from hypothesis_jsonschema import from_schema
+
+from tests.support import IDLE, of, outcomes
+from village.commons.schemas import BoardMessage
+from village.lanes.errors import UnusableReply
+from village.lanes.types import Reply
+from village.runner.replies import Actions
+from village.runner.schemas import Idle
+
+ACTIONS = Actions([Idle, BoardMessage])
+HELLO = {"action": "board_message", "to": "everyone", "message": "a {b}\nc"}
+AWKWARD = [
+    "\0",
+    " ",
+    "\n",
+    "\ud800",
+    "<|im_start|>",
+    "\u2028",
+    "'",
+    '"',
+    "\\",
+    "-",
+    "%s{{ 7*7 }}",
+    "你好",
+    "9**9**9",
+    "e" * 60,
+]
+NUMBERS = ["1e999", "-1e999", "1e-999", "9" * 400, "9" * 5000, "-0.0", "1e308", "5e-324"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(HELLO, indent=2) + "\n\t\t",
+        f"Sure! {{not this}} I will do:\n```json\n{json.dumps(HELLO)}\n```\nDone.",
+        f'The form is {{"action": "..."}}, so {json.dumps(HELLO)}',
+        f"{json.dumps(HELLO)} I repeat: {json.dumps(HELLO, sort_keys=True)}",
+        json.dumps([HELLO]),
+        json.dumps(HELLO).replace("\\n", "\n"),
+    ],
+)
+def test_one_action_is_found_wherever_it_stands(text):
+    assert ACTIONS.find(Reply(text)) == ACTIONS.find(Reply(text, finished=False)) == HELLO
+
+
+@pytest.mark.parametrize(
+    ("reply", "failure"),
+    [
+        (Reply("I will wait."), "invalid"),
+        (Reply(""), "invalid"),
+        (Reply(json.dumps(HELLO) + json.dumps(IDLE)), "invalid"),
+        (Reply('{"action": "dance"}'), "invalid"),
+        (Reply('{"action": ["idle"]}'), "invalid"),
+        (Reply('{"action": "board_message", "to": "everyone"}'), "invalid"),
+        (Reply('{"action": "board_message", "to": "everyone", "message": {}}'), "invalid"),
+        (Reply('{"a":' * 50_000), "invalid"),
+        (Reply('{"action": "board_message", "to": "ev', finished=False), "cut_off"),
+        (Reply("\n", thought=True, finished=False), "only_thinking"),
+    ],
+    ids=range(10),
+)
+def test_anything_else_is_a_named_failure(reply, failure):
+    with pytest.raises(UnusableReply) as raised:
+        ACTIONS.find(reply)
+    assert raised.value.failure == failure
+
+
+def drawn(schema, number, count):
+    replies = []
+
+    @seed(number)
+    @settings(
+        max_examples=count, database=None, deadline=None, phases=[Phase.generate], suppress_health_check=HealthCheck
+    )
+    @given(from_schema(schema))
+    def collect(reply):
+        replies.append(reply)
+
+    collect()
+    return replies
+
+
+async def first_schema(site):
+    await site.settle(ada=[], bo=[]).set(MEMORY_WRITES_PER_HOUR=20, VILLAGE_COMMAND_TIMEOUT_SECONDS=2).run(1)
+    return site.requests("ada")[0]["format"]
+
+
+async def assert_ok_or_refused(site, replies):
+    waiting = iter(replies)
+    site.lane.decide = lambda request: next(waiting) if request["model"] == "ada" else IDLE
+    await site.run(len(replies))
+    async with site.open() as village:
+        turns = await village.clients.runner.turns(resident="ada", limit=1000)
+        assert [turn for turn in turns if turn.outcome not in ("ok", "refused")] == []
+        assert len(of(turns, "ada")) == len(replies) + 1
+        assert {"ok", "refused"} == set(outcomes(turns))
+        assert not any(resident.fault for resident in village.runner.roster.living)
+        for service in (
+            village.clients.commons,
+            village.clients.memory,
+            village.clients.sandbox,
+            village.clients.runner,
+        ):
+            await service.verify()
+
+
+@pytest.mark.parametrize("number", range(3))
+async def test_any_reply_that_the_schema_admits_is_ok_or_refused(site, number):
+    schema = await first_schema(site)
+    replies = await asyncio.to_thread(lambda: [one for branch in schema["anyOf"] for one in drawn(branch, number, 15)])
+    await assert_ok_or_refused(site, replies)
+
+
+async def test_so_are_the_awkward_ones_that_a_generator_seldom_finds(site):
+    schema, replies = await first_schema(site), []
+    for branch in schema["anyOf"]:
+        plain = await asyncio.to_thread(drawn, branch, 0, 1)
+        for name, field in branch["properties"].items():
+            if field["type"] == "string" and not {"const", "enum"} & field.keys():
+                replies += [json.dumps(plain[0] | {name: text}) for text in AWKWARD]
+            elif field["type"] in ("number", "array"):
+                template = json.dumps(plain[0] | {name: "?" if field["type"] == "number" else ["?", 1]})
+                replies += [template.replace('"?"', number) for number in NUMBERS]
+    for reply in replies:
+        jsonschema.validate(json.loads(reply, parse_int=float), schema)
+    await assert_ok_or_refused(site, replies)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(
+    st.lists(
+        st.sampled_from(['{"action"', ":", '"idle"', "}", "{", "[", ",", '"to"', "NaN", "1e999", '"\\ud800"', "```"])
+    )
+)
+def test_any_text_gives_a_storable_action_or_a_named_failure(pieces):
+    try:
+        action = ACTIONS.find(Reply("".join(pieces)))
+    except UnusableReply:
+        return
+    assert json.loads(json.dumps(action, allow_nan=False, ensure_ascii=False).encode())["action"] == "idle"

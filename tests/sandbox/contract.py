@@ -1,0 +1,182 @@
+"""What every sandbox must do, seen only through its client.
+
+A back end's test class inherits from Contract and gives a `habitat` fixture: an async context manager that takes
+`.env` keys and yields a Habitat with the residents ada and bo.
+"""
+
+import asyncio
+import secrets
+import socket
+from dataclasses import dataclass
+
+import psutil
+import pytest
+
+from tests.support import eventually
+from village.core.client import Origin
+from village.core.errors import Refused
+from village.sandbox.client import SandboxClient
+from village.sandbox.schemas import NewJob
+
+
+@dataclass
+class Habitat:
+    ada: SandboxClient
+    bo: SandboxClient
+    runner: SandboxClient
+    host_paths: list
+    """Files and folders of the host that no command may see."""
+
+
+async def run(client, command, wait=60, key=None):
+    return await client.run(NewJob(command=command, wait_seconds=wait), Origin(key=key))
+
+
+async def printed(client, command):
+    return str((await run(client, command)).output)
+
+
+def long_sleep():
+    """A command that can be told from all others in the host's process table."""
+    return f"sleep 600.{secrets.randbelow(10**9)}"
+
+
+def running(command):
+    return [one for one in psutil.process_iter(["cmdline"]) if one.info["cmdline"] == command.split()]
+
+
+class Contract:
+    async def test_output_and_exit_code(self, habitat):
+        async with habitat() as h:
+            job = await run(h.ada, "echo out; echo err >&2; read nothing; exit 3")
+            assert (job.state, job.exit_code, str(job.output)) == ("exited", 3, "out\nerr\n")
+            assert await printed(h.ada, r"printf 'é你\xff\0'") == "é你\ufffd\0"
+            assert "not found" in await printed(h.ada, "--version")
+            with pytest.raises(Refused, match="NUL"):
+                await run(h.ada, "echo \0")
+
+    async def test_long_output_keeps_both_ends_and_counts_the_rest(self, habitat):
+        async with habitat(VILLAGE_MAX_OUTPUT_BYTES=100) as h:
+            output = (await run(h.ada, "echo first; head -c 20000000 /dev/zero; echo last")).output
+            assert (output.head[:5], output.tail[-5:], output.cut) == ("first", "last\n", 20_000_011 - 100)
+            assert (await run(h.ada, "yes")).state == "flooded"
+
+    async def test_a_home_lasts_and_is_private_and_the_commons_is_shared(self, habitat):
+        async with habitat() as h:
+            home = (await printed(h.ada, "echo mine > diary-of-ada; echo ours > /commons/gift; pwd")).strip()
+            assert await printed(h.bo, "cat /commons/gift; whoami") == "ours\nbo\n"
+            assert (await run(h.bo, f"cat {home}/diary-of-ada")).exit_code == 1
+            assert await printed(h.bo, "find / -xdev -name diary-of-ada -not -path '/usr/*' 2>/dev/null") == ""
+            await run(h.ada, "chmod 000 ~")
+        async with habitat() as h:
+            assert await printed(h.ada, "cat ~/diary-of-ada") == "mine\n"
+
+    async def test_no_secret_and_no_database_is_in_sight(self, habitat, monkeypatch):
+        monkeypatch.setenv("HOST_SECRET", "hunter2")
+        async with habitat() as h:
+            for path in [*h.host_paths, "/etc/shadow"]:
+                assert (await run(h.ada, f"test -r '{path}'")).exit_code == 1, path
+            everything = await printed(h.ada, "env; cat /proc/*/environ /proc/*/cmdline; ls -l /proc/self/fd/")
+            assert "HOME=" in everything
+            assert not any(word in everything for word in ("hunter2", "vlg_", ".db"))
+
+    async def test_the_host_cannot_be_reached(self, habitat):
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            async with habitat() as h:
+                job = await run(h.ada, f"echo hello > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}")
+            assert "refused" in str(job.output)
+
+    async def test_the_system_is_read_only_and_nobody_is_root(self, habitat):
+        async with habitat() as h:
+            for path in ("/new", "/usr/new", "/etc/passwd", "/dev/new"):
+                assert (await run(h.ada, f"echo x >> {path}")).exit_code == 1, path
+            assert await printed(h.ada, "id -u") != "0\n"
+            status = await printed(h.ada, "grep -E 'CapEff|NoNewPrivs' /proc/self/status")
+            assert status.split() == ["CapEff:", "0" * 16, "NoNewPrivs:", "1"]
+
+    async def test_a_timeout_ends_the_whole_tree(self, habitat):
+        sleep = long_sleep()
+        async with habitat(VILLAGE_COMMAND_TIMEOUT_SECONDS=3) as h:
+            command = f"trap '' TERM; echo begun; setsid {sleep} & (nohup {sleep} >/dev/null 2>&1 &); {sleep}"
+            job = asyncio.create_task(run(h.ada, command))
+            await eventually(lambda: len(running(sleep)) == 3)
+            assert ((await job).state, str((await job).output)) == ("timed_out", "begun\n")
+            await eventually(lambda: not running(sleep))
+
+    async def test_a_command_that_is_ended_as_it_starts_leaves_nothing(self, habitat):
+        sleep = long_sleep()
+        async with habitat(VILLAGE_COMMAND_TIMEOUT_SECONDS=0.001) as h:
+            assert {(await run(h.ada, sleep)).state for _ in range(20)} == {"timed_out"}
+            await eventually(lambda: not running(sleep))
+
+    async def test_a_slow_command_goes_to_the_background_and_its_end_is_reported_once(self, habitat):
+        async with habitat() as h:
+            job = await run(h.ada, "until test -e go; do sleep 0.05; done; echo late", wait=0)
+            assert (job.state, await h.ada.ended()) == ("running", [])
+            await run(h.ada, "touch go")
+            (ended,) = await eventually(h.ada.ended)
+            assert (ended.id, ended.exit_code, str(ended.output)) == (job.id, 0, "late\n")
+            assert await h.ada.ended(after=ended.ending) == await h.bo.ended() == []
+
+    async def test_the_oldest_job_gives_way_to_one_too_many(self, habitat):
+        async with habitat(VILLAGE_MAX_JOBS=2) as h:
+            jobs = [await run(h.ada, long_sleep(), wait=0) for _ in range(3)]
+            assert [(job.id, job.state) for job in await eventually(h.ada.ended)] == [(jobs[0].id, "displaced")]
+
+    async def test_a_repeated_request_runs_once_even_across_a_restart(self, habitat):
+        quick, slow = "echo x >> count", f"echo x >> count; {(sleep := long_sleep())}"
+        async with habitat() as h:
+            first, again = await asyncio.gather(run(h.ada, quick, key="a"), run(h.ada, quick, key="a"))
+            assert (first, first.state) == (again, "exited")
+            await run(h.ada, slow, wait=0, key="b")
+            await eventually(lambda: running(sleep))
+        await eventually(lambda: not running(sleep))
+        async with habitat() as h:
+            assert (await run(h.ada, slow, key="b")).state == "interrupted"
+            assert await printed(h.ada, "cat count") == "x\nx\n"
+
+    async def test_an_interruption_ends_only_that_residents_jobs(self, habitat):
+        async with habitat() as h:
+            await run(h.ada, long_sleep(), wait=0)
+            await run(h.bo, long_sleep(), wait=0)
+            await h.runner.interrupt("01")
+            assert ([job.state for job in await h.ada.ended()], await h.bo.ended()) == (["interrupted"], [])
+
+    async def test_too_many_processes_cost_only_their_owner(self, habitat):
+        sleep = long_sleep()
+        async with habitat(VILLAGE_MAX_PROCESSES=20) as h:
+            await run(h.ada, f"for i in $(seq 200); do {sleep} & done; wait", wait=1)
+            await eventually(lambda: len(running(sleep)) > 10)
+            assert await printed(h.bo, "echo fine | cat") == "fine\n"
+            assert len(running(sleep)) < 20
+
+    async def test_memory_is_bounded_for_one_process_and_for_all(self, habitat):
+        hold = "{{ head -c {}M /dev/zero; sleep 600; }} | tail -c 1G"
+        async with habitat(VILLAGE_MAX_MEMORY_MIB=100) as h:
+            assert "memory exhausted" in await printed(h.ada, "head -c 300M /dev/zero | tail -c 1G | wc -c")
+            assert (await run(h.ada, f"for i in 1 2 3 4; do {hold.format(40)} & done; wait")).state == "out_of_memory"
+            assert await printed(h.ada, "echo fine") == "fine\n"
+
+    async def test_a_full_home_stops_writes_until_it_is_cleared(self, habitat):
+        async def is_full():
+            return (await h.ada.resources()).home_is_full
+
+        async def is_cleared():
+            return not await is_full()
+
+        async with habitat(VILLAGE_MAX_HOME_MIB=4) as h:
+            job = await run(h.ada, "for i in $(seq 400); do head -c 1M /dev/zero > $i; sleep 0.1; done")
+            assert job.state == "out_of_disk"
+            await eventually(is_full)
+            assert (await run(h.ada, "echo x > more")).exit_code != 0
+            assert (await run(h.bo, "echo x > more")).exit_code == 0
+            await run(h.ada, "rm ./*")
+            await eventually(is_cleared)
+            assert (await run(h.ada, "echo x > more")).exit_code == 0
+
+    async def test_filling_the_commons_ends_the_writer_and_no_bystander(self, habitat):
+        async with habitat(VILLAGE_MAX_COMMONS_MIB=4) as h:
+            await run(h.bo, f"echo waiting; {long_sleep()}", wait=0)
+            job = await run(h.ada, "for i in $(seq 400); do head -c 1M /dev/zero > /commons/$i; sleep 0.1; done")
+            await asyncio.sleep(1.5)
+            assert (job.state, await h.bo.ended()) == ("out_of_disk", [])

@@ -1,0 +1,54 @@
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.sandbox.contract import Contract, Habitat, printed, run
+from tests.support import bash, offered, outcomes, token_of
+from village.cli.first_run.programs import find_bubblewrap
+from village.core.tokens import Caller
+from village.sandbox.bubblewrap import Bubblewrap
+from village.sandbox.confinement import Limits
+
+
+@pytest.fixture
+def habitat(site):
+    @asynccontextmanager
+    async def habitat(**keys):
+        async with site.settle(ada=[], bo=[]).set(**keys).open() as village:
+            clients = [village.clients.sandbox.acting_as(token_of(village, who)) for who in ("ada", "bo", "runner")]
+            yield Habitat(*clients, host_paths=[site.env, site.root, Path(__file__), Path.home()])
+
+    return habitat
+
+
+class TestBubblewrap(Contract):
+    pass
+
+
+async def test_there_is_no_network_and_no_further_namespace(habitat):
+    async with habitat() as h:
+        assert (await printed(h.ada, "tail -n +2 /proc/net/route")) == ""
+        assert (await run(h.ada, "unshare --user true")).exit_code == 1
+
+
+async def test_no_file_that_a_command_leaves_is_roots(habitat, site):
+    async with habitat() as h:
+        await run(h.ada, "cp /bin/true mine && chmod 4755 mine")
+    assert (site.root / "sandbox/homes/01/mine").stat().st_uid != 0
+
+
+async def test_state_inside_a_system_folder_is_masked(tmp_path):
+    sandbox = Bubblewrap(find_bubblewrap(), tmp_path, hidden=[Path("/usr/share"), Path("/usr/bin/yes")])
+    ada = Caller(id="01-ada", kind="resident", token_digest="")
+    process = await sandbox.start(ada, "ls -A /usr/share; cat /usr/bin/yes 2>/dev/null; echo end", Limits())
+    assert (await process.output.read(), await process.wait()) == (b"end\n", 0)
+
+
+@pytest.mark.parametrize("program", [None, Path("/bin/false")])
+async def test_with_no_sandbox_the_shell_is_not_offered_and_nothing_runs(site, program):
+    turns = await site.settle(ada=[bash(f"touch {site.folder}/ran")]).run(1, bubblewrap=program)
+    assert outcomes(turns) == ["refused"]
+    assert "execute_bash" not in offered(site.requests("ada")[0])
+    assert "execute_bash" not in site.shown_to("ada")
+    assert not (site.folder / "ran").exists()

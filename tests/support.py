@@ -1,0 +1,230 @@
+"""A village in a folder, on scripted lanes that are served over real HTTP."""
+
+import asyncio
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import asynccontextmanager, contextmanager
+
+import httpx
+
+from village.cli.applying import bring_in_line
+from village.cli.embedded import open_embedded
+from village.cli.first_run.programs import find_bubblewrap
+from village.core.configuration import load_configuration
+from village.core.ids import find_resident, key_of
+from village.core.serving import listen, serving
+from village.lanes.scripted import Script, ScriptedLane
+
+IDLE = {"action": "idle"}
+PATIENCE = 60
+
+
+def bash(command):
+    return {"action": "execute_bash", "command": command}
+
+
+def post(message, to="everyone"):
+    return {"action": "board_message", "to": to, "message": message}
+
+
+def remember(content, scope="private"):
+    return {"action": "memory_remember", "content": content, "scope": scope}
+
+
+def search(query):
+    return {"action": "memory_search", "query": query}
+
+
+def note(content):
+    return {"action": "private_note", "content": content}
+
+
+def calc(expression):
+    return {"action": "calc_operation", "operation": "calc", "expression": expression}
+
+
+def fault(name):
+    return {"fault": name}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+async def eventually(condition):
+    async with asyncio.timeout(PATIENCE):
+        while True:
+            found = condition()
+            if found := await found if asyncio.iscoroutine(found) else found:
+                return found
+            await asyncio.sleep(0.02)
+
+
+@contextmanager
+def served(app, port=0):
+    """In a thread of its own, so that both coroutines and subprocesses can call it."""
+    listener, stop = listen("127.0.0.1", port, "the test"), threading.Event()
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+    async def serve():
+        async with serving((app, [listener])):
+            await asyncio.to_thread(stop.wait)
+
+    thread = threading.Thread(target=asyncio.run, args=[serve()])
+    thread.start()
+    try:
+        yield url
+    finally:
+        stop.set()
+        thread.join()
+
+
+class Site:
+    """Residents are given as name=[replies]. Each one's model has its name, and the first is King."""
+
+    def __init__(self, folder, stack):
+        self.folder, self.stack = folder, stack
+        self.env, self.root = folder / ".env", folder / "root"
+        self.lane, self.url = self.new_lane()
+        self.keys = {
+            "VILLAGE_ROOT": self.root,
+            "MEMORY_PORT": free_port(),
+            "VILLAGE_CYCLE_SECONDS": 0,
+            "VILLAGE_OFFLINE_RETRY_SECONDS": 0.05,
+            "VILLAGE_MIN_FREE_MEMORY_MIB": 0,
+            "VILLAGE_MIN_FREE_DISK_MIB": 0,
+        }
+
+    def new_lane(self):
+        lane = ScriptedLane()
+        return lane, self.stack.enter_context(served(lane.app()))
+
+    def settle(self, **residents):
+        for number, (name, script) in enumerate(residents.items(), 1):
+            self.lane.scripts[name] = script if isinstance(script, Script) else Script(replies=script)
+            self.block(number, name=name, model=name, url=self.url, role="king" if number == 1 else "resident")
+        return self
+
+    def block(self, number, **fields):
+        return self.set(**{f"OLLAMA_AGENT_{number}_{name.upper()}": value for name, value in fields.items()})
+
+    def remove(self, number):
+        return self.set(**{key: None for key in self.keys if key.startswith(f"OLLAMA_AGENT_{number}_")})
+
+    def set(self, **keys):
+        self.keys = {key: value for key, value in (self.keys | keys).items() if value is not None}
+        self.env.write_text("".join(f'{key}="{value}"\n' for key, value in self.keys.items()))
+        return self
+
+    def policy(self, **values):
+        (self.folder / "runtime-policy.local.json").write_text(json.dumps(values))
+        return self
+
+    def requests(self, model):
+        return [request for request in list(self.lane.requests) if request["model"] == model]
+
+    def shown_to(self, model):
+        """Everything that the runner has said to a resident, each message once."""
+        messages = (
+            one for request in self.requests(model) for one in request["messages"] if one["role"] != "assistant"
+        )
+        return "\n".join(dict.fromkeys(message["content"] for message in messages))
+
+    @asynccontextmanager
+    async def open(self, **wiring):
+        configuration = load_configuration(self.env)
+        async with open_embedded(configuration, **{"bubblewrap": find_bubblewrap(), **wiring}) as village:
+            await village.check_positions()
+            await bring_in_line(village.clients, configuration, lambda plan: None)
+            async with village.live(None):
+                yield village
+
+    @asynccontextmanager
+    async def running(self, **wiring):
+        async with self.open(**wiring) as village:
+            stop = asyncio.Event()
+            turns = asyncio.create_task(village.take_turns(None, stop))
+            try:
+                yield village
+            finally:
+                stop.set()
+                await turns
+
+    async def run(self, turns, **wiring):
+        """Every turn so far, after `turns` more each."""
+        async with self.open(**wiring) as village:
+            await village.take_turns(turns, asyncio.Event())
+            return await village.clients.runner.turns(limit=1000)
+
+    async def events(self, *kinds):
+        async with self.open() as village:
+            return await village.clients.commons.events(kinds=kinds)
+
+    async def apply(self, village):
+        return await bring_in_line(village.clients, load_configuration(self.env), lambda plan: None)
+
+    def cli(self, *arguments, status=0, **environment):
+        done = village_command(*arguments, "--env", self.env, **environment)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def lines(self, *arguments):
+        return [json.loads(line) for line in self.cli(*arguments).stdout.splitlines()]
+
+    def start(self, *arguments, output="output.txt"):
+        with (self.folder / output).open("ab") as file:
+            command = [sys.executable, "-m", "village", *arguments, "--env", self.env]
+            process = subprocess.Popen(command, stdout=file, stderr=file, start_new_session=True)
+        self.stack.callback(process.wait)
+        self.stack.callback(process.kill)
+        return process
+
+
+def village_command(*arguments, cwd=None, **environment):
+    done = subprocess.run(
+        [sys.executable, "-m", "village", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def token_of(village, who):
+    found = find_resident(who, [resident.id for resident in village.runner.roster.everyone.values()])
+    return village.clients.keyring.token(key_of(found or who))
+
+
+def caller(village, service, who):
+    """An HTTP client of one service, with someone's token."""
+    headers = {"Authorization": f"Bearer {token_of(village, who)}"} if who else {}
+    transport = httpx.ASGITransport(village.apps[service], raise_app_exceptions=False)
+    return httpx.AsyncClient(transport=transport, base_url=f"http://{service}", headers=headers)
+
+
+def of(turns, resident):
+    return [turn for turn in turns if turn.resident.endswith(f"-{resident}")]
+
+
+def outcomes(turns):
+    return [turn.outcome for turn in turns]
+
+
+def offered(request):
+    return {branch["properties"]["action"]["const"]: branch["properties"] for branch in request["format"]["anyOf"]}
