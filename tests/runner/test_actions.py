@@ -89,7 +89,7 @@ async def test_a_reply_cannot_name_its_own_sender(site):
 
 
 async def test_an_exact_repeat_is_held_back_for_a_while_and_blocks_nothing_else(site):
-    script = [post("a"), post("a"), post("b"), post("a"), IDLE, IDLE, post("a")]
+    script = [post("a"), post("a"), post("b"), post(" a"), IDLE, IDLE, post("a")]
     turns = await site.settle(ada=script).policy(repeat_hold_turns=4).run(7)
     assert outcomes(turns) == ["ok", "refused", "ok", "refused", "ok", "ok", "ok"]
 
@@ -98,6 +98,16 @@ async def test_a_command_may_run_again_after_a_new_one_but_not_in_a_loop(site):
     test, edit = bash("cat x"), bash("echo 1 > x")
     turns = await site.settle(ada=[test, test, edit, test, edit, test]).run(6)
     assert outcomes(turns) == ["ok", "refused", "ok", "ok", "refused", "refused"]
+
+
+async def test_a_command_with_other_spacing_is_another_command(site):
+    assert outcomes(await site.settle(ada=[bash("echo 'a b'"), bash("echo 'a  b'")]).run(2)) == ["ok", "ok"]
+
+
+async def test_each_action_is_named_first_in_turn(site):
+    turns = await site.settle(ada=[]).run(7)
+    firsts = {turn.observation.rpartition("(")[2].partition(",")[0] for turn in turns}
+    assert firsts == set(offered(site.requests("ada")[0]))
 
 
 async def test_failures_are_not_repeats(site):

@@ -56,7 +56,6 @@ class Judge:
         except Refused as refusal:
             admitted, ending = {}, Ending("refused", self.rules.wording.say("refused", reason=refusal))
         state, reply = _answered(resident, prompt, call, admitted), as_reply(admitted) if admitted else None
-        state.last_chosen = state.last_chosen | {fields["action"]: state.turns}
         return _decided(resident, prompt, call, state, ending, action=fields, reply=reply)
 
     def _admit(self, resident: Resident, prompt: Prompt, fields: dict[str, Any]) -> dict[str, Any]:

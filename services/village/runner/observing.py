@@ -100,13 +100,13 @@ class Observer:
         return Menu(offers, view.resident.settings.num_predict)
 
     def _cue(self, resident: Resident, menu: Menu) -> str:
-        """Names what is on offer, with the least recently chosen first.
+        """Names what is on offer. A small model favours the first name, so each takes that place in turn.
 
-        A small model favours the first name. With no names, or one fixed order, it copies its last action for ever.
+        With no names, or with one fixed order, it copies its last action for ever.
         """
         names = list(dict.fromkeys(action.tags()["action"] for action in menu.offers))
-        names.sort(key=lambda name: resident.state.last_chosen.get(name, 0))
-        return self._rules.wording.say("cue", actions=names)
+        first = (resident.settings.number + resident.state.turns) % len(names)
+        return self._rules.wording.say("cue", actions=names[first:] + names[:first])
 
     def _catalogue(self, view: View, menu: Menu) -> str:
         """Each action is explained once in an episode, when it first becomes possible."""

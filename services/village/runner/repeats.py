@@ -6,7 +6,9 @@ from village.runner.state import Done, State
 
 
 def _digest(action: Action) -> str:
-    return digest(action.model_dump_json())[:16]
+    """Some lanes add a space each time that a model copies its own words. In a command, spaces may be the fix."""
+    values = [value if name in action.whole_fields else str(value).split() for name, value in action]
+    return digest(repr(values))[:16]
 
 
 def _within(state: State, hold_turns: int) -> list[Done]:

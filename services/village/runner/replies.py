@@ -52,7 +52,7 @@ class Actions:
     def find(self, reply: Reply) -> dict[str, Any]:
         """The reply's action object. It may stand in prose or a code fence, but not beside a different one."""
         found: dict[str, dict[str, Any]] = {}
-        problem = "the reply holds no JSON object"
+        problem = "the reply holds no whole JSON object"
         for candidate in _objects(reply.text[:_MOST_CHARS]):
             try:
                 self.parse(candidate)

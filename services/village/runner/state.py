@@ -44,6 +44,4 @@ class State(BaseModel):
     """Calls in a row that failed on the present prompt."""
     last_action: dict[str, Any] = {}
     last_result: str = ""
-    last_chosen: dict[str, int] = {}
-    """The turn in which each action was last chosen, carried out or not."""
     recent: list[Done] = []

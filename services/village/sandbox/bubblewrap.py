@@ -125,7 +125,10 @@ class Bubblewrap:
         arguments += ["--dir", "/tmp", "--dir", "/stage/bin", "--ro-bind", str(program), "/stage/bin/bwrap"]
         arguments += ["--ro-bind-try", str(program.parent.parent / "lib"), "/stage/lib"]
         arguments += ["--bind", str(home), "/stage/home", "--bind", str(self.commons), "/stage/commons"]
-        return [*arguments, "--", "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--"]
+        # The outer bubblewrap gives up the right to signal another user, so its death would not reach the inner one.
+        # A shell that stays root passes it on.
+        arguments += ["--", "sh", "-c", '"$@"; exit $?', "sh"]
+        return [*arguments, "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--"]
 
 
 def _system_mounts() -> list[str]:
