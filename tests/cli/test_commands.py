@@ -21,7 +21,6 @@ def test_check_prints_json_and_keeps_warnings_and_secrets_out_of_it(site):
     assert json.loads(done.stdout)["residents"] == [
         {"id": "01-ada", "name": "ada", "role": "king", "model": "ada", "url": "http://127.0.0.1:9", "num_ctx": 8192}
         | {"num_predict": 768, "think_level": "medium", "keep_alive": "10m", "temperament": "", "focus": "wells"}
-        | {"strengths": "", "blind_spots": ""}
     ]
     assert "The nearest is MEMORY_PORT" in done.stderr
     assert not site.root.exists()

@@ -164,6 +164,10 @@ async def test_the_real_context_is_the_least_that_the_lane_reports():
     assert await lane.describe() == ModelFacts(1024, can_think=False, share_on_gpu=0.25, confirmed=True)
 
 
+async def test_a_lane_that_hides_its_other_routes_is_taken_at_its_settings():
+    assert await lane_that_answers(httpx.Response(403, text="Forbidden"))[0].describe() == ModelFacts(4096)
+
+
 async def test_a_pull_adds_up_its_layers():
     layers = [{"digest": "a", "total": 10, "completed": 10}, {"digest": "b", "total": 5}]
     seen = []

@@ -11,7 +11,7 @@ from village.core.ids import OBSERVER, OPERATOR, find_resident, key_of
 from village.core.tokens import Keyring
 from village.runner.policy import load_policy
 
-_SHOWN = "id name role model url num_ctx num_predict think_level keep_alive temperament focus strengths blind_spots"
+_SHOWN = "id name role model url num_ctx num_predict think_level keep_alive temperament focus"
 
 
 def load(env: Path, how: Callable[[Path], Configuration] = load_configuration) -> Configuration:

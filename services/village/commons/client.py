@@ -37,7 +37,7 @@ class CommonsClient(ServiceClient):
         after = 0
         while events := await self.events(after, kinds):
             for event in events:
-                yield event.as_draft()
+                yield event
             if len(events) < PAGE:
                 return
             after = events[-1].seq

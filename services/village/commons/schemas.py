@@ -1,9 +1,9 @@
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from village.core.actions import Action, Words, words
-from village.core.events import Draft, EventData, Numbered, Visibility
+from village.core.events import Draft, EventData, Numbered
 
 MAX_POST_CHARS = 4000
 
@@ -50,20 +50,15 @@ class BoardPosted(EventData):
     """In a direct message, so that its text cannot be guessed from the hash of a redacted event."""
 
 
-class Event(BaseModel):
+class _Place(BaseModel):
     seq: int
-    v: int
-    at: str
-    kind: str
-    actor: str
-    cause: str | None
-    visibility: Visibility
-    data: dict[str, Any]
+
+
+class Event(Draft, _Place):
+    """Its fields come out in the order that was hashed: `seq`, then the draft's."""
+
     prev: str
     hash: str
-
-    def as_draft(self) -> Draft:
-        return Draft.model_validate(self, from_attributes=True)
 
 
 class Head(BaseModel):

@@ -65,7 +65,9 @@ class OllamaLane:
 
     async def describe(self) -> ModelFacts:
         """Before this lane's first call, a loaded model may have someone else's context, so that is ignored."""
-        shown = await self._wire.fetch(_Shown, "/api/show", {"model": self._resident.model})
+        shown = _Shown()
+        with suppress(ServerError):  # a proxy in front of Ollama may pass only /api/chat
+            shown = await self._wire.fetch(_Shown, "/api/show", {"model": self._resident.model})
         can_think = None if shown.capabilities is None else "thinking" in shown.capabilities
         if can_think is False:
             self._think = False
@@ -159,7 +161,7 @@ class OllamaLane:
         }
 
     async def _loaded(self) -> _Loaded | None:
-        with suppress(LaneError):  # proxies in front of Ollama often hide this route
+        with suppress(LaneError):
             running = await self._wire.fetch(_Running, "/api/ps")
             wanted = _full_name(self._resident.model)
             return next((model for model in running.models or [] if _full_name(model.name) == wanted), None)
