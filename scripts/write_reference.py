@@ -7,7 +7,6 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from village.core.files import bundled
 from village.core.settings import GROUPS, ResidentDefaults, ResidentSettings, key_for
 from village.runner.policy import Policy, load_policy
 
@@ -50,7 +49,7 @@ def settings_page(present: str) -> str:
     for group in GROUPS:
         rows = [(key_for(name), code(default_of(name, field)), field.description) for name, field in fields(group)]
         tables.append(table(group.__doc__ or "", rows))
-    shipped = load_policy(bundled("config"))
+    shipped = load_policy()
     policy = [(name, f"`{getattr(shipped, name):g}`", field.description) for name, field in fields(Policy)]
     return present.partition(MARK)[0] + MARK + "".join(tables) + table("Policy keys", policy)
 

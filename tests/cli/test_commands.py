@@ -40,7 +40,7 @@ def test_mistakes_get_a_remedy_and_no_traceback(site):
 
 def test_control_of_a_stopped_village_even_while_its_file_is_broken(site):
     site.settle(ada=[fault("only_thinking"), bash("true")], bo=[]).cli("run", "--turns", 2)
-    site.block(2, num_ctx="half-typed").cli("pause", "bo")
+    site.block(2, num_ctx='half" typed').policy(typo=1).cli("pause", "bo")
     status = site.cli("status").stdout
     for words in (
         "is stopped",
@@ -50,7 +50,9 @@ def test_control_of_a_stopped_village_even_while_its_file_is_broken(site):
         "OLLAMA_AGENT_1_THINK_LEVEL",
     ):
         assert words in status
-    assert "Paused until `village resume`: 02-bo" in site.block(2, num_ctx=None).cli("run", "--turns", 1).stderr
+    assert (
+        "Paused until `village resume`: 02-bo" in site.block(2, num_ctx=None).policy().cli("run", "--turns", 1).stderr
+    )
     assert [turn["resident"] for turn in site.lines("turns")][4:] == ["01-ada"]
     logs = site.cli("logs", "ada", "-n", 2).stdout
     assert ("$ true" in logs, "idles" in logs, "only_thinking" in logs, "02-bo" in logs) == (True, True, False, False)

@@ -66,7 +66,11 @@ def test_with_the_registry_out_of_reach_it_takes_the_small_model_and_says_so(sta
     assert load_configuration(starter.env).residents == configuration.residents
 
 
-def test_a_village_with_a_history_never_has_its_model_swapped(starter):
-    starter.cli("run", "--turns", 1, "--no-pull")
-    configuration = load_configuration(starter.env)
-    assert models.provide_models(configuration, f"http://127.0.0.1:{free_port()}") == configuration
+def test_only_the_first_run_may_swap_the_model(starter):
+    starter.cli("apply")
+    starter.env.chmod(0o600)
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    assert models.provide_models(load_configuration(starter.env), nowhere).residents[0].model == models.FIRST_LOOK_MODEL
+    assert stat.S_IMODE(starter.env.stat().st_mode) == 0o600
+    starter.env.write_text(starter.env.read_text().replace(models.FIRST_LOOK_MODEL, models.LAPTOP_MODEL))
+    assert models.provide_models(load_configuration(starter.env), nowhere).residents[0].model == models.LAPTOP_MODEL

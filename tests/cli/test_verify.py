@@ -59,8 +59,18 @@ def test_a_damaged_file_is_named_and_not_overwritten(lived, service):
     assert path.read_bytes() == damaged
 
 
-@pytest.mark.parametrize(("service", "said"), [("memory", "older than the journal"), ("commons", "journal has lost")])
-def test_a_village_with_a_lost_database_does_not_start(lived, service, said):
+@pytest.mark.parametrize("service", ["commons", "memory", "runner"])
+def test_a_lost_database_is_named_and_not_made_anew(lived, service):
     shutil.rmtree(lived.root / service)
-    assert f"{service}.db is missing" in lived.cli("verify", status=1).stderr
-    assert said in lived.cli("run", "--turns", 1, status=1).stderr
+    for command in ("status", "run", "verify"):
+        assert f"{service}.db is missing" in lived.cli(command, status=1).stderr
+
+
+@pytest.mark.parametrize(("service", "said"), [("memory", "older than the journal"), ("commons", "journal has lost")])
+def test_a_village_with_one_database_from_an_older_copy_does_not_start(lived, service, said):
+    path = lived.root / service / f"{service}.db"
+    older = path.read_bytes()
+    asyncio.run(lived.settle(ada=[remember("newer")] * 5).run(1))
+    path.write_bytes(older)
+    for command in ("verify", "run"):
+        assert said in lived.cli(command, status=1).stderr

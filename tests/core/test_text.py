@@ -4,20 +4,33 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from village.core.text import Excerpt, defuse, quote, to_json
+from village.core.text import Excerpt, defuse, defused_json, quote, to_json
 
-TOKENS = (
-    "<|im_start|> <|eot_id|> <｜User｜> <start_of_turn> <repo_name> </s> <think> <|turn> <turn|> [INST] [/INST] [gMASK]"
-)
+TOKENS = """<|im_start|> <|eot_id|> <｜User｜> <start_of_turn> <repo_name> </s> <think> <|turn> <turn|> [INST] [/INST]
+[gMASK] <SPECIAL_10> <extra_id_1> <tool_call> <eos> <reponame> <<SYS>> [TOOL_CALLS] [|user|]"""
 
 
 @pytest.mark.parametrize("token", TOKENS.split())
 def test_a_control_token_is_broken_even_when_hidden(token):
     for text in (token, f"{token[0]}\0{token[1:]}", f"<{token}{token}"):
         assert token not in defuse(text)
+    assert token not in defused_json([token])
+    assert json.loads(defused_json([token])) == [token]
 
 
-@pytest.mark.parametrize("code", ["#include <stdio.h>", "if a < b and c > d:", "x[i] = [1, 2]", "cat <<EOF > f"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "#include <vector>",
+        "#include <unordered_map>",
+        "set<size_t>",
+        "<p>hi</p>",
+        "[INFO] a[args]",
+        "if a < b and c > d:",
+        "x[i] = [1, 2]",
+        "cat <<EOF > f",
+    ],
+)
 def test_ordinary_code_is_left_alone(code):
     assert defuse(code) == code
 

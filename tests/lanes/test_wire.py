@@ -128,6 +128,8 @@ async def test_an_error_does_not_repeat_the_token():
         (said("<think>Hmm</think>{}", **DONE), "{}", True, True),
         (said("Hmm, so.</think>{}", **DONE), "{}", True, True),
         (said('<think>Perhaps {"a": 1}', **DONE), "", True, True),
+        (said('So: {"a": "<think></think>"}', **DONE), 'So: {"a": "<think></think>"}', False, True),
+        (said('{"a": "Hmm"}</think>{}', **DONE), "{}", True, True),
         (said('{"a": "</think>"}', **DONE), '{"a": "</think>"}', False, True),
     ],
 )

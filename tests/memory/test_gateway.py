@@ -45,6 +45,12 @@ async def test_a_record_keeps_its_provenance(village):
     assert record == fields | expected
 
 
+async def test_every_kind_of_value_agrees_with_its_seal(village):
+    for fields in [{"confidence": value} for value in (0, -0.0, 0.1, 1)] + [{"source_event": one} for one in (7, "7")]:
+        assert (await save(village, "ada", "12 \0", thread="1.0", **fields)).status_code == 201
+    await village.clients.memory.verify()
+
+
 async def test_nobody_writes_as_another(village):
     for who, agent in [("bo", "01-ada"), ("bo", "nobody"), ("operator", "bo"), ("observer", None)]:
         assert (await save(village, who, "x", agent=agent)).status_code == 403

@@ -91,6 +91,11 @@ async def test_an_outage_does_not_grow_the_prompt_or_lose_a_message(site):
     assert str(site.requests("bo")[-1]["messages"]).count("are you there?") == 1
 
 
+async def test_one_overflow_costs_one_episode(site):
+    turns = await site.settle(ada=[post("a"), fault("overflow")]).run(8)
+    assert [turn.episode for turn in turns] == [1, 1, 2, 2, 2, 2, 2, 2]
+
+
 async def test_back_off_doubles_with_jitter_up_to_its_bound(site):
     async with site.settle(ada=[]).set(VILLAGE_OFFLINE_RETRY_SECONDS=120).open() as village:
         scheduler = FreeScheduler(village.runner._turns, village.runner.roster, None)

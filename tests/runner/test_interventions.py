@@ -81,6 +81,26 @@ async def test_a_removed_resident_is_retired_and_its_data_stays_its_own(site):
         await eventually(lambda: "> mine" in site.shown_to("back"))
 
 
+async def test_renumbering_gives_nobody_anothers_home(site):
+    async with site.settle(ada=[], bo=[], cy=[]).open() as village:
+        with pytest.raises(Conflict, match="Keep cy in block 3"):
+            await site.remove(3).block(2, name="cy").apply(village)
+        assert [one.id for one in (await village.clients.runner.status()).residents] == ["01-ada", "02-bo", "03-cy"]
+
+
+@pytest.mark.parametrize("scheduler", ["free", "rounds"])
+async def test_a_paused_village_keeps_its_journal_and_one_resident_can_resume(site, scheduler):
+    async with site.settle(ada=[], bo=[]).set(VILLAGE_SCHEDULER=scheduler).running() as village:
+        await village.clients.runner.control("pause")
+        await eventually(lambda: village.clients.commons.events(kinds=["intervention.paused"]))
+        await caller(village, "memory", "operator").post("/v1/memories", json={"content": "by hand"})
+        await eventually(lambda: village.clients.commons.events(kinds=["memory.saved"]))
+        assert (await village.clients.runner.status()).paused
+        await village.clients.runner.control("resume", "bo")
+        status = await village.clients.runner.status()
+        assert (status.paused, [one.paused for one in status.residents]) == (False, [True, False])
+
+
 async def test_other_services_take_up_a_change_and_ports_wait_for_the_next_start(site):
     async with site.settle(ada=[IDLE]).running() as village:
         await eventually(lambda: site.requests("ada"))
@@ -92,6 +112,7 @@ async def test_other_services_take_up_a_change_and_ports_wait_for_the_next_start
             await caller(village, "memory", "ada").post("/v1/memories", json={"content": "long"})
         ).status_code == 413
         assert (await site.apply(village)).changes == []
+        assert (await caller(village, "memory", "operator").put("/v1/settings", json={})).status_code == 403
 
 
 async def test_no_address_and_no_token_of_a_lane_enters_the_record(site):

@@ -180,3 +180,21 @@ class Contract:
             job = await run(h.ada, "for i in $(seq 400); do head -c 1M /dev/zero > /commons/$i; sleep 0.1; done")
             await asyncio.sleep(1.5)
             assert (job.state, await h.bo.ended()) == ("out_of_disk", [])
+
+    async def test_a_commons_filled_by_a_quick_command_can_only_be_cleared(self, habitat):
+        async def is_full():
+            return (await h.bo.resources()).commons_is_full
+
+        async with habitat(VILLAGE_MAX_COMMONS_MIB=4) as h:
+            await run(h.bo, "while :; do echo busy | tee log; sleep 0.05; done", wait=1)
+            await run(h.ada, "head -c 20M /dev/zero > /commons/big")
+            await eventually(is_full)
+            assert "Read-only" in await printed(h.ada, "echo x > /commons/more")
+            assert (await run(h.ada, "sleep 1; echo x > mine")).exit_code == 0
+            assert (await run(h.bo, "rm /commons/big")).exit_code == 0
+            assert await h.bo.ended() == []
+
+    async def test_what_a_command_puts_in_the_background_is_waited_for(self, habitat):
+        async with habitat() as h:
+            job = await run(h.ada, "(sleep 0.3; echo later) & echo now; false")
+            assert (job.exit_code, str(job.output)) == (1, "now\nlater\n")

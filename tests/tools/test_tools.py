@@ -29,6 +29,8 @@ from village.tools.schemas import HashDigest, StatsSummary, SubnetInfo, UnitConv
         ("round(2.5) + round(-1.005, 2)", "1.99"),
         ("max(1, 2) + floor(2.7) + factorial(5)", "124"),
         ("1**9**9", "1"),
+        ("floor(1000**(1/3))", "about 10"),
+        ("sqrt(2)**2 - 2", "about 0"),
     ],
 )
 def test_calc_is_exact_or_says_that_it_is_not(expression, answer):

@@ -33,24 +33,20 @@ async def bring_in_line(
     clients: Clients, configuration: Configuration, show: Callable[[Plan], None], *, dry_run: bool = False
 ) -> Plan:
     values = dict(configuration.settings)
-    keyed = {
-        group: group.model_validate(values).model_dump(mode="json", by_alias=True)
-        for group in (SandboxSettings, MemorySettings, HostSettings)
-    }
-    del keyed[HostSettings]["VILLAGE_ROOT"]
     setup = Setup(
         residents=configuration.residents,
         runner=RunnerSettings.model_validate(values),
         policy=load_policy(configuration.path.parent),
-        elsewhere=keyed[SandboxSettings] | keyed[MemorySettings],
-        at_start=keyed[HostSettings],
+        sandbox=SandboxSettings.model_validate(values),
+        memory=MemorySettings.model_validate(values),
+        at_start=HostSettings.model_validate(values).model_dump(
+            mode="json", by_alias=True, exclude={"root", "model_fallback"}
+        ),
     )
     show(plan := await clients.runner.apply(setup, dry_run=True))
     if not dry_run:
         clients.keyring.publish(plan.members)  # first, so that a newcomer's token works from its first turn
         await clients.runner.apply(setup)
-        await clients.memory.configure(configuration.settings)
-        await clients.sandbox.configure(configuration.settings)
     return plan
 
 

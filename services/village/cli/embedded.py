@@ -108,6 +108,7 @@ async def open_embedded(
 ) -> AsyncIterator[Embedded]:
     """Opens the databases, and starts nothing. `wrap` lets a test come between the services."""
     settings, layout = configuration.settings, configuration.layout
+    layout.check_whole()
     keyring, apps = Keyring(layout.secrets), dict[str, FastAPI]()
     clock, seed = (LogicalClock(), settings.seed) if settings.scheduler == "rounds" else (SystemClock(), None)
     surroundings = Surroundings(layout, clock, Entropy(seed), Directory(layout.secrets))
@@ -131,9 +132,11 @@ async def open_embedded(
             SandboxClient(http("sandbox"), token),
             ToolsClient(http("tools"), token),
         )
-        rules = Rules(settings, load_policy(configuration.path.parent), Wording(bundled("config")))
+        # The local policy comes with `apply`, so that a mistake in it does not block `status` or `pause`.
+        rules = Rules(settings, load_policy(), Wording(bundled("config")))
         runner = Runner(rules, surroundings, neighbours, keyring.token, watch_pull=watch_pull)
         stack.push_async_callback(runner.close)
+        layout.mark_founded()
         keyring.publish(Member(id=one.id, retired=one.retired) for one in runner.roster.everyone.values())
         apps |= {
             "commons": commons_app(commons),

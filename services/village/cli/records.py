@@ -13,10 +13,8 @@ from village.cli.clients import Clients
 from village.cli.output import say
 from village.cli.reaching import reach
 from village.core.configuration import Configuration, locate_village
-from village.core.errors import Damaged, NotFound
+from village.core.errors import NotFound
 from village.core.text import to_json
-
-_WITH_DATABASES = ("commons", "memory", "sandbox", "runner")
 
 
 def _print_lines(records: Iterable[BaseModel]) -> None:
@@ -82,9 +80,6 @@ def print_prompt(env: Path, turn: int, as_json: bool) -> None:
 
 def verify(env: Path) -> None:
     configuration = _founded(env)
-    for path in map(configuration.layout.database, _WITH_DATABASES):
-        if not path.exists():
-            raise Damaged(f"{path} is missing. Put back a copy from a backup.")
 
     async def check() -> None:
         async with reach(configuration, settle=False) as clients:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from village.core.envfile import EnvFile, read_env_file
 from village.core.errors import BadSettings
-from village.core.files import Layout
+from village.core.files import Layout, read_typed_file
 from village.core.settings import ResidentDefaults, ResidentSettings, Settings, key_for
 from village.core.text import one_line, shorten
 
@@ -67,10 +67,10 @@ def locate_village(path: Path) -> Configuration:
     """For commands that only need to find the village, which must go on working while the file is being edited."""
     try:
         return load_configuration(path)
-    except BadSettings as error:
+    except BadSettings:
         env = read_env_file(path)
-        if any(_ROOT in problem or problem.startswith("Line ") for problem in error.problems):
-            raise
+        if _ROOT not in env.values and re.search(rf"(?im)^[^#\n]*{_ROOT}", read_typed_file(path)):
+            raise  # the default root might be another village's
         with suppress(ValidationError):
             settings = Settings(**{_ROOT: env.values[_ROOT]} if env.values.get(_ROOT) else {})  # type: ignore[arg-type]
             if (found := Configuration(path, settings, [], [])).layout.founded:

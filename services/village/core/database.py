@@ -19,8 +19,10 @@ _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def insert(db: Connection, table: str, **values: Any) -> Row:
+    """The row as later reads will see it. RETURNING would give a REAL of 1.0 back as 1, and so change its seal."""
     marks = ", ".join(f":{column}" for column in values)
-    row: Row = db.execute(f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks}) RETURNING *", values).fetchone()
+    added = db.execute(f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks})", values).lastrowid
+    row: Row = db.execute(f"SELECT * FROM {table} WHERE rowid = ?", [added]).fetchone()
     return row
 
 

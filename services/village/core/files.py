@@ -5,9 +5,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from village.core.errors import BadSettings
+from village.core.errors import BadSettings, Damaged
 
 MAX_TYPED_FILE_BYTES = 4 * 2**20
+_WITH_DATABASES = ("commons", "memory", "sandbox", "runner")
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 
@@ -88,4 +89,18 @@ class Layout:
 
     @property
     def founded(self) -> bool:
-        return any(self.database(service).exists() for service in ("runner", "commons"))
+        return self._founding_mark.exists() or self.database("runner").exists()
+
+    def mark_founded(self) -> None:
+        if not self._founding_mark.exists():
+            write_private(self._founding_mark, "The state of an AI Village. Its databases belong together.\n")
+
+    def check_whole(self) -> None:
+        """Opening a database that is gone would quietly make an empty one."""
+        for path in map(self.database, _WITH_DATABASES if self.founded else ()):
+            if not path.exists():
+                raise Damaged(f"{path} is missing. Put back a copy from a backup, or choose another VILLAGE_ROOT.")
+
+    @property
+    def _founding_mark(self) -> Path:
+        return self.root / "village.txt"

@@ -110,7 +110,7 @@ class HostSettings(SettingsGroup):
     memory_port: Port = Field(8090, description="The gateway's port.")
     serve_ollama: bool = Field(False, description="Start Ollama on each loopback lane where none answers.")
     model_fallback: bool = Field(
-        False, description="On a first run with Ollama's registry out of reach, put SmolLM2-360M in the `.env`."
+        False, description="If Ollama's registry is out of reach, take SmolLM2-360M. The next run removes this key."
     )
 
     @field_validator("root")

@@ -10,8 +10,18 @@ from pydantic import BeforeValidator
 _LINE_BREAKERS = re.compile("[\x7f-\x9f\u2028\u2029]")
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# The openings of chat-template tokens: <|im_start|>, <｜User｜>, <turn|>, </s>, <start_of_turn>, [INST].  # noqa: RUF003
-_TOKEN_OPENING = re.compile(r"<(?=[|｜]|/?[\w▁:-]{1,40}[|｜]?>)|\[(?=/?g?[A-Z_]{3,40}\]|\|\w+\|\])")
+# The first character of a chat-template token. Names with an underscore count unless they are known from C and C++.
+_TOKEN_OPENING = re.compile(
+    r"""<(?= [|｜] | /?[\w▁:-]{1,40}[|｜]> | </?SYS>>
+        | /?(?:s|bos|eos|pad|unk|mask|sep|cls|sop|eop|think|thought|tools?|image|reponame|filename|unused\d+)>
+        | (?!(?:\w+_t|unordered_(?:map|set)|string_view|type_traits|(?:initializer|forward)_list)>)
+          /?[a-z:]{0,20}[_▁][\w▁]{1,40}> )
+    | \[(?= \|\w+\|\]
+        | /?(?-i:INST|THINK|ARGS|CALL_ID|[gs]?MASK|SYSTEM_PROMPT
+            | MODEL_SETTINGS|\w*TOOL\w*|IMG\w*|PREFIX|MIDDLE|SUFFIX)\] )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _TOKEN_SIZED = re.compile(r" ?[A-Za-z]{1,6}| +|[!-/:-@\[-`{-~]{1,2}|.", re.DOTALL)
 
 
@@ -40,6 +50,11 @@ def one_line(text: str) -> str:
 def defuse(text: str) -> str:
     """Break anything that a lane's tokenizer could take for a control token."""
     return _TOKEN_OPENING.sub(r"\g<0> ", printable(text))
+
+
+def defused_json(value: Any) -> str:
+    """Escapes where `defuse` would add a space, so that it still means the same."""
+    return _TOKEN_OPENING.sub(lambda match: f"\\u{ord(match[0]):04x}", to_json(value))
 
 
 def quote(text: str) -> str:

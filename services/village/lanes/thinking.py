@@ -3,16 +3,20 @@
 import re
 
 from village.core.text import encodable
+from village.lanes.json_objects import json_objects
 
-_UP_TO_ITS_END = re.compile(r".*?(</think(ing)?>|</thought>|<channel\|>|\[/THINK\])", re.DOTALL)
-_ITS_START = re.compile(r"<think(ing)?>|<thought>|<\|channel>|\[THINK\]")
+_TAG = re.compile(
+    r"(?P<end></think(ing)?>|</thought>|<channel\|>|\[/THINK\])|<think(ing)?>|<thought>|<\|channel>|\[THINK\]"
+)
 
 
 def without_thinking(text: str) -> tuple[str, bool]:
     """The answer, and whether there was thinking. The template may have opened it, or the model never closed it."""
     text = encodable(text)
-    if text.lstrip().startswith("{") and text.rstrip().endswith("}"):
-        return text, False  # a tag inside a JSON string is only text
-    closed = _UP_TO_ITS_END.match(text)
-    answer = _ITS_START.split(text[closed.end() if closed else 0 :], maxsplit=1)[0]
-    return answer, answer != text
+    if not _TAG.search(text):
+        return text, False
+    objects = [place for _, place in json_objects(text)]  # a tag inside a JSON string is only text
+    tags = [tag for tag in _TAG.finditer(text) if not any(tag.start() in place for place in objects)]
+    start = max((tag.end() for tag in tags if tag["end"]), default=0)
+    end = min((tag.start() for tag in tags if tag.start() >= start), default=len(text))
+    return text[start:end], bool(tags)

@@ -11,4 +11,4 @@ class MemoryClient(ServiceClient):
         return Hits.model_validate_json(await self._call("POST", "/v1/search", search)).items
 
     async def configure(self, settings: MemorySettings) -> None:
-        await self._call("PUT", "/v1/settings", MemorySettings.model_validate(dict(settings)))
+        await self._call("PUT", "/v1/settings", settings)

@@ -18,6 +18,8 @@ from village.runner.schemas import Call
 PullWatcher = Callable[[ResidentSettings, int, int], None]
 HOLD_SECONDS = 2
 DESCRIBE_SECONDS = 30
+# Below this, one odd error would leave room for little more than an opening.
+LEAST_GUESSED_BUDGET = 2000
 
 
 @asynccontextmanager
@@ -64,7 +66,8 @@ class Asker:
                     call.seconds = round(time.monotonic() - started, 3)
         except Overflow:
             if resident.facts:  # the lane's context is smaller than it said, or it said nothing
-                context = min(resident.facts.context, tokens * 3 // 4 + resident.settings.num_predict)
+                budget = max(tokens * 3 // 4, LEAST_GUESSED_BUDGET)
+                context = min(resident.facts.context, budget + resident.settings.num_predict)
                 resident.facts = replace(resident.facts, context=context)
             raise
         except LaneError:

@@ -26,7 +26,13 @@ def recorded(settings: ResidentSettings) -> dict[str, Any]:
 
 
 def roster_changes(present: Mapping[str, Resident], wanted: list[ResidentSettings]) -> Iterator[Change]:
+    numbers = {one.settings.name: one.settings.number for one in present.values() if not one.retired}
     for settings in wanted:
+        if (number := numbers.get(settings.name, settings.number)) != settings.number:
+            raise Conflict(
+                f"{settings.setting('name')}: {settings.name} lives in block {number}, and a home and a memory go with "
+                f"the number. Keep {settings.name} in block {number}; the numbers need not be consecutive."
+            )
         resident = present.get(settings.key)
         if resident is None:
             yield Change(change="joined", resident=settings.id, new=recorded(settings))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from village.core.text import defuse, estimate_tokens, shorten, to_json
+from village.core.text import defuse, defused_json, estimate_tokens, shorten
 from village.lanes.types import Message
 from village.runner.menu import Menu, entry
 from village.runner.plugins import Family, Rules, Source, View
@@ -22,7 +22,7 @@ def cost(text: str) -> int:
 
 def as_reply(action: dict[str, Any]) -> str:
     """Models copy this form. Spaces would cost tokens, and some lanes split them so oddly that replies go wrong."""
-    return defuse(to_json(action))
+    return defused_json(action)
 
 
 @dataclass(frozen=True)

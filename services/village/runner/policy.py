@@ -30,11 +30,11 @@ class Policy(BaseModel):
     lane_patience_seconds: float = Field(ge=0, description="Once anyone has queued this long, each takes one turn.")
 
 
-def load_policy(folder: Path) -> Policy:
+def load_policy(folder: Path | None = None) -> Policy:
     """The shipped policy, under the local file in `folder` if there is one."""
     source = bundled("config") / "runtime-policy.json"
     values = _read(source)
-    if (folder / LOCAL_FILE).exists():
+    if folder and (folder / LOCAL_FILE).exists():
         source = folder / LOCAL_FILE
         values |= _read(source)
     try:

@@ -1,8 +1,6 @@
 """Finds the one action in a reply."""
 
 import json
-import math
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -12,13 +10,10 @@ from village.core.actions import Action
 from village.core.errors import Refused
 from village.core.text import encodable, to_json
 from village.lanes.errors import CutOff, InvalidReply, OnlyThinking
+from village.lanes.json_objects import json_objects
 from village.lanes.types import Reply
 
-_OBJECT_START = re.compile(r'\{\s*"')
-_MOST_CANDIDATES = 50
-_MOST_CHARS = 200_000
 _MOST_DEPTH = 8
-_LONGEST_INTEGER = 300
 _LIMIT_ERRORS = {"string_too_long", "string_too_short", "too_long", "too_short", "value_error", "finite_number"}
 
 
@@ -28,19 +23,6 @@ class PastLimit(Refused):
     def __init__(self, field: str, problem: str) -> None:
         super().__init__(problem)
         self.field = field
-
-
-def _float(text: str) -> float | str:
-    """JSON can spell numbers that no float holds. They are kept as written, and refused as values."""
-    return number if math.isfinite(number := float(text)) else text
-
-
-def _integer(text: str) -> int | float | str:
-    return int(text) if len(text) <= _LONGEST_INTEGER else _float(text)
-
-
-# Not strict, since models that no grammar binds put real line breaks inside strings.
-_DECODER = json.JSONDecoder(strict=False, parse_float=_float, parse_int=_integer, parse_constant=str)
 
 
 class Actions:
@@ -53,7 +35,7 @@ class Actions:
         """The reply's action object. It may stand in prose or a code fence, but not beside a different one."""
         found: dict[str, dict[str, Any]] = {}
         problem = "the reply holds no whole JSON object"
-        for candidate in _objects(reply.text[:_MOST_CHARS]):
+        for candidate in _objects(reply.text):
             try:
                 self.parse(candidate)
             except InvalidReply as error:
@@ -92,17 +74,8 @@ class Actions:
 
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:
-    position = 0
-    for _ in range(_MOST_CANDIDATES):
-        if not (start := _OBJECT_START.search(text, position)):
-            return
-        try:
-            found, position = _DECODER.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            position = start.end()
-            continue
-        if _fits(found, _MOST_DEPTH):
-            yield json.loads(encodable(to_json(found)))
+    """Those that can be stored."""
+    return (json.loads(encodable(to_json(found))) for found, _ in json_objects(text) if _fits(found, _MOST_DEPTH))
 
 
 def _fits(value: Any, depth: int) -> bool:

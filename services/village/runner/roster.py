@@ -44,10 +44,6 @@ class Roster:
         self._take_stock()
 
     @property
-    def paused(self) -> bool:
-        return bool(self._fact("paused"))
-
-    @property
     def applied_settings(self) -> dict[str, Any]:
         return self._fact("settings") or {}
 
@@ -91,7 +87,7 @@ class Roster:
 
     async def apply(self, wanted: list[ResidentSettings], settings: dict[str, Any], changes: list[Change]) -> None:
         touched = {key_of(change.resident) for change in changes if change.resident}
-        by_key, paused = {one.key: one for one in wanted}, self.paused
+        by_key, paused = {one.key: one for one in wanted}, bool(self._fact("paused"))
 
         def store(db: Connection) -> None:
             _set_fact(db, "settings", settings)

@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from village.core.actions import Action, Words, words
 from village.core.events import EventData
-from village.core.settings import ResidentSettings, RunnerSettings
+from village.core.settings import MemorySettings, ResidentSettings, RunnerSettings, SandboxSettings
 from village.core.tokens import Member
 from village.lanes.errors import Failure
 from village.runner.policy import Policy
@@ -103,8 +103,9 @@ class Setup(BaseModel):
     residents: list[ResidentSettings]
     runner: RunnerSettings
     policy: Policy
-    elsewhere: dict[str, Any] = {}
-    """Other services' settings, by key, so that their changes are on record too."""
+    sandbox: SandboxSettings
+    memory: MemorySettings
+    """The runner passes these two on, so that no change reaches a service unrecorded."""
     at_start: dict[str, Any] = {}
     """Settings of the host. They are read at the start, and do not enter the record."""
 

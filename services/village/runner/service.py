@@ -2,6 +2,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from village.core.clock import LogicalClock
 from village.core.database import Database
@@ -97,7 +98,9 @@ class Runner:
                 next_start = [key_for(name) for name, value in kept.items() if getattr(settings, name) != value]
                 next_start += [key for key, value in setup.at_start.items() if self._at_start.get(key) != value]
                 settings = settings.model_copy(update=kept)
-            recorded = settings.model_dump(mode="json", by_alias=True) | setup.elsewhere
+            recorded: dict[str, Any] = {}
+            for group in (settings, setup.sandbox, setup.memory):
+                recorded |= group.model_dump(mode="json", by_alias=True)
             recorded |= {f"policy.{name}": value for name, value in setup.policy} | {
                 "wording": self.rules.wording.digest
             }
@@ -109,6 +112,8 @@ class Runner:
                 self.rules.settings, self.rules.policy = settings, setup.policy
                 self._at_start = self._at_start if self._scheduler else setup.at_start
                 await self.roster.apply(setup.residents, recorded, changes)
+                await self._neighbours.sandbox.configure(setup.sandbox)
+                await self._neighbours.memory.configure(setup.memory)
                 for change in changes:
                     if change.change == "retired" and change.resident:
                         await self._neighbours.sandbox.interrupt(key_of(change.resident))
@@ -129,7 +134,8 @@ class Runner:
     def status(self, name: str | None) -> Status:
         chosen = self.roster.everyone.values() if name is None else [self.roster.find(name, living_only=False)]
         residents = [self._status_of(resident) for resident in chosen]
-        return Status(running=self._scheduler is not None, paused=self.roster.paused, residents=residents)
+        all_paused = {resident.paused for resident in self.roster.living} == {True}
+        return Status(running=self._scheduler is not None, paused=all_paused, residents=residents)
 
     async def verify(self) -> None:
         await self.outbox.verify(*record.LEDGERS, notes.LEDGER)

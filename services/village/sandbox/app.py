@@ -1,6 +1,6 @@
 from fastapi import FastAPI
 
-from village.core.app import OPERATOR_ONLY, AResident, PageSize, Position, RequestOrigin, only, service_app
+from village.core.app import AResident, PageSize, Position, RequestOrigin, only, service_app
 from village.core.settings import SandboxSettings
 from village.sandbox.schemas import Job, JobPage, NewJob, Resources
 from village.sandbox.service import Sandbox
@@ -25,7 +25,7 @@ def create_app(sandbox: Sandbox) -> FastAPI:
     async def resources(resident: AResident) -> Resources:
         return sandbox.resources(resident)
 
-    @app.put("/v1/settings", status_code=204, dependencies=[OPERATOR_ONLY])
+    @app.put("/v1/settings", status_code=204, dependencies=[only("service")])
     async def configure(settings: SandboxSettings) -> None:
         sandbox.configure(settings)
 

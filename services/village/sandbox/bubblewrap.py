@@ -25,6 +25,7 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # The rest of /etc can hold credentials, such as those of a package index.
 _FROM_ETC = ("alternatives", "ld.so.cache", "localtime", "os-release", "terminfo", "python3*", "java*", "perl", "magic")
 _ISOLATION = "--unshare-all --unshare-user --disable-userns --cap-drop ALL --die-with-parent --new-session --clearenv"
+_SHELL_START = "/etc/command-start.sh"
 _PROBE = Caller(id="probe-probe", kind="resident", token_digest="")
 
 
@@ -84,11 +85,12 @@ class Bubblewrap:
         with open(info, "rb", buffering=0) as info_file:  # noqa: ASYNC230, PTH123 - a pipe
             with ExitStack() as ours:
                 ours.callback(os.close, info_for_child)
-                etc = {ours.enter_context(_in_memory(text)): path for path, text in _accounts(resident).items()}
+                etc = {ours.enter_context(_in_memory(text)): path for path, text in _etc_files(resident).items()}
                 process = await asyncio.create_subprocess_exec(
                     *as_nobody,
                     program,
-                    *self._arguments(resident, home, commons, etc),
+                    *self._arguments(resident, home, etc),
+                    *("--bind" if limits.may_write_commons else "--ro-bind", commons, "/commons", "--remount-ro", "/"),
                     *("--info-fd", str(info_for_child), "--"),
                     *_limited(limits),
                     *("bash", "-c", "--", command),
@@ -102,17 +104,23 @@ class Bubblewrap:
                 )
             return _Process(process, await _first_pid(info_file))
 
-    def _arguments(self, resident: Caller, home: Path, commons: Path, etc: dict[int, str]) -> list[str]:
+    def _arguments(self, resident: Caller, home: Path, etc: dict[int, str]) -> list[str]:
         arguments = [*_ISOLATION.split(), "--uid", str(INNER_UID), "--gid", str(INNER_UID), "--hostname", "habitat"]
         arguments += [*self._system, *self._masks, "--proc", "/proc", "--dev", "/dev"]
         for descriptor, path in etc.items():
             arguments += ["--perms", "0444", "--file", str(descriptor), path]
         for scratch in ("/tmp", "/dev/shm"):
             arguments += ["--size", str(SCRATCH_BYTES), "--tmpfs", scratch]
-        arguments += ["--bind", str(home), HOME, "--bind", str(commons), "/commons", "--chdir", HOME]
-        arguments += ["--remount-ro", "/dev", "--remount-ro", "/"]
+        arguments += ["--bind", str(home), HOME, "--chdir", HOME, "--remount-ro", "/dev"]
         user = name_of(resident.id)
-        for name, value in {"HOME": HOME, "PATH": PATH, "USER": user, "LANG": "C.UTF-8", "TERM": "dumb"}.items():
+        for name, value in {
+            "HOME": HOME,
+            "PATH": PATH,
+            "USER": user,
+            "LANG": "C.UTF-8",
+            "TERM": "dumb",
+            "BASH_ENV": _SHELL_START,
+        }.items():
             arguments += ["--setenv", name, value]
         return arguments
 
@@ -152,13 +160,15 @@ def _masks(hidden: Iterable[Path]) -> list[str]:
     return arguments
 
 
-def _accounts(resident: Caller) -> dict[str, str]:
+def _etc_files(resident: Caller) -> dict[str, str]:
     name = name_of(resident.id)
     return {
         "/etc/passwd": f"{name}:x:{INNER_UID}:{INNER_UID}::{HOME}:/bin/bash\n"
         f"nobody:x:{NOBODY}:{NOBODY}::/:/bin/false\n",
         "/etc/group": f"{name}:x:{INNER_UID}:\nnogroup:x:{NOBODY}:\n",
         "/etc/hosts": "127.0.0.1 localhost habitat\n",
+        # What a command starts with & is part of it, and goes on as its background job.
+        _SHELL_START: "unset BASH_ENV\ntrap wait EXIT\n",
     }
 
 

@@ -18,4 +18,4 @@ class SandboxClient(ServiceClient):
         return Resources.model_validate_json(await self._call("GET", "/v1/resources"))
 
     async def configure(self, settings: SandboxSettings) -> None:
-        await self._call("PUT", "/v1/settings", SandboxSettings.model_validate(dict(settings)))
+        await self._call("PUT", "/v1/settings", settings)

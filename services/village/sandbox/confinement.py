@@ -15,6 +15,7 @@ class Limits:
     processes: int | None = None
     memory_bytes: int | None = None
     file_bytes: int | None = None
+    may_write_commons: bool = True
 
 
 class Confined(Protocol):

@@ -19,10 +19,12 @@ class Running:
     process: Confined | None = None
     ended_as: JobState | None = None
     background: bool = False
+    written: int | None = None
+    """Bytes written, output aside, when the watchdog last looked."""
     recorded: asyncio.Event = field(default_factory=asyncio.Event)
     _head: bytes = b""
     _tail: bytes = b""
-    _total: int = 0
+    printed: int = 0
 
     def end(self, why: JobState) -> None:
         self.ended_as = self.ended_as or why
@@ -39,12 +41,12 @@ class Running:
             room = half - len(self._head)
             self._head += chunk[:room]
             self._tail = (self._tail + chunk[room:])[-half:]
-            self._total += len(chunk)
-            if self._total > FLOOD_BYTES:
+            self.printed += len(chunk)
+            if self.printed > FLOOD_BYTES:
                 self.end("flooded")
         return await process.wait()
 
     def output(self) -> Excerpt:
-        if cut := self._total - len(self._head) - len(self._tail):
+        if cut := self.printed - len(self._head) - len(self._tail):
             return Excerpt(self._head.decode(errors="replace"), self._tail.decode(errors="replace"), cut)
         return Excerpt((self._head + self._tail).decode(errors="replace"))

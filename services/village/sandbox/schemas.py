@@ -48,6 +48,7 @@ class Resources(BaseModel):
     free_memory_mib: int
     free_disk_mib: int
     home_is_full: bool
+    commons_is_full: bool
     shell_problem: str | None
     """Why no command can run here."""
 

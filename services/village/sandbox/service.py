@@ -93,6 +93,7 @@ class Sandbox:
             free_memory_mib=psutil.virtual_memory().available // MIB,
             free_disk_mib=shutil.disk_usage(self.surroundings.layout.state("sandbox")).free // MIB,
             home_is_full=self._watchdog.home_is_full(resident.key),
+            commons_is_full=self._watchdog.commons_is_full(),
             shell_problem=self.shell_problem,
         )
 
@@ -122,7 +123,7 @@ class Sandbox:
         try:
             self._watchdog.touch(resident.key)
             return await job.follow(
-                await self._confinement.start(resident, command, self._watchdog.limits(resident.key))
+                await self._confinement.start(resident, command, self._watchdog.limits(resident.key, command))
             )
         except OSError as error:
             log.warning("A command of %s could not start: %s", resident.id, error)

@@ -69,12 +69,16 @@ class Watchdog:
     def home_is_full(self, owner: str) -> bool:
         return 0 < self.settings.max_home_mib * MIB <= self._used.get(self._confinement.home(owner), 0)
 
-    def limits(self, owner: str) -> Limits:
-        """With a full home, commands still run, so that it can be cleared. They cannot write to files."""
+    def commons_is_full(self) -> bool:
+        return 0 < self.settings.max_commons_mib * MIB <= self._used.get(self._confinement.commons, 0)
+
+    def limits(self, owner: str, command: str) -> Limits:
+        """A folder that is full can still be cleared."""
         return Limits(
             processes=self.settings.max_processes or None,
             memory_bytes=self.settings.max_memory_mib * MIB or None,
             file_bytes=0 if self.home_is_full(owner) else self.settings.max_home_mib * MIB or None,
+            may_write_commons=not self.commons_is_full() or command.split()[:1] == ["rm"],
         )
 
     async def watch_memory(self) -> None:
@@ -87,26 +91,34 @@ class Watchdog:
 
     async def watch_disk(self) -> None:
         while await self._busy.wait():
-            started, by_owner = time.monotonic(), self._by_owner()
-            owners, self._touched = self._touched | set(by_owner), set()
-            for owner in owners:
-                await self._check(self._confinement.home(owner), self.settings.max_home_mib, by_owner.get(owner, []))
-            await self._check(self._confinement.commons, self.settings.max_commons_mib, list(self._jobs()))
-            if not self._touched and not self._by_owner():
+            started, jobs = time.monotonic(), list(self._jobs())
+            owners, self._touched = self._touched | {job.owner for job in jobs}, set()
+            homes = {
+                owner: await self._overflow(self._confinement.home(owner), self.settings.max_home_mib)
+                for owner in owners
+            }
+            commons = await self._overflow(self._confinement.commons, self.settings.max_commons_mib)
+            for job in jobs:
+                before, job.written = (
+                    job.written,
+                    await asyncio.to_thread(_tree_total, job, _bytes_written) - job.printed,
+                )
+                # A home grows only by its owner's commands. The commons may have grown by one that has since ended.
+                fills_home = homes[job.owner] and before is not None
+                if fills_home or 0 < commons <= 2 * (job.written - (before or 0)):
+                    job.end("out_of_disk")
+            if not self._touched and not list(self._jobs()):
                 self._busy.clear()
             # Walking large folders takes at most a tenth of the time.
             await asyncio.sleep(max(DISK_SECONDS, 9 * (time.monotonic() - started)))
 
-    async def _check(self, folder: Path, limit_mib: int, suspects: list[Running]) -> None:
-        """If the folder is over its limit and still growing, end the command that has written most."""
+    async def _overflow(self, folder: Path, limit_mib: int) -> int:
+        """How much the folder has grown since it was last measured, if it is now over its limit."""
         if not limit_mib:
-            return
+            return 0
         used = await asyncio.to_thread(_disk_use, folder)
-        grew, self._used[folder] = used > self._used.get(folder, used), used
-        if suspects and grew and used > limit_mib * MIB:
-            written = [await asyncio.to_thread(_tree_total, job, _bytes_written) for job in suspects]
-            if max(written):
-                suspects[written.index(max(written))].end("out_of_disk")
+        grown, self._used[folder] = used - self._used.get(folder, used), used
+        return max(grown, 0) if used > limit_mib * MIB else 0
 
     def _by_owner(self) -> dict[str, list[Running]]:
         jobs = defaultdict(list)
@@ -116,5 +128,4 @@ class Watchdog:
 
 
 def _bytes_written(process: psutil.Process) -> int:
-    counters = process.io_counters()
-    return max(counters.write_bytes, counters.write_chars)
+    return process.io_counters().write_chars

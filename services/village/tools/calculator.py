@@ -15,6 +15,7 @@ from village.core.errors import Refused
 from village.tools.numbers import MAX_BITS, MAX_DIGITS, bounded, exact, size, to_decimal, too_large, written
 
 _WORKING_DIGITS = 60
+_TRUSTED_DIGITS = 45
 _LARGEST_FACTORIAL = 449
 _AS_TYPED = str.maketrans({"^": "**", "×": "*", "·": "*", "÷": "/", "−": "-"})
 _PI = Fraction("3.14159265358979323846264338327950288419716939937510")
@@ -79,12 +80,19 @@ class _Walk:
             case ast.BinOp(left, ast.Pow(), right):
                 return self._power(self.value(left), self.value(right))
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                return bounded(Fraction(_OPERATORS[type(op)](self.value(left), self.value(right))))
+                operands = [self.value(left), self.value(right)]
+                operands = operands if isinstance(op, ast.Mult | ast.Div) else self._trusted(operands)
+                return bounded(Fraction(_OPERATORS[type(op)](*operands)))
             case ast.Call(ast.Name(id=name), arguments, []):
-                return self._call(name, [self.value(argument) for argument in arguments])
+                values = [self.value(argument) for argument in arguments]
+                return self._call(name, self._trusted(values) if name in ("floor", "ceil", "round") else values)
             case ast.Tuple():
                 raise Refused("A comma is ambiguous. Write 1000 for a thousand, and 1.5 for one and a half.")
         raise ValueError(node)
+
+    def _trusted(self, numbers: list[Fraction]) -> list[Fraction]:
+        """Without the last digits of a rounded value, which would make the floor of 1000**(1/3) nine."""
+        return numbers if self.is_exact else [Fraction(to_decimal(number, _TRUSTED_DIGITS)) for number in numbers]
 
     def _call(self, name: str, arguments: list[Fraction]) -> Fraction:
         match name, arguments:

@@ -12,7 +12,7 @@ import psutil
 from village.cli.output import Downloads, megabytes, say, warn
 from village.core.configuration import Configuration, load_configuration
 from village.core.envfile import read_env_file
-from village.core.settings import ResidentSettings
+from village.core.settings import ResidentSettings, key_for
 from village.lanes.endpoints import lane_client, open_lane
 from village.lanes.errors import LaneError, ModelMissing
 
@@ -39,8 +39,10 @@ def provide_models(configuration: Configuration, registry: str = REGISTRY) -> Co
     """Downloads what Ollama cannot pull for itself. The runner pulls the rest, each on its resident's own time."""
     if not configuration.settings.pull_models:
         return configuration
-    if configuration.settings.model_fallback and not configuration.layout.founded:
+    if configuration.settings.model_fallback:
         configuration = _with_a_model_in_reach(configuration, registry)
+        # Only once: a village with a history must never have its model swapped unasked.
+        dotenv.unset_key(configuration.path, key_for("model_fallback"), follow_symlinks=True)
     for resident in configuration.residents:
         if resident.model in FROM_HUGGING_FACE and _is_missing(resident):
             os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

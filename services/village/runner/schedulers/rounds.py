@@ -13,6 +13,7 @@ from village.runner.schedulers.base import Scheduler
 from village.runner.turn import Turns
 
 _SECONDS_PER_ROUND_WITH_NO_CYCLE = 60
+_SETTLE_SECONDS_WHILE_PAUSED = 0.5
 
 
 class RoundsScheduler(Scheduler):
@@ -36,7 +37,8 @@ class RoundsScheduler(Scheduler):
             self.roster.changed.clear()
             players = [one for one in self.roster.living if self.has_turns_left(one) and not one.paused]
             if not players:
-                await self.roster.changed.wait()
+                await self._settle()
+                await wait_at_most(self.roster.changed, _SETTLE_SECONDS_WHILE_PAUSED)
                 continue
             barren_rounds = 0 if await self._round(players) else barren_rounds + 1
             if barren_rounds and not self.is_over():

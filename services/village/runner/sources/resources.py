@@ -23,6 +23,7 @@ class ResourceSource:
             "low_memory": found.free_memory_mib < settings.min_free_memory_mib,
             "low_disk": found.free_disk_mib < settings.min_free_disk_mib,
             "home_full": found.home_is_full,
+            "commons_full": found.commons_is_full,
         }
         lines += [
             say(name) for name, is_short in shortages.items() if is_short and view.attention.show("warning", name)
