@@ -104,10 +104,10 @@ async def test_a_command_with_other_spacing_is_another_command(site):
     assert outcomes(await site.settle(ada=[bash("echo 'a b'"), bash("echo 'a  b'")]).run(2)) == ["ok", "ok"]
 
 
-async def test_each_action_is_named_first_in_turn(site):
+async def test_each_action_but_idle_is_named_first_in_turn(site):
     turns = await site.settle(ada=[]).run(7)
     firsts = {turn.observation.rpartition("(")[2].partition(",")[0] for turn in turns}
-    assert firsts == set(offered(site.requests("ada")[0]))
+    assert firsts == offered(site.requests("ada")[0]).keys() - {"idle"}
 
 
 async def test_failures_are_not_repeats(site):

@@ -102,11 +102,13 @@ class Observer:
     def _cue(self, resident: Resident, menu: Menu) -> str:
         """Names what is on offer. A small model favours the first name, so each takes that place in turn.
 
-        With no names, or with one fixed order, it copies its last action for ever.
+        With no names, or with one fixed order, it copies its last action for ever. An action that may be repeated
+        stays last, since nothing would stop that copying.
         """
-        names = list(dict.fromkeys(action.tags()["action"] for action in menu.offers))
-        first = (resident.settings.number + resident.state.turns) % len(names)
-        return self._rules.wording.say("cue", actions=names[first:] + names[:first])
+        names = list(dict.fromkeys(action.tags()["action"] for action in menu.offers if not action.may_repeat))
+        last = [action.label() for action in menu.offers if action.may_repeat]
+        first = (resident.settings.number + resident.state.turns) % max(len(names), 1)
+        return self._rules.wording.say("cue", actions=names[first:] + names[:first] + last)
 
     def _catalogue(self, view: View, menu: Menu) -> str:
         """Each action is explained once in an episode, when it first becomes possible."""
