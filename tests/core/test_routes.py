@@ -11,7 +11,8 @@ RESIDENT_ROUTES = {
     "memory": {"GET /v1/memories", "GET /v1/memories/1", "GET /v1/stats", "POST /v1/memories", "POST /v1/search"},
     "sandbox": {"GET /v1/jobs/ended", "GET /v1/resources", "POST /v1/jobs"},
     "tools": {f"POST /v1/{name}" for name in ("calc", "unit_convert", "subnet_info", "hash_digest", "stats_summary")},
-    "runner": set(),
+    "runner": {"POST /v1/actions"},
+    "authority": {"GET /v1/capabilities", "GET /v1/leases", "POST /v1/rulings"},
 }
 
 

@@ -6,9 +6,8 @@ import pytest
 from tests.sandbox.contract import Contract, Habitat, printed, run
 from tests.support import bash, offered, outcomes, token_of
 from village.cli.first_run.programs import find_bubblewrap
-from village.core.tokens import Caller
 from village.sandbox.bubblewrap import Bubblewrap
-from village.sandbox.confinement import Limits
+from village.sandbox.confinement import Command, Folders, read_to_end
 
 
 @pytest.fixture
@@ -39,10 +38,14 @@ async def test_no_file_that_a_command_leaves_is_roots(habitat, site):
 
 
 async def test_state_inside_a_system_folder_is_masked(tmp_path):
-    sandbox = Bubblewrap(find_bubblewrap(), tmp_path, hidden=[Path("/usr/share"), Path("/usr/bin/yes")])
-    ada = Caller(id="01-ada", kind="resident", token_digest="")
-    process = await sandbox.start(ada, "ls -A /usr/share; cat /usr/bin/yes 2>/dev/null; echo end", Limits())
-    assert (await process.output.read(), await process.wait()) == (b"end\n", 0)
+    sandbox = Bubblewrap(
+        find_bubblewrap(), Folders.under(tmp_path, tmp_path, {}), hidden=[Path("/usr/share"), Path("/usr/bin/yes")]
+    )
+    command = Command(1, "01-ada", 2001, "ls -A /usr/share; cat /usr/bin/yes 2>/dev/null; echo end")
+    assert await sandbox.problem() is None
+    await sandbox.prepare(command)
+    process = await sandbox.start(command)
+    assert (await read_to_end(process), await process.wait()) == (b"end\n", 0)
 
 
 @pytest.mark.parametrize("program", [None, Path("/bin/false")])

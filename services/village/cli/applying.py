@@ -9,10 +9,10 @@ from village.cli.clients import Clients
 from village.cli.output import say
 from village.cli.reaching import reach
 from village.core.configuration import Configuration
-from village.core.settings import HostSettings, MemorySettings, RunnerSettings, SandboxSettings
 from village.core.text import one_line, shorten
 from village.runner.policy import load_policy
-from village.runner.schemas import Change, Plan, Setup
+from village.runner.schemas import Change, Plan
+from village.runner.setup import setup_of
 
 
 def describe(change: Change) -> str:
@@ -32,17 +32,7 @@ def describe(change: Change) -> str:
 async def bring_in_line(
     clients: Clients, configuration: Configuration, show: Callable[[Plan], None], *, dry_run: bool = False
 ) -> Plan:
-    values = dict(configuration.settings)
-    setup = Setup(
-        residents=configuration.residents,
-        runner=RunnerSettings.model_validate(values),
-        policy=load_policy(configuration.path.parent),
-        sandbox=SandboxSettings.model_validate(values),
-        memory=MemorySettings.model_validate(values),
-        at_start=HostSettings.model_validate(values).model_dump(
-            mode="json", by_alias=True, exclude={"root", "model_fallback"}
-        ),
-    )
+    setup = setup_of(configuration, load_policy(configuration.path.parent))
     show(plan := await clients.runner.apply(setup, dry_run=True))
     if not dry_run:
         clients.keyring.publish(plan.members)  # first, so that a newcomer's token works from its first turn

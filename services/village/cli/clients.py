@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import httpx
 
+from village.authority.client import AuthorityClient
 from village.commons.client import CommonsClient
 from village.core.ids import OPERATOR
 from village.core.tokens import Keyring
@@ -18,6 +19,7 @@ class Clients:
     keyring: Keyring
     commons: CommonsClient
     memory: MemoryClient
+    authority: AuthorityClient
     sandbox: SandboxClient
     runner: RunnerClient
 
@@ -28,6 +30,7 @@ class Clients:
             keyring,
             CommonsClient(http("commons"), token),
             MemoryClient(http("memory"), token),
+            AuthorityClient(http("authority"), token),
             SandboxClient(http("sandbox"), token),
             RunnerClient(http("runner"), token),
         )

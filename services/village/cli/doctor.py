@@ -25,6 +25,7 @@ from village.lanes.errors import LaneError, ModelMissing, Unreachable
 from village.lanes.types import ModelFacts
 from village.runner.decision import remedy
 from village.sandbox.bubblewrap import Bubblewrap
+from village.sandbox.confinement import Folders
 
 _ANSWER_SECONDS = 10
 _ROOM_FOR_AN_EPISODE = 2000
@@ -146,7 +147,7 @@ async def _examine_lane(configuration: Configuration, resident: ResidentSettings
 async def _examine_host(configuration: Configuration, host: Host) -> list[Finding]:
     program, settings = find_bubblewrap(), configuration.settings
     with tempfile.TemporaryDirectory() as folder:
-        problem = await Bubblewrap(program, Path(folder)).problem()
+        problem = await Bubblewrap(program, Folders.under(Path(folder), Path(folder), {})).problem()
     findings = [Finding("ok", "sandbox: bubblewrap runs a command")]
     if problem:
         fixes_itself = host == Host("macos") or (program is None and not host.apparmor_restricts)

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,9 @@ from pathlib import Path
 import httpx
 from fastapi import FastAPI
 
+from village.authority.app import create_app as authority_app
+from village.authority.client import AuthorityClient
+from village.authority.service import Authority
 from village.cli.clients import Clients
 from village.commons.app import create_app as commons_app
 from village.commons.client import CommonsClient
@@ -18,7 +21,9 @@ from village.core.clock import LogicalClock, SystemClock
 from village.core.configuration import Configuration
 from village.core.entropy import Entropy
 from village.core.files import bundled, private_folder
+from village.core.outbox import Outbox
 from village.core.serving import serving
+from village.core.settings import parse_disks
 from village.core.sockets import listen_at
 from village.core.surroundings import Surroundings
 from village.core.tasks import cancel, in_background
@@ -31,11 +36,16 @@ from village.runner.asking import PullWatcher
 from village.runner.open_village import Neighbours
 from village.runner.plugins import Rules
 from village.runner.policy import load_policy
-from village.runner.service import Runner
+from village.runner.service import Runner, Way
 from village.runner.wording import Wording
 from village.sandbox.app import create_app as sandbox_app
 from village.sandbox.bubblewrap import Bubblewrap
 from village.sandbox.client import SandboxClient
+from village.sandbox.confinement import Folders
+from village.sandbox.doors import ActionsClient
+from village.sandbox.places import Annex
+from village.sandbox.schemas import Place
+from village.sandbox.service import Neighbours as SandboxNeighbours
 from village.sandbox.service import Sandbox
 from village.tools.app import create_app as tools_app
 from village.tools.client import ToolsClient
@@ -50,16 +60,21 @@ class Embedded:
     apps: dict[str, FastAPI]
     commons: Commons
     gateway: Gateway
+    authority: Authority
     sandbox: Sandbox
     runner: Runner
 
+    @property
+    def outboxes(self) -> list[Outbox]:
+        return [self.sandbox.jobs.outbox, self.authority.outbox, self.gateway.outbox, self.runner.outbox]
+
     async def settle(self) -> None:
         """Bring every waiting event into the journal, in a fixed order."""
-        for outbox in (self.sandbox.jobs.outbox, self.gateway.outbox, self.runner.outbox):
+        for outbox in self.outboxes:
             await outbox.drain()
 
     async def check_positions(self) -> None:
-        for outbox in (self.sandbox.jobs.outbox, self.gateway.outbox, self.runner.outbox):
+        for outbox in self.outboxes:
             await outbox.check_position()
 
     @asynccontextmanager
@@ -69,7 +84,7 @@ class Embedded:
         private_folder(layout.run)
         background = [self.commons.keep_mirror]
         if not self.runner.rules.in_rounds:  # the scheduler settles those, so that their order is fixed
-            background += [one.relay for one in (self.sandbox.jobs.outbox, self.gateway.outbox, self.runner.outbox)]
+            background += [one.relay for one in self.outboxes]
         sockets = {name: [listen_at(layout.socket(name))] for name in self.apps}
         sockets["memory"] += [gateway_port] if gateway_port else []
         try:
@@ -103,10 +118,11 @@ async def open_embedded(
     configuration: Configuration,
     *,
     bubblewrap: Path | None = None,
+    annexes: Mapping[Place, Annex] | None = None,
     watch_pull: PullWatcher = lambda resident, done, total: None,
     wrap: Callable[[str, httpx.AsyncBaseTransport], httpx.AsyncBaseTransport] = lambda name, transport: transport,
 ) -> AsyncIterator[Embedded]:
-    """Opens the databases, and starts nothing. `wrap` lets a test come between the services."""
+    """Opens the databases, and starts nothing. With `annexes` and `wrap`, a test adds a place or a fault."""
     settings, layout = configuration.settings, configuration.layout
     layout.check_whole()
     keyring, apps = Keyring(layout.secrets), dict[str, FastAPI]()
@@ -122,8 +138,18 @@ async def open_embedded(
         stack.push_async_callback(commons.close)
         gateway = Gateway(settings, surroundings, CommonsClient(http("commons"), keyring.token("memory")))
         stack.push_async_callback(gateway.close)
-        confinement = Bubblewrap(bubblewrap, layout.state("sandbox"), hidden=[layout.root, configuration.path])
-        sandbox = Sandbox(settings, surroundings, CommonsClient(http("commons"), keyring.token("sandbox")), confinement)
+        authority = Authority(surroundings, CommonsClient(http("commons"), keyring.token("authority")))
+        stack.push_async_callback(authority.close)
+        folders = Folders.under(layout.state("sandbox"), layout.doors, parse_disks(settings.commons_disks))
+        habitat = Bubblewrap(bubblewrap, folders, hidden=[layout.root, configuration.path])
+        token = keyring.token("sandbox")
+        called = SandboxNeighbours(
+            CommonsClient(http("commons"), token),
+            AuthorityClient(http("authority"), token),
+            ActionsClient(http("runner"), token),
+            annexes or {},
+        )
+        sandbox = Sandbox(settings, surroundings, called, habitat)
         stack.push_async_callback(sandbox.jobs.close)
         token = keyring.token("runner")
         neighbours = Neighbours(
@@ -131,18 +157,22 @@ async def open_embedded(
             MemoryClient(http("memory"), token),
             SandboxClient(http("sandbox"), token),
             ToolsClient(http("tools"), token),
+            AuthorityClient(http("authority"), token),
         )
         # The local policy comes with `apply`, so that a mistake in it does not block `status` or `pause`.
         rules = Rules(settings, load_policy(), Wording(bundled("config")))
-        runner = Runner(rules, surroundings, neighbours, keyring.token, watch_pull=watch_pull)
+        runner = Runner(rules, surroundings, neighbours, keyring.token, Way(), watch_pull=watch_pull)
         stack.push_async_callback(runner.close)
         layout.mark_founded()
-        keyring.publish(Member(id=one.id, retired=one.retired) for one in runner.roster.everyone.values())
+        keyring.publish(
+            Member(id=one.id, retired=one.retired, role=one.settings.role) for one in runner.roster.everyone.values()
+        )
         apps |= {
             "commons": commons_app(commons),
             "memory": memory_app(gateway),
+            "authority": authority_app(authority),
             "sandbox": sandbox_app(sandbox),
             "tools": tools_app(surroundings.directory),
             "runner": runner_app(runner),
         }
-        yield Embedded(configuration, Clients.over(http, keyring), apps, commons, gateway, sandbox, runner)
+        yield Embedded(configuration, Clients.over(http, keyring), apps, commons, gateway, authority, sandbox, runner)

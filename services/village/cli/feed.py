@@ -7,15 +7,43 @@ from typing import Any
 
 from rich.text import Text
 
+from village.authority.schemas import Granted, Revoked
 from village.cli.clients import Clients
 from village.cli.output import console
 from village.commons.schemas import Event
-from village.core.ids import key_of
+from village.core.ids import ENVIRONMENT, key_of
 from village.core.text import one_line, printable, shorten
-from village.runner.schemas import Applied, Paused, Restarted, Resumed, Turn, TurnEnded
+from village.runner.schemas import (
+    Applied,
+    LaneDown,
+    LaneUp,
+    Paused,
+    Rebooted,
+    Restarted,
+    Resumed,
+    Turn,
+    TurnEnded,
+    Updated,
+)
 from village.sandbox.schemas import JobEnded
 
-_KINDS = [event.kind for event in (TurnEnded, JobEnded, Paused, Resumed, Restarted, Applied)]
+_KINDS = [
+    event.kind
+    for event in (
+        TurnEnded,
+        JobEnded,
+        Paused,
+        Resumed,
+        Restarted,
+        Applied,
+        Granted,
+        Revoked,
+        LaneDown,
+        LaneUp,
+        Rebooted,
+        Updated,
+    )
+]
 _COLOURS = ("cyan", "green", "magenta", "blue", "yellow", "bright_cyan", "bright_green", "bright_magenta")
 _NAME_WIDTH = 13
 _INDENT = " " * (9 + _NAME_WIDTH + 1)
@@ -26,7 +54,7 @@ _SPEAK_FOR_THEMSELVES = ("board_message", "memory_remember", "private_note", "id
 def describe_action(action: dict[str, Any]) -> str:
     match action:
         case {"action": "execute_bash", "command": command}:
-            text = f"$ {command}"
+            text = f"{str(action.get('place', '')).removeprefix('habitat')}$ {command}"
         case {"action": "board_message", "to": to, "message": message}:
             text = f"to {to}: {message}"
         case {"action": "memory_remember", "content": content}:
@@ -73,7 +101,12 @@ def _render_event(event: Event) -> Text | None:
         return entry.append(f"background job {data['job']} ended: {ending}") if data["background"] else None
     if event.kind == Applied.kind:
         return entry.append(f"applied {len(data['changes'])} change(s)", "bold")
-    return entry.append(f"{event.kind.rpartition('.')[2]} {data['resident'] or 'the village'}", "bold")
+    verb = event.kind.rpartition(".")[2].replace("_", " ")
+    if event.kind in (Granted.kind, Revoked.kind):
+        return entry.append(f"{verb} {data['resident']}'s {data['capability']}: {one_line(data['reason'])}", "bold")
+    if event.actor == ENVIRONMENT:
+        return entry.append(f"{data['lane']} is {verb.split()[1]}" if "lane" in data else f"the host {verb}", "bold")
+    return entry.append(f"{verb} {data['resident'] or 'the village'}", "bold")
 
 
 class Feed:

@@ -9,19 +9,21 @@ import filelock
 import httpx
 
 from village.cli.clients import Clients
+from village.core.client import service_http
 from village.core.configuration import Configuration
 from village.core.errors import Unavailable, VillageError
 from village.core.files import Layout, private_folder
+from village.core.locks import StateLock
 from village.core.sockets import address_of, answers
 from village.core.tokens import Keyring
 
 _PATIENCE_SECONDS = 60
 
 
-def lock(layout: Layout, name: str) -> filelock.BaseFileLock:
-    """`run` is held by the one `village run`; `state` by whoever may write to the databases."""
+def run_lock(layout: Layout) -> filelock.BaseFileLock:
+    """Held by the one `village run`."""
     private_folder(layout.root)
-    return filelock.FileLock(private_folder(layout.run) / f"{name}.lock", mode=0o600)
+    return filelock.FileLock(private_folder(layout.run) / "run.lock", mode=0o600)
 
 
 def is_running(layout: Layout) -> bool:
@@ -32,16 +34,14 @@ def is_running(layout: Layout) -> bool:
 async def reach(
     configuration: Configuration, *, to_change: bool = False, settle: bool = True
 ) -> AsyncIterator[Clients]:
-    layout, state = configuration.layout, lock(configuration.layout, "state")
+    layout, state = configuration.layout, StateLock(configuration.layout)
     async with AsyncExitStack() as stack:
-        if await _runs_or_is_locked(layout, state):
+        if await runs_or_is_locked(layout, state):
 
             def http(name: str) -> httpx.AsyncClient:
-                transport = httpx.AsyncHTTPTransport(
-                    uds=stack.enter_context(address_of(layout.socket(name))), verify=False
-                )
-                stack.push_async_callback(transport.aclose)
-                return httpx.AsyncClient(transport=transport, base_url=f"http://{name}", timeout=None, trust_env=False)
+                client = service_http(name, stack.enter_context(address_of(layout.socket(name))))
+                stack.push_async_callback(client.aclose)
+                return client
 
             yield Clients.over(http, Keyring(layout.secrets))
             return
@@ -64,16 +64,16 @@ async def reach(
         yield village.clients
 
 
-async def _runs_or_is_locked(layout: Layout, state: filelock.BaseFileLock) -> bool:
+async def runs_or_is_locked(layout: Layout, state: StateLock) -> bool:
     """True if the village runs. False once this process holds its state."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not is_running(layout):
-        with suppress(filelock.Timeout):
-            state.acquire(blocking=False)
+        if state.take():
             return False
         if time.monotonic() > deadline:
             raise Unavailable(
-                f"Another `village` command has held {layout.root} for a minute. Let it finish, or end it."
+                f"Something has held {layout.root} for a minute: another `village` command, or a stack with no runner. "
+                "Let it finish, or see `village logs --services` and `village down`."
             )
         await asyncio.sleep(0.05)
     return True

@@ -83,7 +83,7 @@ def verify(env: Path) -> None:
 
     async def check() -> None:
         async with reach(configuration, settle=False) as clients:
-            for service in (clients.commons, clients.memory, clients.sandbox, clients.runner):
+            for service in (clients.commons, clients.memory, clients.authority, clients.sandbox, clients.runner):
                 await service.verify()
             head = await clients.commons.head()
         say(f"The chain of {head.seq} events is whole, and every database agrees with it.\nJournal hash: {head.hash}")

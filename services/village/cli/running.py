@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import socket
 from contextlib import ExitStack
@@ -21,12 +22,14 @@ from village.cli.first_run.ollama_servers import serving_ollama
 from village.cli.first_run.programs import provide_bubblewrap
 from village.cli.logs import SERVICES_LOG
 from village.cli.output import Downloads, megabytes, say, warn
-from village.cli.reaching import lock
+from village.cli.reaching import is_running, run_lock, runs_or_is_locked
+from village.cli.stack.folders import take_back_files
 from village.core.configuration import Configuration
 from village.core.errors import Conflict
 from village.core.files import Layout, private_folder
+from village.core.locks import StateLock
 from village.core.serving import listen
-from village.core.settings import ResidentSettings
+from village.core.settings import ResidentSettings, proxy_variables
 from village.core.tasks import in_background
 from village.runner.schemas import Plan
 
@@ -40,20 +43,27 @@ def run(env: Path, turns: int | None, flags: dict[str, Any]) -> None:
     settings, layout = configuration.settings, configuration.layout
     with ExitStack() as stack:
         try:
-            stack.enter_context(lock(layout, "run").acquire(blocking=False))
+            stack.enter_context(run_lock(layout).acquire(blocking=False))
         except filelock.Timeout:
             raise Conflict(
                 f"A village is already running at {layout.root}. `village status` shows it. "
                 "For a second village, set another VILLAGE_ROOT and MEMORY_PORT."
             ) from None
+        in_the_stack = Conflict(f"The village at {layout.root} is running in the stack. Stop it first: village down")
+        if is_running(layout):
+            raise in_the_stack
         port = None
         if settings.memory_gateway_enabled:
             port = stack.enter_context(listen(str(settings.memory_bind), settings.memory_port, "MEMORY_PORT"))
         _start_logging(layout)
+        os.environ |= proxy_variables(settings)
         bubblewrap = provide_bubblewrap()
         stack.enter_context(serving_ollama(configuration))
         configuration = provide_models(configuration)
-        stack.enter_context(lock(layout, "state"))
+        if asyncio.run(runs_or_is_locked(layout, state := StateLock(layout))):
+            raise in_the_stack
+        stack.callback(state.release)
+        take_back_files(layout)
         asyncio.run(_live(configuration, turns, port, bubblewrap))
     say("Stopped. `village run` carries on from here.")
 

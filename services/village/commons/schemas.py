@@ -15,6 +15,17 @@ class BoardMessage(Action):
     to: Words = words(100, "who")
     message: Words = words(MAX_POST_CHARS, "what you want to say")
 
+    from_shell: ClassVar[bool] = True
+
+
+class BoardRead(Action):
+    """Show the newest posts."""
+
+    action: Literal["board_read"] = "board_read"
+    limit: int = Field(20, ge=1, le=200)
+
+    from_shell: ClassVar[bool] = True
+
 
 class NewPost(BaseModel):
     model_config = ConfigDict(extra="forbid")

@@ -26,6 +26,8 @@ class Action(BaseModel):
     action: str
 
     may_repeat: ClassVar[bool] = False
+    from_shell: ClassVar[bool] = False
+    """Whether a `village-*` command may ask for it."""
     refreshed_by: ClassVar[tuple[str, ...]] = ()
     """Actions after which this one may give another result, so that repeating it is worth a turn."""
     whole_fields: ClassVar[tuple[str, ...]] = ()
@@ -39,3 +41,16 @@ class Action(BaseModel):
     @classmethod
     def label(cls) -> str:
         return ".".join(cls.tags().values())
+
+
+class NewAction(BaseModel):
+    """An action outside a turn."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    action: dict[str, Any]
+    resident: str | None = Field(None, description="Who asks, when the sandbox passes it on.")
+
+
+class ActionResult(BaseModel):
+    result: str

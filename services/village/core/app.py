@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from importlib.metadata import version
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Header, Query, Request
@@ -10,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from village import __version__
 from village.core.client import Origin
 from village.core.database import MAX_ROW_ID
 from village.core.errors import Forbidden, RateLimited, Unauthorized, VillageError
@@ -45,6 +45,7 @@ async def _origin(
 
 OPERATOR_ONLY = only("operator")
 ONLOOKERS = only("operator", "observer")
+SERVICES_ONLY = only("service")
 AResident = Annotated[Caller, only("resident")]
 AWriter = Annotated[Caller, only("resident", "operator")]
 AReader = Annotated[Caller, only("resident", "operator", "observer")]
@@ -62,7 +63,7 @@ def service_app(
 ) -> FastAPI:
     app = FastAPI(
         title=f"AI Village: {name}",
-        version=version("ai-village"),
+        version=__version__,
         max_body_size=max_body_bytes,
         docs_url=None,  # both documentation pages load their scripts from the internet
         redoc_url=None,

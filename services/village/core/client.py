@@ -77,6 +77,19 @@ def _trusted_certificates() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
+def socket_client(address: str, base_url: str, timeout: httpx.Timeout | float | None = None) -> httpx.AsyncClient:
+    # A connection is dropped before uvicorn would close it, so that no request meets one that is closing.
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=2)
+    verify = base_url.startswith("https:") and _trusted_certificates()
+    transport = httpx.AsyncHTTPTransport(uds=address, verify=verify, limits=limits)
+    return httpx.AsyncClient(transport=transport, base_url=base_url, timeout=timeout, trust_env=False)
+
+
+def service_http(name: str, address: str) -> httpx.AsyncClient:
+    """For a service in another process. Some calls last as long as a command, so none has a time limit."""
+    return socket_client(address, f"http://{name}")
+
+
 def http_client(base_url: str, timeout: httpx.Timeout | float) -> httpx.AsyncClient:
     """A client for something outside the village. Proxy variables apply, but never to loopback."""
     return httpx.AsyncClient(

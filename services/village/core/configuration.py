@@ -21,7 +21,7 @@ VILLAGE_KEYS = tuple(map(key_for, Settings.model_fields))
 BLOCK_FIELDS = tuple(field for field in ResidentSettings.model_fields if field != "number")
 _BLOCK_KEY = re.compile(r"OLLAMA_AGENT_(\d{1,5})_(\w+)", re.ASCII)
 _ROOT = key_for("root")
-_NEVER_ECHOED = ("_TOKEN", "_PASSWORD", "_URL")
+_NEVER_ECHOED = ("_TOKEN", "_PASSWORD", "_URL", "_PROXY")
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from pathlib import Path
 from village.core.errors import BadSettings, Damaged
 
 MAX_TYPED_FILE_BYTES = 4 * 2**20
-_WITH_DATABASES = ("commons", "memory", "sandbox", "runner")
+WITH_DATABASES = ("commons", "memory", "authority", "sandbox", "runner")
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def bundled(name: str) -> Path:
-    """A folder from the top of the checkout, or the wheel's copy of it."""
+    """A file or folder from the top of the checkout, or the wheel's copy of it."""
     in_wheel = _PACKAGE / "bundled" / name
     return in_wheel if in_wheel.exists() else _PACKAGE.parent.parent / name
 
@@ -31,18 +31,28 @@ def private_folder(path: Path) -> Path:
     return path
 
 
-def write_private(path: Path, text: str, *, replace: bool = True) -> None:
-    """Write all of it or nothing, for the owner's eyes only. Without `replace`, raises FileExistsError."""
+def write_private(path: Path, text: str, *, replace: bool = True, mode: int = 0o600) -> None:
+    """Write all of it or nothing, by default for the owner alone. Without `replace`, raises FileExistsError."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     draft = Path(name)
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8") as file:
             file.write(text)
             file.flush()
+            os.fchmod(descriptor, mode)
             os.fsync(descriptor)
         (os.replace if replace else os.link)(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_if_changed(path: Path, text: str, mode: int = 0o600) -> bool:
+    """Returns whether it was written."""
+    if path.exists() and path.read_bytes() == text.encode():
+        return False
+    private_folder(path.parent)
+    write_private(path, text, mode=mode)
+    return True
 
 
 def read_typed_file(path: Path) -> str:
@@ -73,7 +83,8 @@ class Layout:
         return self.state(service) / f"{service}.db"
 
     def socket(self, service: str) -> Path:
-        return self.run / f"{service}.sock"
+        """Each has a folder of its own, so that a container is given only those that it calls."""
+        return self.run / service / "api.sock"
 
     @property
     def secrets(self) -> Path:
@@ -82,6 +93,10 @@ class Layout:
     @property
     def run(self) -> Path:
         return self.root / "run"
+
+    @property
+    def doors(self) -> Path:
+        return self.run / "doors"
 
     @property
     def logs(self) -> Path:
@@ -97,7 +112,7 @@ class Layout:
 
     def check_whole(self) -> None:
         """Opening a database that is gone would quietly make an empty one."""
-        for path in map(self.database, _WITH_DATABASES if self.founded else ()):
+        for path in map(self.database, WITH_DATABASES if self.founded else ()):
             if not path.exists():
                 raise Damaged(f"{path} is missing. Put back a copy from a backup, or choose another VILLAGE_ROOT.")
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 OPERATOR = "operator"
 OBSERVER = "observer"
 EVERYONE = "everyone"
+ENVIRONMENT = "environment"
 BUILT_INS = (OPERATOR, OBSERVER, EVERYONE)
 
 

@@ -1,6 +1,7 @@
 """Every setting, grouped by the service that reads it. docs/settings.md is generated from these descriptions."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,13 +17,14 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from village.core.allowlist import parse_allowlist
 from village.core.files import default_root
 
 _DURATION = re.compile(r"-?(\d+|(\d+(\.\d+)?(ms|s|m|h))+)", re.ASCII)
 
 
 def key_for(field: str) -> str:
-    return field.upper() if field.startswith("memory_") else f"VILLAGE_{field.upper()}"
+    return field.upper() if field.startswith("memory_") or field.endswith("_proxy") else f"VILLAGE_{field.upper()}"
 
 
 def _lower(value: Any) -> Any:
@@ -39,6 +41,24 @@ def check_model_name(model: str) -> str:
     if not re.fullmatch(r"[\w.:/@+~=-]{1,300}", model, re.ASCII):
         raise ValueError("write the model's name as its lane lists it, such as llama3.2:3b")
     return model
+
+
+def parse_disks(typed: str) -> dict[str, Path]:
+    disks = {}
+    for entry in filter(None, map(str.strip, typed.split(","))):
+        name, _, path = map(str.strip, entry.partition("="))
+        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,23}", name) or not path.startswith("/") or name in disks:
+            raise ValueError("write each as name=/full/path, with its own lower-case name and commas between them")
+        disks[name] = Path(path)
+    return disks
+
+
+def _readable_by(parse: Callable[[str], object]) -> AfterValidator:
+    def check(typed: str) -> str:
+        parse(typed)
+        return typed
+
+    return AfterValidator(check)
 
 
 Caseless = BeforeValidator(_lower)
@@ -89,7 +109,8 @@ class SandboxSettings(SettingsGroup):
     max_processes: Count = Field(128, description="Processes and threads per command; 0 means unbounded.")
     max_memory_mib: Count = Field(2048, description="Memory for all of a resident's commands; 0 means unbounded.")
     max_home_mib: Count = Field(4096, description="Disk for one home; 0 means unbounded.")
-    max_commons_mib: Count = Field(16384, description="Disk for `/commons`; 0 means unbounded.")
+    max_commons_mib: Count = Field(16384, description="Disk for `/commons` and `/stewardship`; 0 means unbounded.")
+    gpu_lease_seconds: PositiveSeconds = Field(1800, description="The longest that one command holds a GPU.")
 
 
 class MemorySettings(SettingsGroup):
@@ -108,6 +129,9 @@ class HostSettings(SettingsGroup):
     )
     memory_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The gateway's address.")
     memory_port: Port = Field(8090, description="The gateway's port.")
+    commons_disks: Annotated[str, _readable_by(parse_disks)] = Field(
+        "", description="Further shared folders, as `data=/mnt/big,scratch=/mnt/fast`. They appear in `/disks`."
+    )
     serve_ollama: bool = Field(False, description="Start Ollama on each loopback lane where none answers.")
     model_fallback: bool = Field(
         False, description="If Ollama's registry is out of reach, take SmolLM2-360M. The next run removes this key."
@@ -119,6 +143,52 @@ class HostSettings(SettingsGroup):
         if "$" in str(root):
             raise ValueError("write a variable as ${NAME}, outside single quotes")
         return root
+
+
+class StackSettings(SettingsGroup):
+    """The stack"""
+
+    stack_name: str = Field(
+        "ai-village", pattern=r"^[a-z][a-z0-9-]{0,29}$", description="Begins the name of every container and unit."
+    )
+    base_image: str = Field("debian:trixie-slim", description="The Debian 13 image that all others are built on.")
+    nursery: bool = Field(False, description="Start the nursery, which has the GPUs.")
+    nursery_image: Literal["nursery", "nursery-torch"] = Field("nursery", description="`nursery-torch` adds PyTorch.")
+    forge: bool = Field(False, description="Start the forge, where builders have Podman.")
+    relay_ports: str = Field(
+        "11434",
+        pattern=r"^[0-9]{1,5}(-[0-9]{1,5})?$",
+        description="A port or a range, for the relay under plain compose. `village up` reads the lanes instead.",
+    )
+    egress_allow: Annotated[str, _readable_by(parse_allowlist)] = Field(
+        "", description="More [that sandboxes may reach](stack.md#egress). `none` leaves out the built-in list."
+    )
+    service_memory_mib: Count = Field(512, description="Memory for each service's container; 0 means unbounded.")
+    service_pids: Count = Field(256, description="Processes for each service's container; 0 means unbounded.")
+    habitat_memory_mib: Count = Field(16384, description="Memory for each sandbox container; 0 means unbounded.")
+    habitat_pids: Count = Field(8192, description="Processes for each sandbox container; 0 means unbounded.")
+    habitat_cpus: Annotated[float, Field(ge=0, le=4096)] = Field(
+        0, description="Cores for each sandbox container; 0 means unbounded."
+    )
+    webui_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The Observatory's address.")
+    webui_port: Port = Field(8080, description="The Observatory's port.")
+
+
+class OutsideSettings(SettingsGroup):
+    """The way out, and the host's upkeep"""
+
+    http_proxy: str = Field("", repr=False, description="A proxy for plain HTTP, and Squid's parent for it.")
+    https_proxy: str = Field("", repr=False, description="The same for HTTPS.")
+    no_proxy: str = Field("", description="Names and addresses that are reached directly.")
+    ca_bundle: str = Field("", description="Every certificate that containers and builds trust; else the host's.")
+    auto_update: bool = Field(False, description="Let [the weekly timer](stack.md#maintenance) update the host.")
+    auto_reboot: bool = Field(False, description="Reboot after an update that changed something.")
+
+
+def proxy_variables(settings: OutsideSettings) -> dict[str, str]:
+    """What HTTP clients read from the environment."""
+    values = {name: getattr(settings, name) for name in ("http_proxy", "https_proxy", "no_proxy")}
+    return {name: value for name, value in (values | {"SSL_CERT_FILE": settings.ca_bundle}).items() if value}
 
 
 class ResidentDefaults(SettingsGroup):
@@ -133,10 +203,6 @@ class ResidentDefaults(SettingsGroup):
 class ReservedSettings(SettingsGroup):
     """Checked, but not yet read by any service"""
 
-    auto_update: bool = Field(False, description="Update the host's packages weekly.")
-    auto_reboot: bool = Field(False, description="Reboot after such an update.")
-    webui_bind: str = Field("127.0.0.1", description="The web UI's address.")
-    webui_port: Port = Field(8080, description="The web UI's port.")
     webui_max_message_chars: PositiveCount = Field(4000, description="The longest message from a visitor.")
     signal_auth_user: str = Field("", description="The contact form's login.")
     signal_auth_password: str = Field("", repr=False, description="The contact form's password.")
@@ -146,11 +212,28 @@ class ReservedSettings(SettingsGroup):
     wikipedia_user_agent: str = Field("", description="How the village names itself to Wikipedia.")
 
 
-GROUPS = (HostSettings, RunnerSettings, ResidentDefaults, SandboxSettings, MemorySettings, ReservedSettings)
+GROUPS = (
+    HostSettings,
+    RunnerSettings,
+    ResidentDefaults,
+    SandboxSettings,
+    MemorySettings,
+    StackSettings,
+    OutsideSettings,
+    ReservedSettings,
+)
 
 
 class Settings(
-    HostSettings, RunnerSettings, ResidentDefaults, SandboxSettings, MemorySettings, ReservedSettings, BaseSettings
+    HostSettings,
+    RunnerSettings,
+    ResidentDefaults,
+    SandboxSettings,
+    MemorySettings,
+    StackSettings,
+    OutsideSettings,
+    ReservedSettings,
+    BaseSettings,
 ):
     """The village-wide settings: those passed in from the file, with the process's environment on top."""
 

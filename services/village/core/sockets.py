@@ -23,6 +23,7 @@ def address_of(path: Path) -> Iterator[str]:
 
 
 def listen_at(path: Path) -> socket.socket:
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
     listener = socket.socket(socket.AF_UNIX)
     with address_of(path) as address:

@@ -11,11 +11,12 @@ from pydantic import BaseModel, TypeAdapter
 
 from village.core.errors import Damaged, Unauthorized
 from village.core.events import digest
-from village.core.files import private_folder, write_private
+from village.core.files import private_folder, write_if_changed, write_private
 from village.core.ids import OBSERVER, OPERATOR, find_resident, key_of
+from village.core.settings import Role
 
 CallerKind = Literal["operator", "observer", "service", "resident"]
-SERVICES = ("commons", "memory", "sandbox", "tools", "runner")
+SERVICES = ("commons", "memory", "authority", "sandbox", "tools", "runner")
 _BUILT_IN_CALLERS: dict[str, CallerKind] = {
     OPERATOR: "operator",
     OBSERVER: "observer",
@@ -28,6 +29,7 @@ class Member(BaseModel):
 
     id: str
     retired: bool = False
+    role: Role = "resident"
 
 
 class Caller(Member):
@@ -42,11 +44,15 @@ class Caller(Member):
 _CALLERS = TypeAdapter(list[Caller])
 
 
+def token_file(secrets_folder: Path, holder: str) -> Path:
+    return secrets_folder / holder / "token"
+
+
 class Directory:
     """The published callers, read again whenever the file is replaced."""
 
     def __init__(self, secrets_folder: Path) -> None:
-        self.path = secrets_folder / "callers.json"
+        self.path = secrets_folder / "callers/callers.json"
         self._version: tuple[int, int] | None = None
         self._by_digest: dict[str, Caller] = {}
         self._by_key: dict[str, Caller] = {}
@@ -102,8 +108,14 @@ class Keyring:
     def publish(self, members: Iterable[Member]) -> None:
         callers = [self._caller(Member(id=name), kind) for name, kind in _BUILT_IN_CALLERS.items()]
         callers += [self._caller(member, "resident") for member in members]
-        write_private(Directory(self._folder).path, _CALLERS.dump_json(callers, indent=1).decode())
+        write_if_changed(Directory(self._folder).path, _CALLERS.dump_json(callers, indent=1).decode())
+
+    def hand_out(self) -> None:
+        """Puts each container's token in a folder that only it is given. Those that call nobody get none."""
+        holders = {name: name for name in ("memory", "authority", "sandbox")} | {"observatory": OBSERVER}
+        for holder, key in holders.items():
+            write_if_changed(token_file(self._folder, holder), self.token(key))
 
     def _caller(self, member: Member, kind: CallerKind) -> Caller:
         token_digest = digest(self.token(key_of(member.id)))
-        return Caller(id=member.id, retired=member.retired, kind=kind, token_digest=token_digest)
+        return Caller(**dict(member), kind=kind, token_digest=token_digest)

@@ -1,10 +1,11 @@
 """One HTTP client and one queue per endpoint, shared by the residents on it."""
 
 import asyncio
+from pathlib import Path
 
 import httpx
 
-from village.core.client import http_client
+from village.core.client import http_client, is_loopback, socket_client
 from village.core.settings import ResidentSettings
 from village.lanes.ollama import OllamaLane
 from village.lanes.openai import OpenAILane
@@ -20,26 +21,37 @@ def open_lane(http: httpx.AsyncClient, resident: ResidentSettings) -> Lane:
     return kind(Wire(http, resident.api_token), resident)
 
 
-def lane_client(url: str) -> httpx.AsyncClient:
-    """Callers bound a whole call, since a lane that drips bytes never trips a timeout on reads."""
-    return http_client(url, httpx.Timeout(None, connect=CONNECT_SECONDS))
+def port_of(url: str) -> int:
+    return httpx.URL(url).port or (443 if url.startswith("https:") else 80)
+
+
+def lane_client(url: str, relay: Path | None = None) -> httpx.AsyncClient:
+    """Callers bound a whole call, since a lane that drips bytes never trips a timeout on reads.
+
+    In a container, the host's loopback is behind the relay, which has a socket for each port.
+    """
+    timeout = httpx.Timeout(None, connect=CONNECT_SECONDS)
+    if relay and is_loopback(url):
+        return socket_client(str(relay / f"{port_of(url)}.sock"), url, timeout)
+    return http_client(url, timeout)
 
 
 class Endpoint:
-    def __init__(self, url: str, sharing: Sharing) -> None:
-        self.http = lane_client(url)
+    def __init__(self, url: str, sharing: Sharing, relay: Path | None) -> None:
+        self.http = lane_client(url, relay)
         self.queue = LaneQueue(sharing)
         self.pulling = asyncio.Lock()
 
 
 class Endpoints:
-    def __init__(self) -> None:
+    def __init__(self, relay: Path | None = None) -> None:
+        self._relay = relay
         self._by_url: dict[str, Endpoint] = {}
 
     def at(self, url: str, sharing: Sharing) -> Endpoint:
         address = url.replace("//localhost:", "//127.0.0.1:")
         if address not in self._by_url:
-            self._by_url[address] = Endpoint(url, sharing)
+            self._by_url[address] = Endpoint(url, sharing, self._relay)
         endpoint = self._by_url[address]
         endpoint.queue.sharing = sharing
         return endpoint

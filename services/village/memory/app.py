@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import FastAPI, Query
 
-from village.core.app import AReader, AWriter, RequestOrigin, only, service_app
+from village.core.app import SERVICES_ONLY, AReader, AWriter, RequestOrigin, service_app
 from village.core.settings import MemorySettings
 from village.memory.schemas import Hits, Listing, Memory, MemoryPage, NewMemory, Search, Stats
 from village.memory.service import Gateway
@@ -31,8 +31,8 @@ def create_app(gateway: Gateway) -> FastAPI:
     async def stats(reader: AReader) -> Stats:
         return await gateway.stats(reader)
 
-    @app.put("/v1/settings", status_code=204, dependencies=[only("service")])
+    @app.put("/v1/settings", status_code=204, dependencies=[SERVICES_ONLY])
     async def configure(settings: MemorySettings) -> None:
-        gateway.settings = settings
+        gateway.configure(settings)
 
     return app

@@ -22,6 +22,8 @@ class MemoryRemember(Action):
     content: Words = words(12000, "a fact and where you saw it")
     scope: Scope = "private"
 
+    from_shell: ClassVar[bool] = True
+
 
 class MemorySearch(Action):
     """Search your memories and the shared ones."""
@@ -29,6 +31,7 @@ class MemorySearch(Action):
     action: Literal["memory_search"] = "memory_search"
     query: Words = words(200, "a few words")
 
+    from_shell: ClassVar[bool] = True
     refreshed_by: ClassVar[tuple[str, ...]] = ("memory_remember",)
 
 

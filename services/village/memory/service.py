@@ -10,6 +10,7 @@ from village.core.clock import stamp
 from village.core.database import MAX_ROW_ID, Connection, Database, Row, insert, next_id
 from village.core.errors import Conflict, Forbidden, NotFound, RateLimited, TooLarge
 from village.core.events import seal
+from village.core.kept import keep_settings
 from village.core.outbox import Journal, Ledger, Outbox, enqueue
 from village.core.settings import MemorySettings
 from village.core.surroundings import Surroundings
@@ -40,6 +41,10 @@ class Gateway:
         self.surroundings = surroundings
         self._database = Database(surroundings.layout.database("memory"), Path(__file__).parent / "migrations")
         self.outbox = Outbox(self._database, journal)
+
+    def configure(self, settings: MemorySettings) -> None:
+        keep_settings(self.surroundings.layout.state("memory"), settings)
+        self.settings = settings
 
     async def remember(self, writer: Caller, new: NewMemory, origin: Origin) -> Memory:
         if new.agent and self.surroundings.directory.find(new.agent) != writer:

@@ -2,10 +2,12 @@ from typing import Annotated
 
 from fastapi import FastAPI, Path, Query
 
-from village.core.app import ONLOOKERS, OPERATOR_ONLY, PageSize, Position, service_app
+from village.core.actions import ActionResult, NewAction
+from village.core.app import ONLOOKERS, OPERATOR_ONLY, PageSize, Position, RequestOrigin, only, service_app
 from village.core.database import MAX_ROW_ID
+from village.core.tokens import Caller
 from village.runner.resident import Resident
-from village.runner.schemas import Control, Controlled, PastPrompt, Plan, Setup, Status, TurnPage
+from village.runner.schemas import Control, Controlled, PastPrompt, Plan, Setup, Status, TurnPage, Updated
 from village.runner.service import Runner
 
 MAX_SETUP_BYTES = 16 * 2**20
@@ -36,6 +38,16 @@ def create_app(runner: Runner) -> FastAPI:
     @app.get("/v1/turns/{turn}/prompt", dependencies=[ONLOOKERS])
     async def prompt(turn: Annotated[int, Path(ge=0, le=MAX_ROW_ID)]) -> PastPrompt:
         return runner.record.prompt(turn)
+
+    @app.post("/v1/actions")
+    async def act(
+        caller: Annotated[Caller, only("resident", "service")], new: NewAction, origin: RequestOrigin
+    ) -> ActionResult:
+        return ActionResult(result=await runner.act(caller, new, origin))
+
+    @app.post("/v1/updates", status_code=204, dependencies=[OPERATOR_ONLY])
+    async def note_update(update: Updated) -> None:
+        await runner.note_update(update)
 
     @app.post("/v1/pause", dependencies=[OPERATOR_ONLY])
     async def pause(control: Control) -> Controlled:

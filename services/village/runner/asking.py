@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from village.core.settings import ResidentSettings
 from village.lanes.endpoints import Endpoint, Endpoints, open_lane
@@ -32,10 +33,10 @@ async def _within(seconds: float) -> AsyncIterator[asyncio.Timeout]:
 
 
 class Asker:
-    def __init__(self, rules: Rules, watch_pull: PullWatcher) -> None:
+    def __init__(self, rules: Rules, watch_pull: PullWatcher, relay: Path | None) -> None:
         self._rules = rules
         self._watch_pull = watch_pull
-        self._endpoints = Endpoints()
+        self._endpoints = Endpoints(relay)
 
     async def prepare(self, resident: Resident) -> None:
         """Learn what the model can do, once and after each failure. Pull it first if it is missing."""

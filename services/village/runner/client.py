@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from village.core.client import ServiceClient
-from village.runner.schemas import Control, Controlled, PastPrompt, Plan, Setup, Status, Turn, TurnPage
+from village.runner.schemas import Control, Controlled, PastPrompt, Plan, Setup, Status, Turn, TurnPage, Updated
 
 PAGE = 500
 
@@ -29,6 +29,9 @@ class RunnerClient(ServiceClient):
     async def control(self, verb: Literal["pause", "resume", "restart"], resident: str | None = None) -> list[str]:
         answer = await self._call("POST", f"/v1/{verb}", Control(resident=resident))
         return Controlled.model_validate_json(answer).residents
+
+    async def note_update(self, update: Updated) -> None:
+        await self._call("POST", "/v1/updates", update)
 
     async def apply(self, setup: Setup, *, dry_run: bool = False) -> Plan:
         return Plan.model_validate_json(await self._call("POST", "/v1/apply", setup, query={"dry_run": dry_run}))

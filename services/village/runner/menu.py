@@ -23,16 +23,20 @@ class Entry:
 
 class Menu:
     def __init__(self, offers: list[Offer], reply_tokens: int) -> None:
-        self.offers = {offer.action: offer for offer in offers}
+        self._branches = offers
+        self.offers: dict[type[Action], Offer] = {}
+        for offer in offers:
+            self.offers.setdefault(offer.action, offer)
         # A model that rambles past its output budget wastes the turn. A bound closes the string before that.
         self._longest = reply_tokens * _CHARS_PER_TOKEN
 
     def schema(self) -> dict[str, Any]:
         branches = []
-        for offer in self.offers.values():
+        for offer in self._branches:
             branch = _branch(offer.action, self._longest)
             choices = {name: {"type": "string", "enum": values} for name, values in offer.choices.items()}
-            branches.append({**branch, "properties": branch["properties"] | choices})
+            shown = {name: field for name, field in branch["properties"].items() if name not in offer.hidden}
+            branches.append({**branch, "properties": shown | choices})
         return {"anyOf": branches}
 
     def bound(self, action: type[Action], field: str) -> int | None:
@@ -44,6 +48,8 @@ def entry(offer: Offer, example: dict[str, Any]) -> Entry:
     """A field with no example shows its first choice, its default or its description."""
     shape: dict[str, Any] = {}
     for name, field in _fields(offer.action).items():
+        if name in offer.hidden:
+            continue
         unfilled = field.get("default", f"<{field.get('description')}>")
         shape[name] = offer.choices[name][0] if name in offer.choices else example.get(name, unfilled)
     return Entry(to_json(shape), " ".join((offer.action.__doc__ or "").split()))

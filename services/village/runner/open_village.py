@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from village.authority.client import AuthorityClient
 from village.commons.client import CommonsClient
 from village.memory.client import MemoryClient
+from village.runner.actions.authority import AuthorityFamily
 from village.runner.actions.board import BoardFamily
 from village.runner.actions.calc import CalcFamily
 from village.runner.actions.memory import MemoryFamily
@@ -16,6 +18,7 @@ from village.runner.sources.board import BoardSource
 from village.runner.sources.jobs import JobSource
 from village.runner.sources.note import NoteSource
 from village.runner.sources.peers import PeerSource
+from village.runner.sources.places import PlaceSource
 from village.runner.sources.recall import RecallSource
 from village.runner.sources.resources import ResourceSource
 from village.sandbox.client import SandboxClient
@@ -30,6 +33,7 @@ class Neighbours:
     memory: MemoryClient
     sandbox: SandboxClient
     tools: ToolsClient
+    authority: AuthorityClient
 
 
 @dataclass(frozen=True)
@@ -47,12 +51,14 @@ def open_village(rules: Rules, roster: Roster, notes: Notes, neighbours: Neighbo
             RecallSource(rules, neighbours.memory),
             JobSource(rules, neighbours.sandbox),
             ResourceSource(rules, neighbours.sandbox),
+            PlaceSource(rules, neighbours.authority),
         ],
         families=[
-            ShellFamily(rules, neighbours.sandbox),
+            ShellFamily(rules, neighbours.sandbox, neighbours.authority),
             BoardFamily(rules, neighbours.commons, roster),
             MemoryFamily(rules, neighbours.memory),
             CalcFamily(rules, neighbours.tools),
+            AuthorityFamily(rules, neighbours.authority),
             PersonalFamily(rules, notes),
         ],
     )

@@ -12,6 +12,7 @@ from village.runner.policy import Policy
 from village.runner.resident import Resident
 from village.runner.state import Attention
 from village.runner.wording import Wording
+from village.sandbox.schemas import Resources
 
 
 @dataclass
@@ -44,6 +45,8 @@ class View:
     opening: bool
     topics: list[str] = field(default_factory=list)
     """Text that the resident is looking at, for later sources to relate to."""
+    resources: Resources | None = None
+    """What the sandbox reported in this look, once a source has asked."""
 
 
 class Source(Protocol):
@@ -53,8 +56,12 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class Offer:
+    """One branch of the turn's schema. An action has several when the choices for its fields depend on each other."""
+
     action: type[Action]
     choices: Mapping[str, list[str]] = field(default_factory=dict)
+    hidden: tuple[str, ...] = ()
+    """Optional fields that are of no use now."""
 
 
 @dataclass(frozen=True)

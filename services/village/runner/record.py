@@ -12,6 +12,7 @@ from village.core.surroundings import Surroundings
 from village.core.text import defuse, to_json
 from village.lanes.errors import Failure
 from village.lanes.types import Message
+from village.runner.environment import note_lane
 from village.runner.resident import Resident, Unfinished
 from village.runner.schemas import Call, Outcome, PastPrompt, Turn, TurnDecided, TurnEnded
 from village.runner.state import State
@@ -178,6 +179,7 @@ class Record:
         )
         insert(db, "calls", resident=resident.key, turn=turn, **dict(decided.call))
         enqueue(db, _decided(row).draft(row["at"], resident.id))
+        note_lane(db, resident, decided.failure, row["at"], cause_of(turn))
         if decided.ending:
             self._end(db, turn, decided.ending, state)
         else:

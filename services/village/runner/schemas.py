@@ -1,6 +1,6 @@
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from village.core.actions import Action, Words, words
 from village.core.events import EventData
@@ -108,6 +108,8 @@ class Setup(BaseModel):
     """The runner passes these two on, so that no change reaches a service unrecorded."""
     at_start: dict[str, Any] = {}
     """Settings of the host. They are read at the start, and do not enter the record."""
+    habitat: dict[str, Any] = {}
+    """What of those makes a difference to residents, in a form for the record."""
 
 
 class Change(BaseModel):
@@ -135,6 +137,8 @@ class VillageFounded(EventData):
 class VillageStarted(EventData):
     kind: ClassVar[str] = "village.started"
 
+    way: Literal["embedded", "stack"]
+
 
 class VillageStopped(EventData):
     kind: ClassVar[str] = "village.stopped"
@@ -161,6 +165,33 @@ class Resumed(Intervened):
 
 class Restarted(Intervened):
     kind: ClassVar[str] = "intervention.restarted"
+
+
+class LaneDown(EventData):
+    kind: ClassVar[str] = "environment.lane_down"
+
+    lane: str
+    failure: Failure
+
+
+class LaneUp(EventData):
+    kind: ClassVar[str] = "environment.lane_up"
+
+    lane: str
+
+
+class Rebooted(EventData):
+    kind: ClassVar[str] = "environment.rebooted"
+
+
+class Updated(EventData):
+    """The host's packages."""
+
+    kind: ClassVar[str] = "environment.updated"
+
+    packages: int = Field(ge=0)
+    succeeded: bool
+    rebooting: bool
 
 
 class TurnDecided(EventData):

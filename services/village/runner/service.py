@@ -1,36 +1,52 @@
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
+from village.core.actions import NewAction
+from village.core.client import Origin
 from village.core.clock import LogicalClock
 from village.core.database import Database
-from village.core.ids import key_of
+from village.core.errors import Forbidden
+from village.core.ids import ENVIRONMENT, key_of
 from village.core.outbox import Outbox
 from village.core.settings import key_for
 from village.core.surroundings import Surroundings
 from village.core.tasks import in_background
-from village.core.tokens import Member
+from village.core.tokens import Caller, Member
 from village.runner import notes, record
 from village.runner.asking import Asker, PullWatcher
 from village.runner.changes import roster_changes, setting_changes
 from village.runner.decision import Judge
+from village.runner.environment import BOOT_ID, note_boot
 from village.runner.observing import Observer
 from village.runner.open_village import Neighbours, World, open_village
 from village.runner.plugins import Rules
+from village.runner.policy import Policy
 from village.runner.replies import Actions
 from village.runner.resident import Resident
 from village.runner.roster import Roster
 from village.runner.schedulers.base import Scheduler
 from village.runner.schedulers.free import FreeScheduler
 from village.runner.schedulers.rounds import RoundsScheduler
-from village.runner.schemas import Phase, Plan, ResidentStatus, Setup, Status, VillageStarted, VillageStopped
+from village.runner.schemas import Phase, Plan, ResidentStatus, Setup, Status, Updated, VillageStarted, VillageStopped
 from village.runner.turn import Turns
 from village.runner.waking import wake_on_news
 
 MakeWorld = Callable[[Rules, Roster, notes.Notes, Neighbours], World]
 _READ_AT_START = ("scheduler", "seed", "pull_models", "memory_gateway_enabled")
+
+
+@dataclass(frozen=True)
+class Way:
+    """How the village is run."""
+
+    name: Literal["embedded", "stack"] = "embedded"
+    boot_id: Path = BOOT_ID
+    relay: Path | None = None
+    """The folder of the sockets that lead to the host's loopback."""
 
 
 class Runner:
@@ -40,6 +56,7 @@ class Runner:
         surroundings: Surroundings,
         neighbours: Neighbours,
         token_of: Callable[[str], str],
+        way: Way,
         *,
         make_world: MakeWorld = open_village,
         watch_pull: PullWatcher = lambda resident, done, total: None,
@@ -47,6 +64,7 @@ class Runner:
         self.rules = rules
         self.surroundings = surroundings
         self._neighbours = neighbours
+        self._way = way
         self._database = Database(surroundings.layout.database("runner"), Path(__file__).parent / "migrations")
         self.outbox = Outbox(self._database, neighbours.commons)
         self.record = record.Record(self._database, surroundings)
@@ -56,7 +74,7 @@ class Runner:
             rules,
             surroundings,
             Observer(rules, self.record, world.sources, world.families),
-            Asker(rules, watch_pull),
+            Asker(rules, watch_pull, way.relay),
             Judge(rules, Actions(action for family in world.families for action in family.actions)),
             self.record,
             world.families,
@@ -83,7 +101,9 @@ class Runner:
 
         self._scheduler, commons = scheduler, self._neighbours.commons
         try:
-            await self.roster.note(VillageStarted(), "runner")
+            if not self.rules.in_rounds:
+                await self._database.write(lambda db: note_boot(db, self._way.boot_id, self.surroundings.now()))
+            await self.roster.note(VillageStarted(way=self._way.name), "runner")
             async with in_background(stop_when_told(), wake_on_news(commons, self.roster, (await commons.head()).seq)):
                 await scheduler.run()
             await self.roster.note(VillageStopped(), "runner")
@@ -92,13 +112,13 @@ class Runner:
 
     async def apply(self, setup: Setup, *, dry_run: bool) -> Plan:
         async with self._intervening:
-            settings, next_start = setup.runner, []
+            settings, next_start, recorded = setup.runner, [], dict(setup.habitat)
             if self._scheduler:
                 kept = {name: getattr(self.rules.settings, name) for name in _READ_AT_START}
                 next_start = [key_for(name) for name, value in kept.items() if getattr(settings, name) != value]
                 next_start += [key for key, value in setup.at_start.items() if self._at_start.get(key) != value]
                 settings = settings.model_copy(update=kept)
-            recorded: dict[str, Any] = {}
+                recorded = {key: self.roster.applied_settings.get(key) for key in recorded}
             for group in (settings, setup.sandbox, setup.memory):
                 recorded |= group.model_dump(mode="json", by_alias=True)
             recorded |= {f"policy.{name}": value for name, value in setup.policy} | {
@@ -107,7 +127,7 @@ class Runner:
             changes = list(roster_changes(self.roster.everyone, setup.residents))
             changes += setting_changes(self.roster.applied_settings, recorded)
             members = {key: Member(id=one.id, retired=True) for key, one in self.roster.everyone.items()}
-            members |= {one.key: Member(id=one.id) for one in setup.residents}
+            members |= {one.key: Member(id=one.id, role=one.role) for one in setup.residents}
             if not dry_run:
                 self.rules.settings, self.rules.policy = settings, setup.policy
                 self._at_start = self._at_start if self._scheduler else setup.at_start
@@ -118,6 +138,19 @@ class Runner:
                     if change.change == "retired" and change.resident:
                         await self._neighbours.sandbox.interrupt(key_of(change.resident))
             return Plan(changes=changes, next_start=next_start, members=list(members.values()))
+
+    def applied_policy(self) -> Policy:
+        """For a start that cannot see the operator's policy file."""
+        applied = self.roster.applied_settings
+        return Policy.model_validate({name: applied.get(f"policy.{name}", value) for name, value in self.rules.policy})
+
+    async def act(self, caller: Caller, new: NewAction, origin: Origin) -> str:
+        if (caller.id == "sandbox") != (new.resident is not None):
+            raise Forbidden("Only the sandbox names a resident, and it must. A resident's token speaks for itself.")
+        return await self._turns.act_from_shell(self.roster.find(new.resident or caller.id), new.action, origin)
+
+    async def note_update(self, update: Updated) -> None:
+        await self.roster.note(update, ENVIRONMENT)
 
     async def set_paused(self, name: str | None, paused: bool) -> list[Resident]:
         async with self._intervening:

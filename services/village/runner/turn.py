@@ -4,10 +4,11 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from village.core.actions import Action
 from village.core.client import Origin
-from village.core.errors import Refused, Unavailable
+from village.core.errors import Forbidden, Refused, Unavailable
 from village.core.surroundings import Surroundings
 from village.core.text import shorten
 from village.lanes.errors import LaneError
@@ -18,8 +19,10 @@ from village.runner.decision import Judge
 from village.runner.observing import Observer
 from village.runner.plugins import Deed, Family, Interrupted, Rules
 from village.runner.record import Decided, Ending, Record, cause_of
+from village.runner.replies import PastLimit
 from village.runner.resident import Resident
 from village.runner.schemas import Call, Outcome
+from village.runner.state import Attention
 
 log = logging.getLogger(__name__)
 _ATTEMPTS = 3
@@ -87,6 +90,20 @@ class Turns:
             ending = Ending("interrupted", self.rules.wording.say("interrupted"))
         await self.record.ending(resident, turn.turn, ending, state)
         return ending.outcome
+
+    async def act_from_shell(self, resident: Resident, fields: dict[str, Any], origin: Origin) -> str:
+        """For a `village-*` command. It is no turn, and what it prints is the command's output."""
+        try:
+            action = self.judge.actions.parse(fields)
+        except PastLimit as error:
+            raise Refused(self.rules.wording.say("past_limit", field=error.field, problem=error)) from None
+        except LaneError as error:
+            raise Refused(f"That is not an action: {error}.") from None
+        if not action.from_shell:
+            raise Forbidden(f"{action.label()} takes a turn of its own.")
+        return await self._family(action).perform(
+            action, Deed(resident, Attention(), origin, resident.state.episode or 0)
+        )
 
     def _family(self, action: Action) -> Family:
         return next(family for family in self.families if type(action) in family.actions)

@@ -1,11 +1,11 @@
 """What the sandbox service needs from whatever confines a command."""
 
-import asyncio
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from village.core.tokens import Caller
+from village.core.ids import key_of
 
 
 @dataclass(frozen=True)
@@ -16,26 +16,99 @@ class Limits:
     memory_bytes: int | None = None
     file_bytes: int | None = None
     may_write_commons: bool = True
+    may_write_stewardship: bool = False
+
+
+@dataclass(frozen=True)
+class Command:
+    job: int
+    resident: str
+    uid: int
+    text: str
+    limits: Limits = field(default_factory=Limits)
+    card: int | None = None
+
+    @property
+    def key(self) -> str:
+        return key_of(self.resident)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Of all of a command's processes."""
+
+    memory_bytes: int = 0
+    written_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Folders:
+    homes: Path
+    commons: Path
+    stewardship: Path
+    etc: Path
+    """What every command sees at /etc/village."""
+    doors: Path
+    disks: Mapping[str, Path] = field(default_factory=dict)
+
+    @classmethod
+    def under(cls, state: Path, doors: Path, disks: Mapping[str, Path]) -> "Folders":
+        state = state.resolve()
+        return cls(state / "homes", state / "commons", state / "stewardship", state / "etc", doors.resolve(), disks)
+
+    def home(self, key: str) -> Path:
+        return self.homes / key
+
+    def door(self, key: str) -> Path:
+        return self.doors / f"{key}.sock"
 
 
 class Confined(Protocol):
     """A running command."""
 
-    pid: int
-    output: asyncio.StreamReader
+    async def read(self) -> bytes:
+        """More of its output; empty at the end."""
 
     async def wait(self) -> int: ...
+
+    async def usage(self) -> Usage: ...
 
     def kill(self) -> None:
         """End it and everything that it started."""
 
 
-class Confinement(Protocol):
-    commons: Path
+class Habitat(Protocol):
+    """The place that has the homes. Its commands need no capability."""
 
-    def home(self, key: str) -> Path: ...
+    folders: Folders
+    has_accounts: bool
+    """Whether each resident is a Unix user of its own."""
+    has_network: bool
 
     async def problem(self) -> str | None:
         """Why commands cannot run here, if they cannot."""
 
-    async def start(self, resident: Caller, command: str, limits: Limits) -> Confined: ...
+    async def prepare(self, command: Command) -> None:
+        """Called before the command starts, here or in another place."""
+
+    async def start(self, command: Command) -> Confined: ...
+
+    def disk_use(self, folder: Path) -> int: ...
+
+
+async def read_to_end(process: Confined) -> bytes:
+    chunks = []
+    while chunk := await process.read():
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+async def try_out(habitat: Habitat, probe: Command) -> str | None:
+    """What went wrong with a command that should succeed."""
+    try:
+        await habitat.prepare(probe)
+        process = await habitat.start(probe)
+        said = (await read_to_end(process)).decode(errors="replace").strip()
+        return (said or "a command failed to start") if await process.wait() else None
+    except OSError as error:
+        return str(error)

@@ -4,17 +4,19 @@ from pathlib import Path
 
 from village.core.client import Origin
 from village.core.database import Connection, Database, Row, insert, next_id
-from village.core.errors import Conflict
+from village.core.errors import Conflict, Refused
 from village.core.events import seal
 from village.core.outbox import Journal, Ledger, Outbox, enqueue
 from village.core.surroundings import Surroundings
 from village.core.text import Excerpt
 from village.core.tokens import Caller
-from village.sandbox.schemas import Job, JobEnded, JobStarted, JobState
+from village.sandbox.schemas import Job, JobEnded, JobStarted, JobState, NewJob
+
+UIDS = range(2001, 5000)
 
 
 def _started(row: Row) -> JobStarted:
-    return JobStarted(job=f"J{row['id']}", seal=seal(row["salt"], row["owner"], row["command"]))
+    return JobStarted(job=f"J{row['id']}", place=row["place"], seal=seal(row["salt"], row["owner"], row["command"]))
 
 
 def _ended(row: Row) -> JobEnded:
@@ -28,7 +30,7 @@ def _ended(row: Row) -> JobEnded:
 
 
 def _job(row: Row) -> Job:
-    stored = {column: row[column] for column in ("command", "state", "exit_code", "ending")}
+    stored = {column: row[column] for column in ("command", "place", "state", "exit_code", "ending")}
     return Job(id=f"J{row['id']}", output=Excerpt(row["head"], row["tail"], row["cut"]), **stored)
 
 
@@ -38,18 +40,36 @@ class Jobs:
         self._database = Database(surroundings.layout.database("sandbox"), Path(__file__).parent / "migrations")
         self.outbox = Outbox(self._database, journal)
 
-    async def begin(self, owner: Caller, command: str, origin: Origin) -> tuple[int, bool]:
+    async def uid_of(self, owner: Caller) -> int:
+        query = "SELECT uid FROM accounts WHERE owner = ?"
+
+        def store(db: Connection) -> int:
+            if not db.execute(query, [owner.key]).fetchone():
+                taken = db.execute("SELECT count(*) FROM accounts").fetchone()[0]
+                if taken == len(UIDS):
+                    raise Refused(f"The habitat has room for {len(UIDS)} homes, and all are taken.")
+                insert(db, "accounts", owner=owner.key, uid=UIDS[taken])
+            return int(db.execute(query, [owner.key]).fetchone()[0])
+
+        return int(self._database.value(query, [owner.key]) or await self._database.write(store))
+
+    def was_requested(self, owner: Caller, origin: Origin) -> bool:
+        return bool(
+            self._database.row("SELECT 1 FROM jobs WHERE owner = ? AND request_key = ?", [owner.key, origin.key])
+        )
+
+    async def begin(self, owner: Caller, new: NewJob, origin: Origin) -> tuple[int, bool]:
         """The job's number, and whether it is new. It is on disk before it runs, so it never runs twice."""
 
         def store(db: Connection) -> tuple[int, bool]:
-            repeated = "SELECT id, command FROM jobs WHERE owner = ? AND request_key = ?"
+            repeated = "SELECT id, command, place FROM jobs WHERE owner = ? AND request_key = ?"
             if earlier := db.execute(repeated, [owner.key, origin.key]).fetchone():
-                if earlier["command"] != command:
+                if (earlier["command"], earlier["place"]) != (new.command, new.place):
                     raise Conflict("That Idempotency-Key was used for another command. Send a new key.")
                 return earlier["id"], False
             number, at = next_id(db, "jobs"), self._surroundings.now()
             salt = self._surroundings.entropy.salt(f"job:{number}")
-            request = {"command": command, "cause": origin.cause, "request_key": origin.key}
+            request = {"command": new.command, "place": new.place, "cause": origin.cause, "request_key": origin.key}
             row = insert(db, "jobs", id=number, owner=owner.key, salt=salt, started_at=at, **request)
             enqueue(db, _started(row).draft(at, owner.id, origin.cause))
             return number, True

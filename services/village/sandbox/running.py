@@ -3,33 +3,50 @@
 import asyncio
 from dataclasses import dataclass, field
 
+from village.authority.schemas import Capability
+from village.core.client import Origin
+from village.core.ids import key_of
 from village.core.text import Excerpt
-from village.sandbox.confinement import Confined
+from village.sandbox.confinement import Confined, Usage
 from village.sandbox.schemas import JobState
 
 FLOOD_BYTES = 512 * 2**20
-_CHUNK_BYTES = 2**18
 
 
 @dataclass
 class Running:
     number: int
-    owner: str
+    resident: str
+    origin: Origin
     keep_bytes: int
+    relies_on: set[Capability]
     process: Confined | None = None
     ended_as: JobState | None = None
     background: bool = False
+    waiting: bool = False
+    """For a GPU."""
+    calls: int = 0
+    """Made by its `village-*` commands."""
     written: int | None = None
     """Bytes written, output aside, when the watchdog last looked."""
+    ending: asyncio.Event = field(default_factory=asyncio.Event)
     recorded: asyncio.Event = field(default_factory=asyncio.Event)
     _head: bytes = b""
     _tail: bytes = b""
     printed: int = 0
 
+    @property
+    def owner(self) -> str:
+        return key_of(self.resident)
+
     def end(self, why: JobState) -> None:
         self.ended_as = self.ended_as or why
+        self.ending.set()
         if self.process:
             self.process.kill()
+
+    async def usage(self) -> Usage:
+        return await self.process.usage() if self.process else Usage()
 
     async def follow(self, process: Confined) -> int:
         """Collect the output until the command ends, and return its exit code."""
@@ -37,7 +54,7 @@ class Running:
         if self.ended_as:
             process.kill()
         half = self.keep_bytes // 2
-        while chunk := await process.output.read(_CHUNK_BYTES):
+        while chunk := await process.read():
             room = half - len(self._head)
             self._head += chunk[:room]
             self._tail = (self._tail + chunk[room:])[-half:]

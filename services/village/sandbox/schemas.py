@@ -2,30 +2,52 @@ from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from village.authority.schemas import Capability
 from village.core.actions import Action, Words, words
 from village.core.events import EventData
 from village.core.text import Excerpt
 
 MAX_COMMAND_CHARS = 24_000
 JobState = Literal[
-    "running", "exited", "timed_out", "out_of_memory", "out_of_disk", "flooded", "displaced", "interrupted"
+    "running",
+    "exited",
+    "timed_out",
+    "out_of_memory",
+    "out_of_disk",
+    "flooded",
+    "displaced",
+    "interrupted",
+    "revoked",
+    "lease_expired",
 ]
+Place = Literal["habitat", "nursery", "forge"]
+NEEDED: dict[Place, Capability] = {"nursery": "gpu", "forge": "builder"}
 
 
 class ExecuteBash(Action):
-    """Execute a bash command, to look around or to write and run files. /commons is shared. There is no network."""
+    """Execute a bash command, to look around or to write and run files. /commons is shared."""
 
     action: Literal["execute_bash"] = "execute_bash"
     command: Words = words(MAX_COMMAND_CHARS, "a shell command")
+    place: Place = "habitat"
 
     refreshed_by: ClassVar[tuple[str, ...]] = ("execute_bash",)
     whole_fields: ClassVar[tuple[str, ...]] = ("command",)
+
+
+class GpuInventory(Action):
+    """List the GPUs, and who holds them."""
+
+    action: Literal["gpu_inventory"] = "gpu_inventory"
+
+    from_shell: ClassVar[bool] = True
 
 
 class NewJob(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     command: str = Field(min_length=1, max_length=MAX_COMMAND_CHARS)
+    place: Place = "habitat"
     wait_seconds: float = Field(10, ge=0, le=3600, description="How long to wait for the command to end.")
     background: bool = Field(True, description="Whether it may go on after that. If not, it is ended.")
 
@@ -37,10 +59,22 @@ class Job(BaseModel):
     exit_code: int | None
     output: Excerpt
     ending: int | None
+    place: Place
+    waiting: bool = False
+    """In the queue for a GPU."""
 
 
 class JobPage(BaseModel):
     items: list[Job]
+
+
+class Gpu(BaseModel):
+    card: int
+    name: str | None
+    memory_mib: int | None
+    free_mib: int | None
+    compute_capability: str | None
+    driver: str | None
 
 
 class Resources(BaseModel):
@@ -51,12 +85,19 @@ class Resources(BaseModel):
     commons_is_full: bool
     shell_problem: str | None
     """Why no command can run here."""
+    places: list[Place]
+    """Those that exist now, whoever may use them."""
+    gpus: list[Gpu]
+    gpu_lease_seconds: float
+    disks: list[str]
+    has_network: bool
 
 
 class JobStarted(EventData):
     kind: ClassVar[str] = "job.started"
 
     job: str
+    place: Place
     seal: str
 
 

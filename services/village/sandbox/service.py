@@ -1,42 +1,61 @@
 import asyncio
 import logging
 import shutil
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass, field, replace
 
 import psutil
 
+from village.authority.client import AuthorityClient
+from village.authority.schemas import Capability, NewLease
 from village.core.client import Origin
-from village.core.errors import Refused, Unavailable
+from village.core.errors import Forbidden, Refused, Unavailable
+from village.core.kept import keep_settings
 from village.core.outbox import Journal
 from village.core.settings import SandboxSettings
 from village.core.surroundings import Surroundings
 from village.core.tasks import in_background, spawn, wait_at_most
 from village.core.text import Excerpt
 from village.core.tokens import Caller
-from village.sandbox.confinement import Confinement
+from village.sandbox.confinement import Command, Habitat
+from village.sandbox.doors import ActionsClient, Doors
 from village.sandbox.jobs import Jobs
+from village.sandbox.permits import Permits
+from village.sandbox.places import Annex
 from village.sandbox.running import Running
-from village.sandbox.schemas import Job, NewJob, Resources
+from village.sandbox.schemas import NEEDED, Gpu, Job, NewJob, Place, Resources
 from village.sandbox.watchdog import MIB, Watchdog
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Neighbours:
+    journal: Journal
+    authority: AuthorityClient
+    runner: ActionsClient
+    annexes: Mapping[Place, Annex] = field(default_factory=dict)
+
+
 class Sandbox:
     def __init__(
-        self, settings: SandboxSettings, surroundings: Surroundings, journal: Journal, confinement: Confinement
+        self, settings: SandboxSettings, surroundings: Surroundings, neighbours: Neighbours, habitat: Habitat
     ) -> None:
         self.surroundings = surroundings
-        self.jobs = Jobs(surroundings, journal)
+        self.jobs = Jobs(surroundings, neighbours.journal)
         self.shell_problem: str | None = "the sandbox has not started"
-        self._confinement = confinement
+        self._habitat = habitat
+        self._annexes = neighbours.annexes
         self._running: dict[int, Running] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._watchdog = Watchdog(settings, confinement, self._running.values)
+        self._watchdog = Watchdog(settings, habitat, self._running.values)
+        self._permits = Permits(neighbours.authority, self._running.values)
+        self._doors = Doors(habitat, neighbours.runner, self._running.values)
         self._stopping = False
 
     def configure(self, settings: SandboxSettings) -> None:
+        keep_settings(self.surroundings.layout.state("sandbox"), settings)
         self._watchdog.settings = settings
 
     @asynccontextmanager
@@ -44,12 +63,16 @@ class Sandbox:
         """While open, commands can run. None outlives it."""
         for number in self.jobs.unfinished():
             await self.jobs.end(number, "interrupted", None, Excerpt(""))
-        self.shell_problem = await self._confinement.problem()
-        async with in_background(self._watchdog.watch_memory(), self._watchdog.watch_disk()):
-            try:
-                yield
-            finally:
-                await self.stop()
+        await self._permits.release_all()
+        self.shell_problem = await self._habitat.problem()
+        await asyncio.gather(*(annex.look() for annex in self._annexes.values()))
+        watching = [self._watchdog.watch_memory(), self._watchdog.watch_disk(), self._permits.watch()]
+        async with in_background(*watching, *(annex.keep_looking() for annex in self._annexes.values())):
+            with closing(self._doors):
+                try:
+                    yield
+                finally:
+                    await self.stop()
 
     async def stop(self) -> None:
         self._stopping = True
@@ -63,9 +86,12 @@ class Sandbox:
             raise Refused("There is no shell in this habitat. Choose another action.")
         if "\0" in new.command:
             raise Refused("A command cannot hold a NUL character. Leave it out, or let printf write it.")
+        held = await self._permits.held_by(resident)
+        if not self.jobs.was_requested(resident, origin):
+            self._check_place(new.place, held)
         # The job is a task of its own, so that a caller who hangs up cannot leave it half started.
         numbered: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        task = spawn(self._carry_out(resident, new.command, origin, numbered))
+        task = spawn(self._carry_out(resident, new, origin, held, numbered))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         number = await asyncio.shield(numbered)
@@ -77,7 +103,9 @@ class Sandbox:
                 job.end("timed_out")
                 await job.recorded.wait()
         found = self.jobs.get(number)
-        return found.model_copy(update={"output": job.output()}) if job and found.state == "running" else found
+        if job and found.state == "running":
+            return found.model_copy(update={"output": job.output(), "waiting": job.waiting})
+        return found
 
     async def interrupt(self, owner: str | None = None) -> None:
         jobs = [job for job in self._running.values() if owner in (None, job.owner)]
@@ -95,47 +123,80 @@ class Sandbox:
             home_is_full=self._watchdog.home_is_full(resident.key),
             commons_is_full=self._watchdog.commons_is_full(),
             shell_problem=self.shell_problem,
+            places=self._places(),
+            gpus=self._gpus(),
+            gpu_lease_seconds=self._watchdog.settings.gpu_lease_seconds,
+            disks=list(self._habitat.folders.disks),
+            has_network=self._habitat.has_network,
         )
 
-    async def _carry_out(self, resident: Caller, command: str, origin: Origin, numbered: asyncio.Future[int]) -> None:
+    def _gpus(self) -> list[Gpu]:
+        nursery = self._annexes.get("nursery")
+        return nursery.offering.gpus if nursery and nursery.offering else []
+
+    def _places(self) -> list[Place]:
+        there = [place for place, annex in self._annexes.items() if annex.offering]
+        return ["habitat", *(place for place in there if place != "nursery" or self._gpus())]
+
+    def _check_place(self, place: Place, held: list[Capability]) -> None:
+        if place not in self._places():
+            raise Refused(f"There is no {place} now. Leave `place` out.")
+        if place in NEEDED and NEEDED[place] not in held:
+            raise Forbidden(f"The {place} needs the {NEEDED[place]} capability. Ask the King, or leave `place` out.")
+
+    async def _carry_out(
+        self, resident: Caller, new: NewJob, origin: Origin, held: list[Capability], numbered: asyncio.Future[int]
+    ) -> None:
         try:
-            number, is_new = await self.jobs.begin(resident, command, origin)
+            uid = await self.jobs.uid_of(resident)
+            number, is_new = await self.jobs.begin(resident, new, origin)
         except Exception as error:
             numbered.set_exception(error)
             return
         numbered.set_result(number)
         if not is_new:
             return
-        job = self._running[number] = Running(number, resident.key, self._watchdog.settings.max_output_bytes)
+        relies_on = {NEEDED.get(new.place, "steward")} & set(held)
+        job = Running(number, resident.id, origin, self._watchdog.settings.max_output_bytes, relies_on)
+        self._running[number] = job
+        limits = replace(self._watchdog.limits(resident.key, new.command), may_write_stewardship="steward" in held)
         try:
-            exit_code = await self._execute(job, resident, command)
+            exit_code = await self._execute(job, Command(number, resident.id, uid, new.command, limits), new.place)
             await self.jobs.end(number, job.ended_as or "exited", None if job.ended_as else exit_code, job.output())
         finally:
             del self._running[number]
             job.recorded.set()
 
-    async def _execute(self, job: Running, resident: Caller, command: str) -> int | None:
-        if self._stopping:
-            job.end("interrupted")
-            return None
-        seconds = self._watchdog.settings.command_timeout_seconds
-        timeout = asyncio.get_running_loop().call_later(seconds, job.end, "timed_out") if seconds else None
-        try:
-            self._watchdog.touch(resident.key)
-            return await job.follow(
-                await self._confinement.start(resident, command, self._watchdog.limits(resident.key, command))
-            )
-        except OSError as error:
-            log.warning("A command of %s could not start: %s", resident.id, error)
-            job.end("interrupted")
-            return None
-        finally:
-            self._watchdog.touch(resident.key)
-            if timeout:
-                timeout.cancel()
+    async def _execute(self, job: Running, command: Command, place: Place) -> int | None:
+        settings = self._watchdog.settings
+        async with AsyncExitStack() as stack:
+            if self._stopping or (place == "nursery" and not self._gpus()):
+                job.end("interrupted")
+            elif place == "nursery":
+                cards = [gpu.card for gpu in self._gpus()]
+                new = NewLease(
+                    resident=job.resident, job=f"J{job.number}", seconds=settings.gpu_lease_seconds, cards=cards
+                )
+                command = replace(command, card=await stack.enter_async_context(self._permits.card(job, new)))
+                # CUDA maps far more than it uses. The watchdog still counts what is really held.
+                command = replace(command, limits=replace(command.limits, memory_bytes=None))
+            if job.ended_as:
+                return None
+            if seconds := settings.command_timeout_seconds:
+                stack.callback(asyncio.get_running_loop().call_later(seconds, job.end, "timed_out").cancel)
+            self._watchdog.touch(job.owner)
+            stack.callback(self._watchdog.touch, job.owner)
+            try:
+                await self._habitat.prepare(command)
+                await self._doors.open_for(command)
+                return await job.follow(await (self._annexes.get(place) or self._habitat).start(command))
+            except OSError as error:
+                log.warning("A command of %s was cut short: %s", job.resident, error)
+                job.end("interrupted")
+                return None
 
     async def _send_to_background(self, job: Running) -> None:
-        """The oldest job gives way, since a resident cannot reach it to end it and must never lose its shell."""
+        """The oldest job gives way, since a resident may be unable to end it and must never lose its shell."""
         job.background = True
         await self.jobs.send_to_background(job.number)
         own = [other for other in self._running.values() if other.owner == job.owner and other.background]

@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from village.core.errors import Refused
 from village.core.text import one_line, shorten
 from village.memory.client import MemoryClient
 from village.memory.schemas import Memory, MemoryRemember, MemorySearch, NewMemory, Search
@@ -22,6 +23,8 @@ class MemoryFamily:
         return [Offer(action) for action in self.actions] if self.rules.settings.memory_gateway_enabled else []
 
     async def perform(self, action: MemoryRemember | MemorySearch, deed: Deed) -> str:
+        if not self.rules.settings.memory_gateway_enabled:
+            raise Refused(self.rules.wording.say("not_offered", action=action.label()))
         gateway = self.memory.acting_as(deed.resident.token)
         if isinstance(action, MemorySearch):
             return self._best_first(list(await gateway.search(Search(query=action.query))), deed)

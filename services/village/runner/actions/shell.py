@@ -1,10 +1,11 @@
 from dataclasses import dataclass
 
+from village.authority.client import AuthorityClient
 from village.core.text import estimate_tokens
 from village.runner.plugins import Deed, Interrupted, Offer, Rules, View
 from village.runner.resident import Resident
 from village.sandbox.client import SandboxClient
-from village.sandbox.schemas import ExecuteBash, Job, NewJob
+from village.sandbox.schemas import NEEDED, ExecuteBash, GpuInventory, Job, NewJob
 
 _LEAST_OUTPUT = 100
 
@@ -23,20 +24,27 @@ def describe_job(job: Job, rules: Rules, resident: Resident) -> str:
 class ShellFamily:
     rules: Rules
     sandbox: SandboxClient
-    actions = (ExecuteBash,)
-    _has_shell: bool = False
+    authority: AuthorityClient
+    actions = (ExecuteBash, GpuInventory)
 
     async def offers(self, view: View) -> list[Offer]:
-        if view.opening or not self._has_shell:
-            self._has_shell = not (await self.sandbox.acting_as(view.resident.token).resources()).shell_problem
-        return [Offer(ExecuteBash)] if self._has_shell else []
+        found = view.resources or await self.sandbox.acting_as(view.resident.token).resources()
+        if found.shell_problem:
+            return []
+        if places := [place for place in view.attention.shown.get("place", ()) if place in NEEDED]:
+            return [Offer(ExecuteBash, {"place": ["habitat", *places]})]
+        return [Offer(ExecuteBash, hidden=("place",))]
 
-    async def perform(self, action: ExecuteBash, deed: Deed) -> str:
+    async def perform(self, action: ExecuteBash | GpuInventory, deed: Deed) -> str:
+        sandbox = self.sandbox.acting_as(deed.resident.token)
+        if isinstance(action, GpuInventory):
+            gpus, leases = (await sandbox.resources()).gpus, await self.authority.leases()
+            return self.rules.wording.say("gpu_inventory", gpus=gpus, leases=leases)
         # When a background job ends depends on the machine, so under `rounds` there are none.
         policy, in_rounds = self.rules.policy, self.rules.in_rounds
         wait = policy.rounds_command_seconds if in_rounds else policy.foreground_seconds
-        new = NewJob(command=action.command, wait_seconds=wait, background=not in_rounds)
-        job = await self.sandbox.acting_as(deed.resident.token).run(new, deed.origin)
+        new = NewJob(command=action.command, place=action.place, wait_seconds=wait, background=not in_rounds)
+        job = await sandbox.run(new, deed.origin)
         result = describe_job(job, self.rules, deed.resident)
         if job.state == "interrupted":
             raise Interrupted(result)

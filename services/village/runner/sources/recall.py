@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 # A search costs more with every word.
 _QUERY_WORDS = 12
 _QUERY_CHARS = 200
-_FIELDS_WITH_NO_TOPIC = ("action", "operation", "to", "scope")
+_FIELDS_WITH_NO_TOPIC = ("action", "operation", "to", "scope", "place", "resident")
 
 
 @dataclass

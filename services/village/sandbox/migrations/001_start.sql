@@ -1,10 +1,14 @@
 CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, draft TEXT NOT NULL) STRICT;
 
+-- Each resident's Unix user in the stack. No row is ever removed, so no uid is used twice.
+CREATE TABLE accounts (owner TEXT PRIMARY KEY, uid INTEGER NOT NULL UNIQUE) STRICT;
+
 -- Every command is a job. head and tail are the ends of its output, with cut bytes missing between them.
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY,
     owner TEXT NOT NULL,
     command TEXT NOT NULL,
+    place TEXT NOT NULL,
     cause TEXT,
     request_key TEXT,
     salt TEXT NOT NULL,

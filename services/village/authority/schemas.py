@@ -1,0 +1,142 @@
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from village.core.actions import Action, Words, words
+from village.core.events import EventData
+from village.core.settings import Role
+
+Capability = Literal["gpu", "builder", "steward"]
+STARTING: dict[Role, tuple[Capability, ...]] = {
+    "resident": ("gpu",),
+    "builder": ("gpu", "builder"),
+    "steward": ("gpu", "steward"),
+    "king": ("gpu", "steward"),
+}
+MAX_REASON_CHARS = 300
+
+
+class AuthorityOperation(Action):
+    action: Literal["authority_operation"] = "authority_operation"
+    operation: str
+
+    from_shell: ClassVar[bool] = True
+
+
+class Rule(AuthorityOperation):
+    resident: Words = words(100, "who")
+    capability: Words = words(100, "which")
+    reason: Words = words(MAX_REASON_CHARS, "why")
+
+
+class Grant(Rule):
+    """As King, give a resident a capability."""
+
+    operation: Literal["grant"] = "grant"
+
+
+class Revoke(Rule):
+    """As King, take a capability away. That ends work which relies on it."""
+
+    operation: Literal["revoke"] = "revoke"
+
+
+class ShowCapabilities(AuthorityOperation):
+    """List every resident's capabilities."""
+
+    operation: Literal["show"] = "show"
+
+
+class NewRuling(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    resident: Words = Field(max_length=100)
+    capability: Words = Field(max_length=100)
+    granted: bool
+    reason: Words = Field(max_length=MAX_REASON_CHARS)
+
+
+class Ruling(BaseModel):
+    id: int
+    resident: str
+    capability: Capability
+    granted: bool
+    ruler: str
+    reason: str
+
+
+class Standing(BaseModel):
+    resident: str
+    role: Role
+    capabilities: list[Capability]
+    rulings: list[Ruling]
+    """The newest for each capability that has one."""
+
+
+class Standings(BaseModel):
+    items: list[Standing]
+
+
+class NewLease(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    resident: str
+    job: str = Field(max_length=30)
+    seconds: float = Field(gt=0)
+    cards: list[int] = Field(min_length=1, max_length=1000)
+
+
+class Lease(BaseModel):
+    id: int
+    resident: str
+    job: str
+    seconds: float
+    card: int | None
+    """None while it is in the queue."""
+
+
+class Leases(BaseModel):
+    items: list[Lease]
+
+
+class Release(BaseModel):
+    job: str | None = Field(description="None for every open lease, when the sandbox has started afresh.")
+    ending: str = Field(max_length=30)
+
+
+class Ruled(EventData):
+    ruling: int
+    resident: str
+    capability: Capability
+    reason: str
+
+
+class Granted(Ruled):
+    kind: ClassVar[str] = "capability.granted"
+
+
+class Revoked(Ruled):
+    kind: ClassVar[str] = "capability.revoked"
+
+
+class GpuRequested(EventData):
+    kind: ClassVar[str] = "gpu.requested"
+
+    lease: int
+    job: str
+    seconds: float
+    cards: list[int]
+
+
+class GpuLeased(EventData):
+    kind: ClassVar[str] = "gpu.leased"
+
+    lease: int
+    card: int
+
+
+class GpuReleased(EventData):
+    kind: ClassVar[str] = "gpu.released"
+
+    lease: int
+    ending: str

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+from village.authority import capabilities, leases
+from village.authority.schemas import Lease, NewLease
+from village.core.client import Origin
+from village.core.database import Database
+from village.core.errors import Forbidden
+from village.core.outbox import Journal, Outbox
+from village.core.surroundings import Surroundings
+
+
+class Authority:
+    def __init__(self, surroundings: Surroundings, journal: Journal) -> None:
+        self.surroundings = surroundings
+        self._database = Database(surroundings.layout.database("authority"), Path(__file__).parent / "migrations")
+        self.outbox = Outbox(self._database, journal)
+        self.capabilities = capabilities.Capabilities(self._database, surroundings)
+        self.leases = leases.LeaseBook(self._database, surroundings)
+
+    async def lease(self, new: NewLease, origin: Origin) -> Lease:
+        if "gpu" not in self.capabilities.standings(new.resident)[0].capabilities:
+            raise Forbidden(f"{new.resident} does not have the gpu capability.")
+        return await self.leases.request(self.capabilities.resident(new.resident), new, origin)
+
+    async def verify(self) -> None:
+        await self.outbox.verify(*capabilities.LEDGERS, *leases.LEDGERS)
+
+    async def close(self) -> None:
+        await self._database.close()

@@ -1,0 +1,1 @@
+"""The village as containers, under compose or systemd."""

@@ -1,0 +1,58 @@
+"""What the stack needs under VILLAGE_ROOT, and what it leaves there."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import httpx
+
+from village.cli.output import say
+from village.cli.stack.podman import attempt, output_of
+from village.core.files import Layout, private_folder, write_if_changed
+
+# pip's default index serves its files from a second host, and only this module of pip's names both.
+_ASK_FOR_USUAL_INDEX = "from pip._internal.models.index import PyPI; print(PyPI.netloc, PyPI.file_storage_domain)"
+_SHARED = ("homes", "commons", "stewardship")
+
+
+def apt_mirrors() -> list[str]:
+    found = attempt("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")
+    # A vendor's repository is no Debian mirror, though the host may use it.
+    return [url for url in found.stdout.split() if url.startswith("http") and "/debian" in httpx.URL(url).path]
+
+
+def pip_index() -> str | None:
+    """Without its login, which neither an image nor a resident may have."""
+    typed = (
+        os.environ.get("PIP_INDEX_URL")
+        or attempt(sys.executable, "-m", "pip", "config", "get", "global.index-url").stdout
+    )
+    return str(httpx.URL(typed.strip()).copy_with(userinfo=b"")) if typed.startswith("http") else None
+
+
+def _allowlist_entry(url: str) -> str:
+    return httpx.URL(url).netloc.decode()
+
+
+def prepare_root(layout: Layout) -> None:
+    """Compose would make missing folders for all to read, and cannot see the host's mirrors."""
+    for folder in (layout.root, layout.run, layout.secrets, layout.state("sandbox")):
+        private_folder(folder)
+    index = pip_index()
+    hosts = [*map(_allowlist_entry, apt_mirrors()), *([_allowlist_entry(index)] if index else [])]
+    usual = attempt(sys.executable, "-c", _ASK_FOR_USUAL_INDEX).stdout.split()
+    hosts += usual if not index or _allowlist_entry(index) in usual else []
+    write_if_changed(layout.state("egress") / "mirrors.json", json.dumps(sorted(set(hosts))))
+    pip = f"[global]\nindex-url = {index}\n" if index else "[global]\n"
+    write_if_changed(layout.state("sandbox") / "etc/pip.conf", pip + "break-system-packages = true\n", 0o644)
+
+
+def take_back_files(layout: Layout) -> None:
+    """In the stack, residents' files belong to subordinate ids, which bubblewrap cannot use."""
+    homes, *others = (layout.state("sandbox") / name for name in _SHARED)
+    folders: list[Path] = [*homes.glob("*"), *filter(Path.exists, others)]
+    ours = (os.geteuid(), os.getegid())
+    if os.geteuid() and (given := [one for one in folders if (one.stat().st_uid, one.stat().st_gid) != ours]):
+        say("Taking the homes back from the stack.")
+        output_of("podman", "unshare", "chown", "--recursive", "--no-dereference", "0:0", *given)

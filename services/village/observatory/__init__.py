@@ -1,0 +1,1 @@
+"""The web pages. Nothing that they show reaches a resident."""

@@ -1,0 +1,43 @@
+"""The relay's container. pasta brings the chosen ports, and no others, to its own loopback."""
+
+import asyncio
+import functools
+import re
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+FOLDER = Path("/village/run/relay")
+_CHUNK_BYTES = 2**16
+
+
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    """Closing the other side tells the lane to stop working on a reply that nobody waits for."""
+    with closing(writer), suppress(OSError):
+        while chunk := await reader.read(_CHUNK_BYTES):
+            writer.write(chunk)
+            await writer.drain()
+
+
+async def _pass_on(port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with closing(writer), suppress(OSError):
+        from_lane, to_lane = await asyncio.open_connection("127.0.0.1", port)
+        await asyncio.gather(_copy(reader, to_lane), _copy(from_lane, writer))
+
+
+async def _answer_health(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with closing(writer):
+        await reader.read(_CHUNK_BYTES)
+        writer.write(b"HTTP/1.0 200 OK\r\n\r\n")
+
+
+async def relay(ports: str) -> None:
+    for stale in FOLDER.glob("*.sock"):
+        stale.unlink()
+    for first, last in re.findall(r"(\d+)(?:-(\d+))?", ports):
+        for port in range(int(first), int(last or first) + 1):
+            await asyncio.start_unix_server(functools.partial(_pass_on, port), FOLDER / f"{port}.sock")
+    await (await asyncio.start_unix_server(_answer_health, FOLDER / "api.sock")).serve_forever()
+
+
+asyncio.run(relay(sys.argv[1]))

@@ -1,0 +1,66 @@
+"""The runner's container. It alone has the village's key, and so tells the other containers who may call."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from village.authority.client import AuthorityClient
+from village.commons.client import CommonsClient
+from village.core.client import is_loopback
+from village.core.configuration import load_configuration
+from village.core.container import ROOT, Container, patiently, run_container
+from village.core.errors import Refused
+from village.core.files import bundled
+from village.core.tokens import Keyring
+from village.memory.client import MemoryClient
+from village.runner.app import create_app
+from village.runner.open_village import Neighbours
+from village.runner.plugins import Rules
+from village.runner.policy import load_policy
+from village.runner.service import Runner, Way
+from village.runner.setup import setup_of
+from village.runner.wording import Wording
+from village.sandbox.client import SandboxClient
+from village.tools.client import ToolsClient
+
+log = logging.getLogger("village.runner")
+_STOP_SECONDS = 3
+
+
+@asynccontextmanager
+async def live(container: Container) -> AsyncIterator[asyncio.Task[None]]:
+    await container.claim_state()
+    configuration, keyring = load_configuration(ROOT / "village.env"), Keyring(container.layout.secrets)
+    if configuration.settings.scheduler == "rounds":
+        raise Refused("VILLAGE_SCHEDULER=rounds needs one process. Use `village run`, or set it to free.")
+    token, relay = keyring.token("runner"), container.layout.socket("relay")
+    neighbours = Neighbours(
+        CommonsClient(container.http("commons"), token),
+        MemoryClient(container.http("memory"), token),
+        SandboxClient(container.http("sandbox"), token),
+        ToolsClient(container.http("tools"), token),
+        AuthorityClient(container.http("authority"), token),
+    )
+    rules = Rules(configuration.settings, load_policy(), Wording(bundled("config")))
+    runner = Runner(
+        rules, container.surroundings, neighbours, keyring.token, Way("stack", ROOT / "boot_id", relay.parent)
+    )
+    setup = setup_of(configuration, runner.applied_policy())
+    keyring.publish((await runner.apply(setup, dry_run=True)).members)
+    keyring.hand_out()
+    async with container.relaying(runner.outbox):
+        await patiently(lambda: runner.apply(setup, dry_run=False))
+        if any(is_loopback(one.url) for one in setup.residents) and not relay.exists():
+            log.warning("Lanes on the host's loopback need the relay: use `village up`, or add -f compose/relay.yaml.")
+        stop = asyncio.Event()
+        turns = asyncio.create_task(runner.run(None, runner.outbox.drain, stop))
+        async with container.serve(create_app(runner)):
+            yield turns
+            stop.set()
+            with suppress(TimeoutError):  # a turn that still waits for its command is finished at the next start
+                await asyncio.wait_for(turns, _STOP_SECONDS)
+    await runner.close()
+
+
+run_container("runner", live)

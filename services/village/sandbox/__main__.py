@@ -1,0 +1,61 @@
+"""One program for three containers: `python -m village.sandbox habitat`, `nursery` or `forge`."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from village.authority.client import AuthorityClient
+from village.commons.client import CommonsClient
+from village.core.container import Container, run_container
+from village.core.errors import Unavailable
+from village.core.kept import kept_settings
+from village.core.serving import serving
+from village.core.settings import SandboxSettings
+from village.core.sockets import listen_at
+from village.sandbox import annex
+from village.sandbox.app import create_app
+from village.sandbox.doors import ActionsClient
+from village.sandbox.habitat import UnixHabitat, mounted_folders
+from village.sandbox.places import Annex
+from village.sandbox.schemas import NEEDED, Gpu
+from village.sandbox.service import Neighbours, Sandbox
+
+
+@asynccontextmanager
+async def habitat(container: Container) -> AsyncIterator[None]:
+    await container.claim_state()
+    neighbours = Neighbours(
+        container.client(CommonsClient, "commons"),
+        container.client(AuthorityClient, "authority"),
+        container.client(ActionsClient, "runner"),
+        {place: Annex(container.http(place)) for place in NEEDED},
+    )
+    settings = kept_settings(container.state, SandboxSettings)
+    sandbox = Sandbox(settings, container.surroundings, neighbours, UnixHabitat(mounted_folders(Path("/run/village"))))
+    async with container.relaying(sandbox.jobs.outbox), sandbox.open():
+        if sandbox.shell_problem:
+            raise Unavailable(f"The habitat cannot take over its folders: {sandbox.shell_problem}")
+        async with container.serve(create_app(sandbox)):
+            yield
+            await sandbox.stop()  # while callers can still be told how their commands ended
+    await sandbox.jobs.close()
+
+
+def _inventory() -> list[Gpu]:
+    from village.sandbox.gpus import inventory  # only the nursery's image has NVML's bindings
+
+    return inventory()
+
+
+@asynccontextmanager
+async def other_place(container: Container) -> AsyncIterator[None]:
+    app = annex.create_app(container.name, container.directory, _inventory if container.name == "nursery" else list)
+    async with serving((app, [listen_at(container.layout.socket(container.name))])):
+        yield
+
+
+if sys.argv[1] == "habitat":
+    run_container("sandbox", habitat)
+else:
+    run_container(sys.argv[1], other_place)

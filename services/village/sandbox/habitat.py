@@ -1,0 +1,94 @@
+"""The habitat's container: it keeps the Unix accounts and the owners of files, for the other places too."""
+
+import asyncio
+import itertools
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from village.core.files import write_if_changed
+from village.core.ids import name_of
+from village.sandbox import launching, measuring
+from village.sandbox.confinement import Command, Confined, Folders
+from village.sandbox.ownership import acting_as, hand_over
+from village.sandbox.users import COMMONS_GID, STEWARDS_GID, Users
+
+
+def mounted_folders(doors: Path) -> Folders:
+    disks = {path.name: path for path in sorted(Path("/disks").iterdir())}
+    return Folders(Path("/home"), Path("/commons"), Path("/stewardship"), Path(launching.ETC), doors, disks)
+
+
+class UnixHabitat:
+    has_accounts = True
+    has_network = True
+
+    def __init__(self, folders: Folders) -> None:
+        self.folders = folders
+        self._users = Users()
+        self._known: set[tuple[str, int]] = set()
+        self._own_no_stewardship: set[int] = set()
+        self._handing_over: dict[str, asyncio.Lock] = {}
+
+    async def problem(self) -> str | None:
+        """Also takes over what `village run` left."""
+        folders = self.folders
+        try:
+            launching.furnish(folders.etc)
+            folders.homes.chmod(0o755)
+            folders.doors.chmod(0o755)
+            for folder, gid in ((folders.commons, COMMONS_GID), (folders.stewardship, STEWARDS_GID)):
+                if folder.stat().st_gid != gid:
+                    await asyncio.to_thread(hand_over, folder, os.geteuid(), gid, shared=True)
+            for disk in folders.disks.values():
+                if (status := disk.stat()).st_uid == os.geteuid() and not status.st_mode & stat.S_IWOTH:
+                    disk.chmod(0o2775)
+                    os.chown(disk, -1, COMMONS_GID)
+        except OSError as error:
+            return str(error)
+        return None
+
+    async def prepare(self, command: Command) -> None:
+        home, uid = self.folders.home(command.key), command.uid
+        if (command.resident, uid) not in self._known:
+            self._register(command)
+        async with self._handing_over.setdefault(command.key, asyncio.Lock()):
+            home.mkdir(mode=0o700, exist_ok=True)
+            if home.stat().st_uid != uid:
+                await asyncio.to_thread(hand_over, home, uid, uid)
+            with acting_as(uid, uid):
+                home.chmod(0o700)
+            if command.limits.may_write_stewardship:
+                self._own_no_stewardship.discard(uid)
+            elif uid not in self._own_no_stewardship:
+                await asyncio.to_thread(self._take_back_stewardship, uid)
+                self._own_no_stewardship.add(uid)
+
+    async def start(self, command: Command) -> Confined:
+        return await self._users.start(command)
+
+    def disk_use(self, folder: Path) -> int:
+        with suppress(FileNotFoundError), acting_as((status := folder.stat()).st_uid, status.st_gid):
+            return measuring.disk_use(folder)
+        return 0
+
+    def _take_back_stewardship(self, uid: int) -> None:
+        """A former steward could still change the files that it owns."""
+        for _, folders, files, descriptor in os.fwalk(self.folders.stewardship):
+            owners = (os.lstat(name, dir_fd=descriptor).st_uid for name in itertools.chain(folders, files))
+            if uid in owners:
+                hand_over(self.folders.stewardship, os.geteuid(), STEWARDS_GID, shared=True)
+                return
+
+    def _register(self, command: Command) -> None:
+        """The images read these two files beside their own."""
+        passwd, name, uid = self.folders.etc / "passwd", name_of(command.resident), command.uid
+        lines = passwd.read_text(encoding="ascii").splitlines() if passwd.exists() else []
+        accounts = [line for line in lines if line.split(":")[2] != str(uid)]
+        accounts.insert(0, f"{name}:x:{uid}:{uid}::{launching.home_of(command)}:/bin/bash")
+        groups = [":".join(line.split(":")[:3]) + ":" for line in accounts]
+        groups += [f"commons:x:{COMMONS_GID}:", f"stewards:x:{STEWARDS_GID}:"]
+        for path, entries in ((passwd, accounts), (passwd.with_name("group"), groups)):
+            write_if_changed(path, "".join(f"{entry}\n" for entry in entries), 0o644)
+        self._known = {known for known in self._known if known[1] != uid} | {(command.resident, uid)}

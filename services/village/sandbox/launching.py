@@ -1,0 +1,73 @@
+"""What every back end does alike when it starts a command."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from village.core.files import write_if_changed
+from village.core.ids import name_of
+from village.sandbox.confinement import Command, Limits
+
+ETC = "/etc/village"
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+SHELL_COMMANDS = ("village-board", "village-memory", "village-authority", "village-gpu-inventory")
+_CHUNK_BYTES = 2**18
+# What a command starts with & is part of it, and goes on as its background job.
+_SHELL_START = "unset BASH_ENV\numask 002\ntrap wait EXIT\n"
+
+
+def furnish(etc: Path) -> None:
+    """Writes what commands find in /etc/village."""
+    write_if_changed(etc / "command-start.sh", _SHELL_START, 0o644)
+    program = Path(__file__).with_name("shell_client.py").read_text(encoding="utf-8")
+    for name in SHELL_COMMANDS:
+        write_if_changed(etc / "bin" / name, f"#!/usr/bin/env -S python3 -IS\n{program}", 0o755)
+    for folder in (etc, etc / "bin"):
+        folder.chmod(0o755)
+
+
+def home_of(command: Command) -> str:
+    return f"/home/{command.key}"
+
+
+def environment(command: Command) -> dict[str, str]:
+    return {
+        "HOME": home_of(command),
+        "PATH": f"{ETC}/bin:{SYSTEM_PATH}",
+        "USER": name_of(command.resident),
+        "LANG": "C.UTF-8",
+        "TERM": "dumb",
+        "BASH_ENV": f"{ETC}/command-start.sh",
+        "VILLAGE_JOB": str(command.job),
+    }
+
+
+def limited(limits: Limits) -> list[str]:
+    # --data and not --as: Java, Go and Node reserve far more address space than they use.
+    bounds = {"nproc": limits.processes, "data": limits.memory_bytes, "fsize": limits.file_bytes, "core": 0}
+    flags = [f"--{name}={bound}" for name, bound in bounds.items() if bound is not None]
+    return ["choom", "-n", "1000", "--", "nice", "prlimit", *flags, "--"]
+
+
+class Pipe:
+    """Its far end belongs to the command's user, who could otherwise not open /dev/stderr."""
+
+    def __init__(self, uid: int = -1) -> None:
+        self._near, self.far = os.pipe()
+        os.fchown(self.far, uid, -1)
+        self.reader = asyncio.StreamReader()
+        self._transport: asyncio.BaseTransport | None = None
+
+    async def listen(self) -> None:
+        """Call this once the command has the far end, or has failed to start."""
+        os.close(self.far)
+        self._transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+            lambda: asyncio.StreamReaderProtocol(self.reader), os.fdopen(self._near, "rb", buffering=0)
+        )
+
+    async def read(self) -> bytes:
+        return await self.reader.read(_CHUNK_BYTES)
+
+    def close(self) -> None:
+        if self._transport:
+            self._transport.close()

@@ -1,0 +1,87 @@
+"""The sandbox's dealings with the authority: what a resident may do now, and the lease on a card."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
+
+from village.authority.client import AuthorityClient
+from village.authority.schemas import Capability, NewLease, Release
+from village.core.errors import Refused, VillageError
+from village.core.ids import key_of
+from village.core.tasks import wait_at_most
+from village.core.tokens import Caller
+from village.sandbox.running import Running
+
+log = logging.getLogger(__name__)
+_LOOK_SECONDS = 0.5
+_QUEUE_SECONDS = 0.1
+
+
+class Permits:
+    def __init__(self, authority: AuthorityClient, jobs: Callable[[], Iterable[Running]]) -> None:
+        self._authority = authority
+        self._jobs = jobs
+        self._unreleased: list[Release] = []
+
+    async def held_by(self, resident: Caller) -> list[Capability]:
+        """By the time this returns, the resident has no job left that relied on anything else."""
+        earlier = [job for job in self._jobs() if job.owner == resident.key]
+        (standing,) = await self._authority.standings(resident.id)
+        for job in earlier:
+            if not job.relies_on <= set(standing.capabilities):
+                job.end("revoked")
+                await job.recorded.wait()
+        return standing.capabilities
+
+    async def release_all(self) -> None:
+        """For a fresh start, when no command holds a card."""
+        self._unreleased.append(Release(job=None, ending="interrupted"))
+        await self._try_releasing()
+
+    async def watch(self) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS)
+            await self._try_releasing()
+            if jobs := [job for job in self._jobs() if job.relies_on]:
+                with suppress(VillageError):
+                    held = {key_of(one.resident): set(one.capabilities) for one in await self._authority.standings()}
+                    for job in jobs:
+                        if not job.relies_on <= held.get(job.owner, set()):
+                            job.end("revoked")
+
+    @asynccontextmanager
+    async def card(self, job: Running, new: NewLease) -> AsyncIterator[int | None]:
+        """Waits in the queue. None if the job is ended first."""
+        card, expiry = None, None
+        try:
+            while card is None and not job.ended_as:
+                card = await self._ask(job, new)
+                job.waiting = card is None
+                if job.waiting:
+                    await wait_at_most(job.ending, _QUEUE_SECONDS)
+            expiry = asyncio.get_running_loop().call_later(new.seconds, job.end, "lease_expired")
+            yield card
+        finally:
+            if expiry:
+                expiry.cancel()
+            self._unreleased.append(Release(job=new.job, ending=job.ended_as or "exited"))
+            await self._try_releasing()
+
+    async def _ask(self, job: Running, new: NewLease) -> int | None:
+        await self._try_releasing()
+        try:
+            # A release of everything that came late would take this lease along.
+            return None if self._unreleased else (await self._authority.lease(new, job.origin)).card
+        except Refused:
+            job.end("revoked")
+        except VillageError as error:
+            log.info("%s waits for the authority: %s", new.job, error)
+        return None
+
+    async def _try_releasing(self) -> None:
+        with suppress(VillageError):
+            for release in list(self._unreleased):
+                await self._authority.release(release)
+                with suppress(ValueError):
+                    self._unreleased.remove(release)

@@ -1,0 +1,92 @@
+"""The `village-*` commands inside a sandbox. Each is a copy of this file, which needs only a bare Python."""
+
+import argparse
+import json
+import os
+import pwd
+import socket
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+
+def _text(words: str) -> str:
+    return (
+        sys.stdin.buffer.read().decode(errors="replace")
+        if words == "-"
+        else os.fsencode(words).decode(errors="replace")
+    )
+
+
+def _verbs(parser: argparse.ArgumentParser) -> Callable[..., argparse.ArgumentParser]:
+    verbs = parser.add_subparsers(required=True, metavar="VERB")
+
+    def add(verb: str, about: str, text: str = "", **tags: str) -> argparse.ArgumentParser:
+        added = verbs.add_parser(verb, help=about, description=about)
+        added.set_defaults(**tags)
+        for name in ("resident", "capability") if text == "reason" else ():
+            added.add_argument(name)
+        if text:
+            added.add_argument(text, type=_text, nargs="+", help="some words, or - to read them from the input")
+        return added
+
+    return add
+
+
+def _board(parser: argparse.ArgumentParser) -> None:
+    verb = _verbs(parser)
+    verb("post", "post on the Board", "message", action="board_message").add_argument("--to", default="everyone")
+    verb("read", "show the newest posts", action="board_read").add_argument("-n", dest="limit", type=int, default=20)
+
+
+def _memory(parser: argparse.ArgumentParser) -> None:
+    verb = _verbs(parser)
+    remember = verb("remember", "save a memory", "content", action="memory_remember")
+    remember.add_argument("--scope", choices=["private", "shared"], default="private")
+    verb("search", "search memory", "query", action="memory_search")
+
+
+def _authority(parser: argparse.ArgumentParser) -> None:
+    verb = _verbs(parser)
+    verb("show", "list everyone's capabilities", action="authority_operation", operation="show")
+    for operation in ("grant", "revoke"):
+        verb(
+            operation, f"as King, {operation} a capability", "reason", action="authority_operation", operation=operation
+        )
+
+
+def _gpu_inventory(parser: argparse.ArgumentParser) -> None:
+    parser.description = "list the GPUs, and who holds them"
+    parser.set_defaults(action="gpu_inventory")
+
+
+def _ask(action: dict[str, Any]) -> dict[str, str]:
+    key = Path(os.environ.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir).name
+    with socket.socket(socket.AF_UNIX) as door:
+        door.connect(f"/run/village/{key}.sock")
+        door.sendall(json.dumps({"job": os.environ.get("VILLAGE_JOB", ""), "action": action}).encode() + b"\n")
+        answer: dict[str, str] = json.load(door.makefile("rb"))
+    return answer
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog=Path(sys.argv[0]).name)
+    {
+        "village-board": _board,
+        "village-memory": _memory,
+        "village-authority": _authority,
+        "village-gpu-inventory": _gpu_inventory,
+    }[parser.prog](parser)
+    typed = vars(parser.parse_args())
+    try:
+        answer = _ask({name: " ".join(value) if isinstance(value, list) else value for name, value in typed.items()})
+    except (OSError, ValueError) as error:
+        sys.exit(f"Refused: the village did not take that call ({error}). If it was long, send less.")
+    if "error" in answer:
+        sys.exit(f"Refused: {answer['error']}")
+    print(answer["result"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,147 @@
+"""Runs a command as its resident's own Unix user, inside a container."""
+
+import asyncio
+import itertools
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from village.core.tasks import spawn
+from village.sandbox import launching, measuring
+from village.sandbox.confinement import Command, Usage
+from village.sandbox.launching import Pipe
+from village.sandbox.ownership import acting_as
+
+COMMONS_GID = 1001
+STEWARDS_GID = 1002
+_MARKS = range(6000, 10000)
+_SCRATCH = ("/tmp", "/var/tmp", "/dev/shm")
+_PASSED_ON = ("http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT")
+_SWEEPS = 20
+_LINGER_SECONDS = 1
+
+
+def _as_user(uid: int, *groups: int) -> list[str]:
+    membership = f"--groups={','.join(map(str, groups))}" if groups else "--clear-groups"
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", membership, "--inh-caps=-all", "--ambient-caps=-all", "--"]
+
+
+def _living(field: bytes, number: int) -> list[int]:
+    """The processes that have this number among their uids or their groups."""
+    pids = (int(entry.name) for entry in os.scandir("/proc") if entry.name.isdigit())
+    everyone = ((pid, measuring.process_facts(pid, "status")) for pid in pids)
+    return [pid for pid, facts in everyone if b"%d" % number in facts.get(field, ()) and facts[b"State"][0] != b"Z"]
+
+
+def _has_scratch(uid: int) -> bool:
+    for entry in itertools.chain.from_iterable(map(os.scandir, _SCRATCH)):
+        with suppress(OSError):
+            if entry.stat(follow_symlinks=False).st_uid == uid:
+                return True
+    return False
+
+
+async def _clear_away(uid: int) -> None:
+    """One signal reaches all of a user's processes, however fast they fork."""
+    mine = f"find {' '.join(_SCRATCH)} -mindepth 1 -user {uid}"
+    script = f"kill -9 -1; {mine} -type d ! -perm -700 -exec chmod 700 {{}} ';'; {mine} -delete"
+    quiet = asyncio.subprocess.DEVNULL
+    cleaner = await asyncio.create_subprocess_exec(*_as_user(uid), "sh", "-c", script, stderr=quiet, cwd="/", env={})
+    await cleaner.wait()
+
+
+class _Process:
+    """Each of its processes carries the same spare group, which none can drop."""
+
+    def __init__(self, shell: asyncio.subprocess.Process, output: Pipe, uid: int, mark: int, users: "Users") -> None:
+        self.read = output.read
+        self._shell, self._output, self._uid, self._mark = shell, output, uid, mark
+        self._ending = spawn(self._see_out(users))
+
+    async def wait(self) -> int:
+        code: int = await asyncio.shield(self._ending)
+        return code if code >= 0 else 128 - code
+
+    async def usage(self) -> Usage:
+        def measure() -> Usage:
+            with acting_as(self._uid, self._uid):
+                return measuring.usage_of(_living(b"Groups", self._mark))
+
+        return await asyncio.to_thread(measure)
+
+    def kill(self) -> None:
+        if self._shell.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._shell.pid, signal.SIGKILL)
+
+    async def _see_out(self, users: "Users") -> int:
+        code = await self._shell.wait()
+        await users.clear_up(self._uid, self._mark)
+        # Another job of this resident's may have opened the pipe too.
+        asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._output.close)
+        return code
+
+
+class Users:
+    def __init__(self) -> None:
+        self._owners: dict[int, int] = {}
+        """The uid behind each mark that is in use."""
+        self._marks = itertools.cycle(_MARKS)
+        self._locks: dict[int, asyncio.Lock] = {}
+
+    async def start(self, command: Command) -> _Process:
+        uid, limits = command.uid, command.limits
+        groups = [COMMONS_GID, *([STEWARDS_GID] if limits.may_write_stewardship else [])]
+        async with self._locks.setdefault(uid, asyncio.Lock()):
+            mark, output = next(one for one in self._marks if one not in self._owners), Pipe(uid)
+            try:
+                shell = await asyncio.create_subprocess_exec(
+                    *_as_user(uid, mark, *(groups if limits.may_write_commons else [])),
+                    *("env", "--chdir", launching.home_of(command)),
+                    *launching.limited(limits),
+                    *("bash", "-c", "--", command.text),
+                    stdin=asyncio.subprocess.DEVNULL,
+                    stdout=output.far,
+                    stderr=output.far,
+                    env=_environment(command),
+                    cwd="/",
+                    start_new_session=True,
+                )
+            finally:
+                await output.listen()
+            self._owners[mark] = uid
+        return _Process(shell, output, uid, mark, self)
+
+    async def clear_up(self, uid: int, mark: int) -> None:
+        """Nothing outlives its command, and a resident's scratch files go with its last."""
+        async with self._locks[uid]:
+            try:
+                if list(self._owners.values()).count(uid) == 1:
+                    if _living(b"Uid", uid) or _has_scratch(uid):
+                        await _clear_away(uid)
+                elif not await asyncio.to_thread(_sweep, mark):
+                    await _clear_away(uid)
+            finally:
+                del self._owners[mark]
+
+
+def _sweep(mark: int) -> bool:
+    """Returns whether all are gone."""
+    for _ in range(_SWEEPS):
+        if not (pids := _living(b"Groups", mark)):
+            return True
+        for number, pid in itertools.product((signal.SIGSTOP, signal.SIGKILL), pids):
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+    return False
+
+
+def _environment(command: Command) -> dict[str, str]:
+    found = launching.environment(command) | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    found |= {name.upper(): value for name, value in found.items() if name.endswith("_proxy")}
+    found["PIP_CONFIG_FILE"] = str(Path(launching.ETC, "pip.conf"))
+    if command.card is not None:
+        # NVML numbers cards in the order of their buses, and CUDA does so only when told to.
+        found |= {"CUDA_VISIBLE_DEVICES": str(command.card), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+    return found

@@ -1,0 +1,1 @@
+"""Watches the village from outside. Nothing that it learns reaches a resident."""
