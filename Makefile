@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: setup run test test-real lint docs bench lock
+.PHONY: setup run test test-real test-stack lint docs bench lock base-image
 
 setup: $(VENV)/.installed
 
@@ -18,6 +18,12 @@ test: setup
 
 test-real: setup
 	$(BIN)/pytest -q -m real $(ARGS)
+
+test-stack: setup
+	$(BIN)/pytest -q -m stack $(ARGS)
+
+base-image:
+	scripts/base-image
 
 lint: setup
 	$(BIN)/ruff check .
@@ -36,3 +42,5 @@ bench: setup
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
 		--extra dev pyproject.toml -o requirements.lock
+	printf 'torch==2.7.1\nnumpy\n' | uv pip compile --quiet --python-version 3.13 --generate-hashes --no-header \
+		--no-annotate --python-platform x86_64-manylinux_2_28 - -o images/torch.lock

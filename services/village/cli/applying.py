@@ -1,13 +1,16 @@
 """Makes a village match its .env."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from village.cli.checking import load_and_warn
 from village.cli.clients import Clients
-from village.cli.output import say
-from village.cli.reaching import reach
+from village.cli.output import say, warn
+from village.cli.reaching import is_running, reach
+from village.cli.stack.compose import relay_ports
+from village.cli.stack.podman import containers_of
 from village.core.configuration import Configuration
 from village.core.text import one_line, shorten
 from village.runner.policy import load_policy
@@ -40,6 +43,16 @@ async def bring_in_line(
     return plan
 
 
+@asynccontextmanager
+async def reach_founded(configuration: Configuration) -> AsyncIterator[Clients]:
+    """For a change that may come before the first run."""
+    founded = configuration.layout.founded
+    async with reach(configuration, to_change=True) as clients:
+        if not founded:
+            await bring_in_line(clients, configuration, lambda plan: None)
+        yield clients
+
+
 def apply(env: Path, dry_run: bool) -> None:
     configuration = load_and_warn(env)
     founded = configuration.layout.founded
@@ -55,9 +68,17 @@ def apply(env: Path, dry_run: bool) -> None:
         async with reach(configuration, to_change=True) as clients:
             return await bring_in_line(clients, configuration, show, dry_run=dry_run)
 
+    _warn_of_lanes_with_no_relay(configuration)
     if not founded and dry_run:
         say(f"This would found a village of {len(configuration.residents)} at {configuration.layout.root}.")
     elif not asyncio.run(do()).changes:
         say("Nothing to change.")
     else:
         say("Nothing was changed: this was a dry run." if dry_run else "Applied, and recorded as an intervention.")
+
+
+def _warn_of_lanes_with_no_relay(configuration: Configuration) -> None:
+    relay = configuration.layout.socket("relay")
+    missing = [port for port in relay_ports(configuration) if not relay.with_name(f"{port}.sock").exists()]
+    if missing and is_running(configuration.layout) and containers_of(configuration.settings.stack_name):
+        warn(f"The relay does not yet pass on port {missing[0]}. `village up` adds it.")

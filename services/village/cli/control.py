@@ -7,7 +7,7 @@ from typing import Literal
 
 from rich.text import Text
 
-from village.cli.applying import bring_in_line
+from village.cli.applying import reach_founded
 from village.cli.checking import load
 from village.cli.feed import describe_action
 from village.cli.output import say
@@ -56,13 +56,8 @@ def _local(at: str) -> str:
 
 
 def intervene(env: Path, verb: Literal["pause", "resume", "restart"], resident: str | None) -> None:
-    configuration = load(env, locate_village)
-    founded = configuration.layout.founded
-
     async def do() -> list[str]:
-        async with reach(configuration, to_change=True) as clients:
-            if not founded:
-                await bring_in_line(clients, configuration, lambda plan: None)
+        async with reach_founded(load(env, locate_village)) as clients:
             return await clients.runner.control(verb, resident)
 
     say(f"{_DONE[verb]} {shorten(', '.join(asyncio.run(do())), 300)}.")

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from rich.text import Text
-
 from village.cli.checking import load_and_warn
+from village.cli.findings import Finding, report
 from village.cli.first_run.programs import find_bubblewrap
 from village.cli.output import say
 from village.cli.reaching import is_running, reach
+from village.cli.stack.doctor import stack_findings, uses_stack
 from village.core.client import is_loopback
 from village.core.configuration import Configuration
 from village.core.errors import Unavailable
@@ -31,14 +31,6 @@ _ANSWER_SECONDS = 10
 _ROOM_FOR_AN_EPISODE = 2000
 _ROOM_TO_THINK = {"off": 0, "low": 1024, "medium": 2048, "high": 4096, "max": 4096}
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
-_STYLES = {"ok": "green", "warn": "yellow", "FAIL": "bold red"}
-
-
-@dataclass(frozen=True)
-class Finding:
-    verdict: Literal["ok", "warn", "FAIL"]
-    text: str
-    remedy: str = ""
 
 
 @dataclass(frozen=True)
@@ -173,21 +165,16 @@ async def _last_errors(configuration: Configuration) -> dict[str, Finding]:
     return {turn.resident: Finding("warn", f"last turn: {turn.failure}", turn.call.error or "") for turn in failed}
 
 
-def _report(title: str, findings: list[Finding]) -> bool:
-    say(Text(title, "bold"))
-    for finding in findings:
-        say(Text.assemble("  ", (f"{finding.verdict:4}", _STYLES[finding.verdict]), f"  {finding.text}"))
-        if finding.remedy:
-            say(f"        {finding.remedy}")
-    return all(finding.verdict != "FAIL" for finding in findings)
-
-
-def examine(env: Path) -> bool:
+def examine(env: Path, for_stack: bool = False) -> bool:
     """Returns whether nothing failed."""
     configuration, host = load_and_warn(env), Host.here()
 
     async def examine_all() -> bool:
-        healthy = _report("This machine", await _examine_host(configuration, host))
+        if for_stack or uses_stack(configuration):
+            healthy = report("This machine, for the stack", stack_findings(configuration))
+        else:
+            healthy = report("This machine, for `village run`", await _examine_host(configuration, host))
+            say("  `village doctor --stack` tests it for `village up`.")
         last_errors = await _last_errors(configuration)
         one_at_a_time = {resident.endpoint: asyncio.Lock() for resident in configuration.residents}
 
@@ -197,7 +184,7 @@ def examine(env: Path) -> bool:
 
         for resident, task in [(one, asyncio.create_task(examine_lane(one))) for one in configuration.residents]:
             findings = await task + ([last_errors[resident.id]] if resident.id in last_errors else [])
-            healthy &= _report(f"{resident.id}: {resident.model} at {resident.url}", findings)
+            healthy &= report(f"{resident.id}: {resident.model} at {resident.url}", findings)
         return healthy
 
     return asyncio.run(examine_all())

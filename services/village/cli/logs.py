@@ -6,6 +6,8 @@ from village.cli.checking import load
 from village.cli.feed import Feed, render_turn
 from village.cli.output import say
 from village.cli.reaching import reach
+from village.cli.stack.podman import containers_of, last_words
+from village.cli.stack.whose import holds_another_village
 from village.core.configuration import locate_village
 from village.core.text import printable
 
@@ -32,6 +34,11 @@ def show_turns(env: Path, resident: str | None, count: int, follow: bool) -> Non
 
 
 def show_services(env: Path, count: int) -> None:
-    path = load(env, locate_village).layout.logs / SERVICES_LOG
+    configuration = load(env, locate_village)
+    name, path = configuration.settings.stack_name, configuration.layout.logs / SERVICES_LOG
+    if (containers := containers_of(name)) and not holds_another_village(configuration):
+        words = [f"{one}: {line}" for one in sorted(containers) for line in last_words(name, one, count).splitlines()]
+        say("\n".join(words) or "The services have logged nothing.")
+        return
     lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.exists() else []
     say(printable("\n".join(lines[max(len(lines) - count, 0) :])) or "The services have logged nothing.")

@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from village.cli.options import DEFAULT_ENV, AsJson, Env, Follow, Who
+from village.cli.stack.commands import app as stack_commands
 from village.core.errors import VillageError
 
 app = typer.Typer(
@@ -17,11 +19,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-DEFAULT_ENV = Path(".env")
-Env = Annotated[Path, typer.Option("--env", metavar="FILE", help="The settings file.")]
-Who = Annotated[str | None, typer.Argument(metavar="[RESIDENT]", help="An id or a name; without it, everyone.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on printing what is new, until Ctrl-C.")]
+app.add_typer(stack_commands)
+authority_commands = typer.Typer(help="Grant, revoke and show capabilities.", no_args_is_help=True)
+app.add_typer(authority_commands, name="authority")
+Capability = Annotated[str, typer.Argument(help="gpu, builder or steward.")]
 
 
 @app.command()
@@ -44,11 +45,14 @@ def check(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def doctor(env: Env = DEFAULT_ENV) -> None:
+def doctor(
+    env: Env = DEFAULT_ENV,
+    stack: Annotated[bool, typer.Option("--stack", help="For a village that is to run in containers.")] = False,
+) -> None:
     """Test this machine and every lane, and name the remedies."""
     from village.cli.doctor import examine
 
-    raise typer.Exit(0 if examine(env) else 1)
+    raise typer.Exit(0 if examine(env, stack) else 1)
 
 
 @app.command()
@@ -184,6 +188,30 @@ def scripted_lane(
     from village.cli.scripted_lane import serve
 
     serve(script, port)
+
+
+@authority_commands.command()
+def grant(resident: str, capability: Capability, reason: str, env: Env = DEFAULT_ENV) -> None:
+    """Give a resident a capability."""
+    from village.cli import authority
+
+    authority.rule(env, resident, capability, reason, granted=True)
+
+
+@authority_commands.command()
+def revoke(resident: str, capability: Capability, reason: str, env: Env = DEFAULT_ENV) -> None:
+    """Take a capability away, and end the work that relies on it."""
+    from village.cli import authority
+
+    authority.rule(env, resident, capability, reason, granted=False)
+
+
+@authority_commands.command()
+def show(resident: Who = None, env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
+    """List capabilities, and the rulings behind them."""
+    from village.cli import authority
+
+    authority.show(env, resident, as_json)
 
 
 def main() -> None:

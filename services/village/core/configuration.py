@@ -14,13 +14,22 @@ from pydantic import ValidationError
 from village.core.envfile import EnvFile, read_env_file
 from village.core.errors import BadSettings
 from village.core.files import Layout, read_typed_file
-from village.core.settings import ResidentDefaults, ResidentSettings, Settings, key_for
+from village.core.settings import (
+    HostSettings,
+    OutsideSettings,
+    ResidentDefaults,
+    ResidentSettings,
+    Settings,
+    StackSettings,
+    key_for,
+)
 from village.core.text import one_line, shorten
 
 VILLAGE_KEYS = tuple(map(key_for, Settings.model_fields))
 BLOCK_FIELDS = tuple(field for field in ResidentSettings.model_fields if field != "number")
 _BLOCK_KEY = re.compile(r"OLLAMA_AGENT_(\d{1,5})_(\w+)", re.ASCII)
 _ROOT = key_for("root")
+_WHEREABOUTS = (_ROOT, key_for("stack_name"))
 _NEVER_ECHOED = ("_TOKEN", "_PASSWORD", "_URL", "_PROXY")
 
 
@@ -72,10 +81,21 @@ def locate_village(path: Path) -> Configuration:
         if _ROOT not in env.values and re.search(rf"(?im)^[^#\n]*{_ROOT}", read_typed_file(path)):
             raise  # the default root might be another village's
         with suppress(ValidationError):
-            settings = Settings(**{_ROOT: env.values[_ROOT]} if env.values.get(_ROOT) else {})  # type: ignore[arg-type]
+            settings = Settings(**{key: env.values[key] for key in _WHEREABOUTS if env.values.get(key)})  # type: ignore[arg-type]
             if (found := Configuration(path, settings, [], [])).layout.founded:
                 return found
         raise
+
+
+def settings_from_the_shell(path: Path) -> list[str]:
+    """The keys that the runner's container, which has only the file, would read differently."""
+    with_shell, alone = read_env_file(path).values, read_env_file(path, {}).values
+    passed_on = {
+        key_for(name) for group in (HostSettings, StackSettings, OutsideSettings) for name in group.model_fields
+    }
+    with_shell |= {key: os.environ[key] for key in VILLAGE_KEYS if os.environ.get(key)}
+    read = [key for key in with_shell if key in VILLAGE_KEYS or _BLOCK_KEY.fullmatch(key)]
+    return [key for key in read if key not in passed_on and with_shell[key] != alone.get(key)]
 
 
 def _blocks(env: EnvFile) -> list[_Block]:

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections import ChainMap
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +17,7 @@ _SINGLE_QUOTED = re.compile(r"[^=]*=\s*'")
 
 @dataclass
 class EnvFile:
+    shell: Mapping[str, str] = field(repr=False)
     values: dict[str, str] = field(default_factory=dict)
     referenced: set[str] = field(default_factory=set)
     unreadable: set[str] = field(default_factory=set)
@@ -24,8 +25,8 @@ class EnvFile:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_env_file(path: Path) -> EnvFile:
-    env = EnvFile()
+def read_env_file(path: Path, shell: Mapping[str, str] = os.environ) -> EnvFile:
+    env = EnvFile(shell)
     for binding in parse_stream(io.StringIO(read_typed_file(path))):
         if binding.error or (binding.key and binding.value is None):
             # The line itself is not echoed: it may hold a password.
@@ -53,7 +54,7 @@ def _add(env: EnvFile, key: str, value: str, binding: Binding) -> None:
 
 
 def _expand(env: EnvFile, key: str, value: str) -> str:
-    known = ChainMap(env.values, os.environ)
+    known = {**env.shell, **env.values}
     pieces = []
     for atom in parse_variables(value):
         if isinstance(atom, Variable):

@@ -44,7 +44,7 @@ async def live(container: Container) -> AsyncIterator[asyncio.Task[None]]:
     )
     rules = Rules(configuration.settings, load_policy(), Wording(bundled("config")))
     runner = Runner(
-        rules, container.surroundings, neighbours, keyring.token, Way("stack", ROOT / "boot_id", relay.parent)
+        rules, container.surroundings, neighbours, keyring.token, Way("stack", ROOT / "kernel/boot_id", relay.parent)
     )
     setup = setup_of(configuration, runner.applied_policy())
     keyring.publish((await runner.apply(setup, dry_run=True)).members)

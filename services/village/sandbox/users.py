@@ -17,7 +17,8 @@ COMMONS_GID = 1001
 STEWARDS_GID = 1002
 _MARKS = range(6000, 10000)
 _SCRATCH = ("/tmp", "/var/tmp", "/dev/shm")
-_PASSED_ON = ("http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT")
+_PASSED_ON = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT")
+_LOOPBACK = "localhost,127.0.0.1"
 _SWEEPS = 20
 _LINGER_SECONDS = 1
 
@@ -139,7 +140,8 @@ def _sweep(mark: int) -> bool:
 
 def _environment(command: Command) -> dict[str, str]:
     found = launching.environment(command) | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-    found |= {name.upper(): value for name, value in found.items() if name.endswith("_proxy")}
+    proxies = dict.fromkeys(("http_proxy", "https_proxy"), os.environ["VILLAGE_PROXY"]) | {"no_proxy": _LOOPBACK}
+    found |= proxies | {name.upper(): value for name, value in proxies.items()}
     found["PIP_CONFIG_FILE"] = str(Path(launching.ETC, "pip.conf"))
     if command.card is not None:
         # NVML numbers cards in the order of their buses, and CUDA does so only when told to.

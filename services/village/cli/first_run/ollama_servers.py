@@ -27,18 +27,24 @@ def ollama_answers(url: str) -> bool:
     return False
 
 
+def lanes_to_serve(configuration: Configuration) -> list[str]:
+    lanes = {one.endpoint for one in configuration.residents if one.api_type == "ollama" and is_loopback(one.url)}
+    return sorted(url for url in lanes if configuration.settings.serve_ollama and not ollama_answers(url))
+
+
+def _log_of(configuration: Configuration, url: str) -> Path:
+    return private_folder(configuration.layout.logs) / f"ollama-{httpx.URL(url).port}.log"
+
+
 @contextmanager
 def serving_ollama(configuration: Configuration) -> Iterator[None]:
-    lanes = {one.endpoint for one in configuration.residents if one.api_type == "ollama" and is_loopback(one.url)}
-    silent = sorted(url for url in lanes if configuration.settings.serve_ollama and not ollama_answers(url))
     with ExitStack() as stack:
-        if silent:
+        if silent := lanes_to_serve(configuration):
             program = provide_ollama()
             say(f"Starting Ollama at {', '.join(silent)}.")
             for url in silent:  # one by one, since the first makes a key that all share
-                log = private_folder(configuration.layout.logs) / f"ollama-{httpx.URL(url).port}.log"
-                stack.enter_context(_server(program, url, log))
-                _wait_for(url, log)
+                stack.enter_context(_server(program, url, _log_of(configuration, url)))
+                wait_for_ollama(configuration, url)
         yield
 
 
@@ -67,8 +73,9 @@ def _server(program: Path, url: str, log: Path) -> Iterator[None]:
         supervisor.communicate()
 
 
-def _wait_for(url: str, log: Path) -> None:
-    deadline = time.monotonic() + _START_SECONDS
+def wait_for_ollama(configuration: Configuration, url: str) -> None:
+    deadline, log = time.monotonic() + _START_SECONDS, _log_of(configuration, url)
+    log.touch()
     while not ollama_answers(url):
         errors = [line for line in log.read_text(errors="replace").splitlines() if line.startswith("Error:")]
         if errors or time.monotonic() > deadline:

@@ -13,14 +13,18 @@ import psutil
 from village.cli.first_run.models import model_for_this_machine
 from village.cli.first_run.ollama_servers import ollama_answers
 from village.cli.output import say
+from village.cli.stack.folders import prepare_root
+from village.cli.stack.preflight import podman_host, unenforceable_limits
 from village.core.client import is_loopback
+from village.core.configuration import load_configuration
 from village.core.errors import Conflict, Refused
 from village.core.files import Layout, bundled, default_root, write_private
-from village.core.settings import check_model_name
+from village.core.settings import check_model_name, key_for
 
 RESIDENTS = 3
 OLLAMA_PORT = 11434
 GATEWAY_PORT = 8090
+WEBUI_PORT = 8080
 
 
 def write_starter(env: Path, model: str | None, *, then_run: bool = False) -> None:
@@ -39,6 +43,9 @@ def write_starter(env: Path, model: str | None, *, then_run: bool = False) -> No
     ).render(
         root=str(_unused_root()).replace("\\", "\\\\").replace("'", "\\'"),
         memory_port=os.environ.get("MEMORY_PORT") or _free_ports(GATEWAY_PORT)[0],
+        webui_port=os.environ.get("VILLAGE_WEBUI_PORT") or _free_ports(WEBUI_PORT)[0],
+        relay_ports="-".join(dict.fromkeys(url.rpartition(":")[2] for url in (urls[0], urls[-1]))),
+        without_limits=map(key_for, unenforceable_limits(host) if (host := podman_host()) else ()),
         serve=not running,
         fallback=model is None,
         model=chosen,
@@ -48,6 +55,8 @@ def write_starter(env: Path, model: str | None, *, then_run: bool = False) -> No
     )
     env.parent.mkdir(parents=True, exist_ok=True)
     write_private(env, text, replace=False)
+    if host:  # so that a plain `podman compose up` can follow
+        prepare_root(load_configuration(env).layout)
     lanes = f"the Ollama at {running}" if running else "an Ollama each, which `village run` starts"
     say(f"Wrote {env}: three residents with {chosen}, on {lanes}.{'' if then_run else ' Next: village run'}")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx
 
 from village.cli.output import say
+from village.cli.stack.declared import Stack
 from village.cli.stack.podman import attempt, output_of
 from village.core.files import Layout, private_folder, write_if_changed
 
@@ -46,6 +47,14 @@ def prepare_root(layout: Layout) -> None:
     write_if_changed(layout.state("egress") / "mirrors.json", json.dumps(sorted(set(hosts))))
     pip = f"[global]\nindex-url = {index}\n" if index else "[global]\n"
     write_if_changed(layout.state("sandbox") / "etc/pip.conf", pip + "break-system-packages = true\n", 0o644)
+
+
+def make_mounted_folders(layout: Layout, stack: Stack) -> None:
+    """Quadlet makes none, so that a disk which is not yet mounted cannot be taken for a new village."""
+    root = layout.root.resolve()
+    for source in (Path(mount.source) for service in stack.services.values() for mount in service.volumes):
+        if source.is_relative_to(root) and not source.exists():
+            private_folder(source)
 
 
 def take_back_files(layout: Layout) -> None:

@@ -6,11 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from village.core.errors import Unavailable
-from village.core.text import one_line, shorten
+from village.core.text import one_line, printable, shorten
 
 STACK_LABEL = "ai-village.stack"
-SERVICE_LABEL = "ai-village.service"
-ROOT_LABEL = "ai-village.root"
 Inspection = dict[str, Any]
 
 
@@ -33,10 +31,10 @@ def complaint(done: subprocess.CompletedProcess[str]) -> str:
     return shorten(one_line((errors or lines[-1:] or [f"exit code {done.returncode}"])[0]), 600)
 
 
-def output_of(*command: object, stdin: str = "", environment: Mapping[str, str] | None = None) -> str:
+def output_of(*command: object, stdin: str = "", environment: Mapping[str, str] | None = None, called: str = "") -> str:
     done = attempt(*command, stdin=stdin, environment=environment)
     if done.returncode:
-        raise Unavailable(f"`{' '.join(done.args[:3])}` failed: {complaint(done)}")
+        raise Unavailable(f"`{called or ' '.join(done.args[:3])}` failed: {complaint(done)}")
     return done.stdout
 
 
@@ -49,9 +47,13 @@ def inspect(kind: str, *names: str) -> list[Inspection]:
 def containers_of(stack: str) -> dict[str, Inspection]:
     """By service, whoever started them."""
     ids = attempt("podman", "ps", "--all", "--quiet", "--filter", f"label={STACK_LABEL}={stack}").stdout.split()
-    return {one["Config"]["Labels"].get(SERVICE_LABEL, one["Name"]): one for one in inspect("container", *ids)}
+    return {one["Name"].removeprefix(f"{stack}-"): one for one in inspect("container", *ids)}
 
 
-def last_words(container: str, lines: int = 5) -> str:
-    done = attempt("podman", "logs", "--tail", lines, container)
-    return (done.stdout + done.stderr).strip()
+def last_words(stack: str, service: str, lines: int = 8) -> str:
+    """A unit's container is removed when it ends, and leaves its words with systemd."""
+    done = attempt("podman", "logs", "--tail", lines, f"{stack}-{service}")
+    if done.returncode:
+        flags = ["--user", "--quiet", "--output=cat", f"--lines={lines}", f"--identifier={stack}-{service}"]
+        done = attempt("journalctl", *flags)
+    return printable((done.stdout + done.stderr).strip())

@@ -1,0 +1,42 @@
+"""`village authority`: the operator grants, revokes and looks."""
+
+import asyncio
+from pathlib import Path
+
+from village.authority.schemas import MAX_REASON_CHARS, NewRuling, Ruling, Standing, Standings
+from village.cli.applying import reach_founded
+from village.cli.checking import load
+from village.cli.output import say
+from village.core.configuration import locate_village
+from village.core.errors import Refused
+from village.core.text import one_line
+
+
+def rule(env: Path, resident: str, capability: str, reason: str, *, granted: bool) -> None:
+    try:
+        new = NewRuling(resident=resident, capability=capability, granted=granted, reason=reason)
+    except ValueError:
+        raise Refused(f"Name a resident, a capability, and a reason of up to {MAX_REASON_CHARS} characters.") from None
+
+    async def do() -> Ruling:
+        async with reach_founded(load(env, locate_village)) as clients:
+            return await clients.authority.rule(new)
+
+    ruling = asyncio.run(do())
+    say(f"{ruling.resident} {'now has' if granted else 'no longer has'} {ruling.capability}.")
+
+
+def show(env: Path, resident: str | None, as_json: bool) -> None:
+    async def ask() -> list[Standing]:
+        async with reach_founded(load(env, locate_village)) as clients:
+            return await clients.authority.standings(resident)
+
+    standings = asyncio.run(ask())
+    if as_json:
+        print(Standings(items=standings).model_dump_json())
+        return
+    for one in standings:
+        say(f"{one.resident} ({one.role}): {', '.join(one.capabilities) or 'none'}")
+        for ruling in one.rulings:
+            verb = "granted" if ruling.granted else "revoked"
+            say(f"  {ruling.capability} {verb} by {ruling.ruler}: {one_line(ruling.reason)}")

@@ -1,0 +1,2 @@
+def audit(env: object, j: bool) -> bool:
+    return False

@@ -1,0 +1,92 @@
+"""Runs podman-compose on the bundled files, with the values that `.env` has when the village reads it."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv6Address
+from pathlib import Path
+
+import yaml
+from pydantic import ValidationError
+
+import village
+from village.cli.stack.declared import Stack
+from village.cli.stack.folders import pip_index
+from village.cli.stack.podman import output_of
+from village.core.client import is_loopback
+from village.core.configuration import VILLAGE_KEYS, Configuration
+from village.core.errors import Refused
+from village.core.files import bundled
+from village.core.settings import parse_disks
+from village.lanes.endpoints import port_of
+
+OPTIONAL = ("nursery", "forge", "relay")
+SANDBOXES = ("habitat", "nursery", "forge")
+PACKAGE = Path(village.__file__).resolve().parent
+
+
+def relay_ports(configuration: Configuration) -> list[int]:
+    return sorted({port_of(one.url) for one in configuration.residents if is_loopback(one.url)})
+
+
+def _in_port_mapping(address: IPv4Address | IPv6Address) -> str:
+    return f"[{address}]" if address.version == 6 else str(address)
+
+
+def variables(configuration: Configuration) -> dict[str, str]:
+    settings = configuration.settings
+    values = settings.model_dump(mode="json", by_alias=True, exclude={"signal_auth_password"})
+    bundle = settings.ca_bundle and configuration.path.absolute().parent / Path(settings.ca_bundle).expanduser()
+    return {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()} | {
+        "VILLAGE_ROOT": str(configuration.layout.root.resolve()),
+        "VILLAGE_ENV": str(configuration.path.absolute()),
+        "VILLAGE_CA_BUNDLE": str(bundle),
+        "VILLAGE_PACKAGE": str(PACKAGE),
+        "MEMORY_BIND": _in_port_mapping(settings.memory_bind),
+        "VILLAGE_WEBUI_BIND": _in_port_mapping(settings.webui_bind),
+        # Podman splits pasta's options at commas, so each port needs a flag of its own.
+        "VILLAGE_RELAY_PORTS": ",-T,".join(map(str, relay_ports(configuration))) or settings.relay_ports,
+        "PIP_INDEX_URL": pip_index() or "",
+    }
+
+
+class Compose:
+    """`also` names optional services that are wanted whatever the settings say."""
+
+    def __init__(self, configuration: Configuration, also: Iterable[str] = ()) -> None:
+        settings = configuration.settings
+        wanted = {"nursery": settings.nursery, "forge": settings.forge, "relay": relay_ports(configuration)}
+        self._optional = [name for name in OPTIONAL if wanted[name] or name in also]
+        self._settings = settings
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith("COMPOSE_")}
+        self._environment = {key: value for key, value in inherited.items() if key not in VILLAGE_KEYS}
+        self._environment |= variables(configuration)
+
+    def run(self, *arguments: str) -> str:
+        with tempfile.NamedTemporaryFile("w", suffix=".yaml", encoding="utf-8") as overlay:
+            overlay.write(self._overlay())
+            overlay.flush()
+            files = [bundled("compose.yaml"), *(bundled("compose") / f"{name}.yaml" for name in self._optional)]
+            flags = [f"--file={file}" for file in (*files, overlay.name)]
+            command = [sys.executable, "-m", "podman_compose", "--env-file", os.devnull, *flags, *arguments]
+            return output_of(*command, environment=self._environment, called="podman-compose")
+
+    def declared(self) -> Stack:
+        try:
+            return Stack.model_validate(yaml.safe_load(self.run("--dry-run", "config")))
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"]))
+            raise Refused(f"The compose files have a {where} that `village` cannot use. Undo that edit.") from None
+
+    def _overlay(self) -> str:
+        """What a variable cannot express."""
+        disks = [
+            {"type": "bind", "source": str(path), "target": f"/disks/{name}", "bind": {"propagation": "nosuid"}}
+            for name, path in parse_disks(self._settings.commons_disks).items()
+        ]
+        sandboxes = [name for name in SANDBOXES if name not in OPTIONAL or name in self._optional]
+        lines = [f"  {name}: {json.dumps({'volumes': disks}, ensure_ascii=False)}" for name in sandboxes]
+        lines += [] if self._settings.memory_gateway_enabled else ["  memory: {ports: !reset []}"]
+        return "\n".join(["services:", *lines]).replace("$", "$$")

@@ -1,0 +1,61 @@
+"""Builds the images that are missing, or were built from other sources."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from village.cli.output import say
+from village.cli.stack.compose import PACKAGE, variables
+from village.cli.stack.declared import Service, Stack
+from village.cli.stack.podman import attempt, complaint, inspect
+from village.core.configuration import Configuration
+from village.core.errors import Unavailable
+from village.core.files import bundled, private_folder
+from village.core.settings import proxy_variables
+
+SOURCE_LABEL = "ai-village.source"
+_HOST_CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+_NOT_IN_IMAGES = {"__pycache__", "bundled", "cli"}
+_DOWNLOADS = {"nursery-torch": "3 GB", "habitat": "100 MB", "forge": "70 MB", "commons": "40 MB", "egress": "25 MB"}
+
+
+def source_digest() -> str:
+    """The same for a checkout and for its wheel."""
+    total = hashlib.sha256(bundled("requirements.lock").read_bytes())
+    for folder in (PACKAGE, bundled("config"), bundled("images")):
+        for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+            if not _NOT_IN_IMAGES & set((name := path.relative_to(folder)).parts):
+                total.update(f"{name}\0".encode() + hashlib.sha256(path.read_bytes()).digest())
+    return total.hexdigest()
+
+
+def build_missing(configuration: Configuration, stack: Stack, *, afresh: bool = False) -> None:
+    """One by one, so that each finds the shared layers in the cache."""
+    digest, values = source_digest(), variables(configuration)
+    log = private_folder(configuration.layout.logs) / "build.log"
+    for number, service in enumerate(sorted(stack.services.values(), key=_build_order)):
+        built = inspect("image", service.image)
+        if built and not afresh and (built[0]["Labels"] or {}).get(SOURCE_LABEL) == digest:
+            continue
+        target = service.build["target"]
+        size = f", which downloads up to {_DOWNLOADS[target]}" if target in _DOWNLOADS else ""
+        say(f"Building {service.image}{size}.")
+        # The first image has the layers that all share. The others must follow it, and keep those.
+        fresh = ["--no-cache", "--pull=newer"] if afresh and not number else []
+        done = attempt(
+            *("podman", "build", "--file", bundled("images") / "Containerfile", "--target", target, *fresh),
+            *("--tag", service.image, "--label", f"{SOURCE_LABEL}={digest}", f"--build-context=package={PACKAGE}"),
+            f"--secret=id=ca,src={values['VILLAGE_CA_BUNDLE'] or _HOST_CA_BUNDLE}",
+            *(f"--build-arg={argument}" for argument in service.build["args"] if "_proxy=" not in argument),
+            service.build["context"],
+            environment=os.environ | proxy_variables(configuration.settings),
+        )
+        if done.returncode:
+            log.write_text(done.stdout + done.stderr, encoding="utf-8")
+            has_base = inspect("image", configuration.settings.base_image)
+            remedy = "" if has_base else " With no registry in reach, `make base-image` builds the base."
+            raise Unavailable(f"{service.image} could not be built: {complaint(done)} See {log}.{remedy}")
+
+
+def _build_order(service: Service) -> tuple[bool, bool]:
+    return service.build["target"] != "commons", service.build["target"] != "habitat"
