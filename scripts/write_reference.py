@@ -1,5 +1,6 @@
-"""Writes the files that are generated from the code. With --check, only says whether they are stale."""
+"""Writes the files that are generated from the code and from compose.yaml. With --check, only says whether they are stale."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,10 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from village.core.settings import GROUPS, ResidentDefaults, ResidentSettings, key_for
+from village.cli.stack.compose import OPTIONAL, Compose
+from village.cli.stack.quadlet import units
+from village.core.configuration import Configuration
+from village.core.settings import GROUPS, ResidentDefaults, ResidentSettings, Settings, key_for
 from village.runner.policy import Policy, load_policy
 
 TOP = Path(__file__).resolve().parent.parent
@@ -54,7 +58,7 @@ def settings_page(present: str) -> str:
     return present.partition(MARK)[0] + MARK + "".join(tables) + table("Policy keys", policy)
 
 
-def env_example(present: str) -> str:
+def env_example() -> str:
     lines = ["# Every setting, at its default. `village init` writes a shorter file to start from."]
     for group in GROUPS:
         lines.append(f"\n# {group.__doc__}")
@@ -67,14 +71,25 @@ def env_example(present: str) -> str:
     return "\n".join(lines) + "\n"
 
 
+def default_units() -> dict[str, str]:
+    """With every optional service, for a checkout at ~/ai-village."""
+    os.environ.clear()
+    configuration = Configuration(
+        Path("/HOME/ai-village/.env"), Settings(VILLAGE_ROOT="/HOME/.local/share/ai-village"), [], []
+    )
+    found = units(Compose(configuration, also=OPTIONAL).declared())
+    return {f"quadlet/{name}": text.replace("/HOME/", "%h/") for name, text in found.items()}
+
+
 def main() -> None:
-    for name, write in {"docs/settings.md": settings_page, ".env.example": env_example}.items():
-        path = TOP / name
-        present = path.read_text(encoding="utf-8") if path.exists() else ""
-        if (wanted := write(present)) != present:
+    wanted = {"docs/settings.md": settings_page((TOP / "docs/settings.md").read_text(encoding="utf-8"))}
+    wanted |= {".env.example": env_example(), **default_units()}
+    for path in {*(TOP / name for name in wanted), *(TOP / "quadlet").glob("*")}:
+        text = wanted.get(name := str(path.relative_to(TOP)))
+        if text != (path.read_text(encoding="utf-8") if path.exists() else None):
             if "--check" in sys.argv:
                 sys.exit(f"{name} is stale. Run `make docs`.")
-            path.write_text(wanted, encoding="utf-8")
+            path.unlink() if text is None else path.write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ shutdown_lifetime 0 seconds
 forwarded_for delete
 httpd_suppress_version_string on
 cache_log /dev/null
-access_log stdio:/dev/stdout !localhost
+access_log stdio:/dev/stdout logformat=squid !localhost
 http_access deny manager
 acl local dst {" ".join(LOCAL_NETWORKS)}"""
 

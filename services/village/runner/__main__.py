@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 from village.authority.client import AuthorityClient
 from village.commons.client import CommonsClient
@@ -12,6 +13,7 @@ from village.core.configuration import load_configuration
 from village.core.container import ROOT, Container, patiently, run_container
 from village.core.errors import Refused
 from village.core.files import bundled
+from village.core.sockets import answers
 from village.core.tokens import Keyring
 from village.memory.client import MemoryClient
 from village.runner.app import create_app
@@ -26,6 +28,16 @@ from village.tools.client import ToolsClient
 
 log = logging.getLogger("village.runner")
 _STOP_SECONDS = 3
+_RELAY_SECONDS = 8
+
+
+async def _wait_for_relay(socket: Path) -> None:
+    """So that a relay which starts a moment later is not recorded as an outage."""
+    for _ in range(_RELAY_SECONDS * 10):
+        if answers(socket):
+            return
+        await asyncio.sleep(0.1)
+    log.warning("Lanes on the host's loopback need the relay: use `village up`, or add -f compose/relay.yaml.")
 
 
 @asynccontextmanager
@@ -51,8 +63,8 @@ async def live(container: Container) -> AsyncIterator[asyncio.Task[None]]:
     keyring.hand_out()
     async with container.relaying(runner.outbox):
         await patiently(lambda: runner.apply(setup, dry_run=False))
-        if any(is_loopback(one.url) for one in setup.residents) and not relay.exists():
-            log.warning("Lanes on the host's loopback need the relay: use `village up`, or add -f compose/relay.yaml.")
+        if any(is_loopback(one.url) for one in setup.residents):
+            await _wait_for_relay(relay)
         stop = asyncio.Event()
         turns = asyncio.create_task(runner.run(None, runner.outbox.drain, stop))
         async with container.serve(create_app(runner)):

@@ -1,10 +1,13 @@
 """Runs a command as its resident's own Unix user, inside a container."""
 
 import asyncio
+import functools
 import itertools
 import os
 import signal
+from collections.abc import Container
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from village.core.tasks import spawn
@@ -28,25 +31,55 @@ def _as_user(uid: int, *groups: int) -> list[str]:
     return ["setpriv", f"--reuid={uid}", f"--regid={uid}", membership, "--inh-caps=-all", "--ambient-caps=-all", "--"]
 
 
-def _living(field: bytes, number: int) -> list[int]:
-    """The processes that have this number among their uids or their groups."""
+def _living(*, uids: Container[int] = (), mark: int | None = None) -> list[int]:
     pids = (int(entry.name) for entry in os.scandir("/proc") if entry.name.isdigit())
     everyone = ((pid, measuring.process_facts(pid, "status")) for pid in pids)
-    return [pid for pid, facts in everyone if b"%d" % number in facts.get(field, ()) and facts[b"State"][0] != b"Z"]
+    return [
+        pid
+        for pid, facts in everyone
+        if facts
+        and facts[b"State"][0] != b"Z"
+        and (int(facts[b"Uid"][0]) in uids or mark in set(map(int, facts[b"Groups"])))
+    ]
 
 
-def _has_scratch(uid: int) -> bool:
+@functools.cache
+def _subordinate_ids(uid: int) -> range:
+    """Those that a builder's containers run as. Only the forge has any."""
+    for owner, first, count in (line.split(":") for line in Path("/etc/subuid").read_text(encoding="ascii").split()):
+        if owner == str(uid):
+            return range(int(first), int(first) + int(count))
+    return range(0)
+
+
+def _scratch_of(uid: int) -> list[Path]:
+    found = []
     for entry in itertools.chain.from_iterable(map(os.scandir, _SCRATCH)):
         with suppress(OSError):
             if entry.stat(follow_symlinks=False).st_uid == uid:
-                return True
-    return False
+                found.append(Path(entry.path))
+    return found
+
+
+def _segments_of(uid: int) -> list[int]:
+    """The sizes of its System V shared memory, which would outlive its processes."""
+    rows = map(str.split, Path("/proc/sysvipc/shm").read_text(encoding="ascii").splitlines()[1:])
+    return [int(row[3]) for row in rows if int(row[9]) == uid]
+
+
+def _memory_outside_processes(uid: int) -> int:
+    """The scratch folders are in memory."""
+    held = sum(_segments_of(uid))
+    for path in _scratch_of(uid):
+        with suppress(OSError):
+            held += path.lstat().st_blocks * 512 + (0 if path.is_symlink() else measuring.disk_use(path))
+    return held
 
 
 async def _clear_away(uid: int) -> None:
     """One signal reaches all of a user's processes, however fast they fork."""
     mine = f"find {' '.join(_SCRATCH)} -mindepth 1 -user {uid}"
-    script = f"kill -9 -1; {mine} -type d ! -perm -700 -exec chmod 700 {{}} ';'; {mine} -delete"
+    script = f"kill -9 -1; ipcrm --all; {mine} -type d ! -perm -700 -exec chmod 700 {{}} ';'; {mine} -delete"
     quiet = asyncio.subprocess.DEVNULL
     cleaner = await asyncio.create_subprocess_exec(*_as_user(uid), "sh", "-c", script, stderr=quiet, cwd="/", env={})
     await cleaner.wait()
@@ -58,7 +91,8 @@ class _Process:
     def __init__(self, shell: asyncio.subprocess.Process, output: Pipe, uid: int, mark: int, users: "Users") -> None:
         self.read = output.read
         self._shell, self._output, self._uid, self._mark = shell, output, uid, mark
-        self._ending = spawn(self._see_out(users))
+        self._users = users
+        self._ending = spawn(self._see_out())
 
     async def wait(self) -> int:
         code: int = await asyncio.shield(self._ending)
@@ -67,7 +101,11 @@ class _Process:
     async def usage(self) -> Usage:
         def measure() -> Usage:
             with acting_as(self._uid, self._uid):
-                return measuring.usage_of(_living(b"Groups", self._mark))
+                if not self._users.is_oldest(self._uid, self._mark):
+                    return measuring.usage_of(_living(mark=self._mark))
+                # What cannot be told apart by command is counted once, against the oldest.
+                usage = measuring.usage_of(_living(uids=_subordinate_ids(self._uid), mark=self._mark))
+                return replace(usage, memory_bytes=usage.memory_bytes + _memory_outside_processes(self._uid))
 
         return await asyncio.to_thread(measure)
 
@@ -76,9 +114,9 @@ class _Process:
             with suppress(ProcessLookupError):
                 os.killpg(self._shell.pid, signal.SIGKILL)
 
-    async def _see_out(self, users: "Users") -> int:
+    async def _see_out(self) -> int:
         code = await self._shell.wait()
-        await users.clear_up(self._uid, self._mark)
+        await self._users.clear_up(self._uid, self._mark)
         # Another job of this resident's may have opened the pipe too.
         asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._output.close)
         return code
@@ -114,23 +152,28 @@ class Users:
             self._owners[mark] = uid
         return _Process(shell, output, uid, mark, self)
 
+    def is_oldest(self, uid: int, mark: int) -> bool:
+        return next((one for one, owner in list(self._owners.items()) if owner == uid), None) == mark
+
     async def clear_up(self, uid: int, mark: int) -> None:
         """Nothing outlives its command, and a resident's scratch files go with its last."""
         async with self._locks[uid]:
             try:
                 if list(self._owners.values()).count(uid) == 1:
-                    if _living(b"Uid", uid) or _has_scratch(uid):
+                    if _living(uids=[uid]) or _scratch_of(uid) or _segments_of(uid):
                         await _clear_away(uid)
-                elif not await asyncio.to_thread(_sweep, mark):
+                    if ids := _subordinate_ids(uid):
+                        await asyncio.to_thread(_sweep, uids=ids)
+                elif not await asyncio.to_thread(_sweep, mark=mark):
                     await _clear_away(uid)
             finally:
                 del self._owners[mark]
 
 
-def _sweep(mark: int) -> bool:
+def _sweep(*, uids: Container[int] = (), mark: int | None = None) -> bool:
     """Returns whether all are gone."""
     for _ in range(_SWEEPS):
-        if not (pids := _living(b"Groups", mark)):
+        if not (pids := _living(uids=uids, mark=mark)):
             return True
         for number, pid in itertools.product((signal.SIGSTOP, signal.SIGKILL), pids):
             with suppress(ProcessLookupError):
