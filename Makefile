@@ -21,6 +21,7 @@ test-real: setup
 
 test-stack: setup
 	$(BIN)/pytest -q -m stack $(ARGS)
+	$(BIN)/python -m benchmarks --stack
 
 base-image:
 	scripts/base-image

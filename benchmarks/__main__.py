@@ -2,14 +2,15 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import real_model, scripted
+from benchmarks import real_model, scripted, stack
 
 
 def main(
     model: Annotated[str | None, typer.Option(help="Measure this real model, and not the product's own speed.")] = None,
     turns: Annotated[int, typer.Option(help="Turns for each of the three residents of that model.")] = 70,
+    in_stack: Annotated[bool, typer.Option("--stack", help="Measure the containers.")] = False,
 ) -> None:
-    figures = real_model.measure(model, turns) if model else scripted.measure()
+    figures = real_model.measure(model, turns) if model else stack.measure() if in_stack else scripted.measure()
     for name, value in figures:
         print(f"{name}: {value}")
 

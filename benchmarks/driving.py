@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,11 @@ Figure = tuple[str, str]
 
 def village(*arguments: object) -> str:
     return subprocess.run([VILLAGE, *map(str, arguments)], stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 def turns_of(env: Path) -> list[dict[str, Any]]:

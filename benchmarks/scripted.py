@@ -2,7 +2,6 @@
 
 import json
 import signal
-import socket
 import statistics
 import subprocess
 import tempfile
@@ -11,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from benchmarks.driving import VILLAGE, Figure, turns_of, village
+from benchmarks.driving import VILLAGE, Figure, free_port, turns_of, village
 
 SCRIPTS = {
     "well": {"then": "random", "seconds": 0.1},
@@ -33,7 +32,7 @@ def measure() -> Iterator[Figure]:
         (folder / "script.json").write_text(json.dumps(SCRIPTS))
         (folder / "runtime-policy.local.json").write_text('{"idle_wait_seconds": 0}')
         lanes = [stack.enter_context(_lane(folder / "script.json")) for _ in range(3)]
-        third = {"well": ("well", lanes[2]), "dead": ("well", _free_port())}
+        third = {"well": ("well", lanes[2]), "dead": ("well", free_port())}
         third |= {"hanging": ("hang", lanes[2]), "sending garbage": ("garbage", lanes[2])}
         for state, resident in third.items():
             env = _write_env(folder, state, [("well", lanes[0]), ("well", lanes[1]), resident])
@@ -53,14 +52,9 @@ def _time_help() -> float:
     return time.perf_counter() - started
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 @contextmanager
 def _lane(script: Path) -> Iterator[int]:
-    port = _free_port()
+    port = free_port()
     with subprocess.Popen([VILLAGE, "scripted-lane", script, "--port", str(port)], stdout=subprocess.PIPE) as lane:
         try:
             assert lane.stdout
@@ -74,7 +68,7 @@ def _write_env(folder: Path, name: str, residents: list[tuple[str, int]]) -> Pat
     lines = [
         f"VILLAGE_ROOT={name}",
         "VILLAGE_CYCLE_SECONDS=0",
-        f"MEMORY_PORT={_free_port()}",
+        f"MEMORY_PORT={free_port()}",
         "OLLAMA_AGENT_1_ROLE=king",
     ]
     for number, (model, port) in enumerate(residents, 1):

@@ -1,4 +1,4 @@
-"""Writes the files that are generated from the code and from compose.yaml. With --check, only says whether they are stale."""
+"""Writes what is generated from the code and from compose.yaml. With --check, only says whether it is stale."""
 
 import os
 import sys

@@ -5,7 +5,7 @@ import pytest
 
 from village.cli.first_run.programs import provide_bubblewrap
 
-pytest.register_assert_rewrite("tests.support", "tests.sandbox.contract")
+pytest.register_assert_rewrite("tests.support", "tests.sandbox.contract", "tests.stack.support")
 
 from tests.support import Site  # noqa: E402
 

@@ -1,7 +1,7 @@
 """What every sandbox must do, seen only through its client.
 
 A back end's test class inherits from Contract and gives a `habitat` fixture: an async context manager that takes
-`.env` keys and yields a Habitat with the residents ada and bo.
+`.env` keys and yields a Habitat with the residents ada, who is King, and bo.
 """
 
 import asyncio
@@ -26,14 +26,15 @@ class Habitat:
     runner: SandboxClient
     host_paths: list
     """Files and folders of the host that no command may see."""
+    ada_key: str = "01"
 
 
-async def run(client, command, wait=60, key=None):
-    return await client.run(NewJob(command=command, wait_seconds=wait), Origin(key=key))
+async def run(client, command, wait=60, key=None, place="habitat"):
+    return await client.run(NewJob(command=command, wait_seconds=wait, place=place), Origin(key=key))
 
 
-async def printed(client, command):
-    return str((await run(client, command)).output)
+async def printed(client, command, place="habitat"):
+    return str((await run(client, command, place=place)).output)
 
 
 def long_sleep():
@@ -48,7 +49,7 @@ def running(command):
 class Contract:
     async def test_output_and_exit_code(self, habitat):
         async with habitat() as h:
-            job = await run(h.ada, "echo out; echo err >&2; read nothing; exit 3")
+            job = await run(h.ada, "echo out; echo err >/dev/stderr; read nothing; exit 3")
             assert (job.state, job.exit_code, str(job.output)) == ("exited", 3, "out\nerr\n")
             assert await printed(h.ada, r"printf 'é你\xff\0'") == "é你\ufffd\0"
             assert "not found" in await printed(h.ada, "--version")
@@ -139,7 +140,7 @@ class Contract:
         async with habitat() as h:
             await run(h.ada, long_sleep(), wait=0)
             await run(h.bo, long_sleep(), wait=0)
-            await h.runner.interrupt("01")
+            await h.runner.interrupt(h.ada_key)
             assert ([job.state for job in await h.ada.ended()], await h.bo.ended()) == (["interrupted"], [])
 
     async def test_too_many_processes_cost_only_their_owner(self, habitat):
@@ -189,7 +190,8 @@ class Contract:
             await run(h.bo, "while :; do echo busy | tee log; sleep 0.05; done", wait=1)
             await run(h.ada, "head -c 20M /dev/zero > /commons/big")
             await eventually(is_full)
-            assert "Read-only" in await printed(h.ada, "echo x > /commons/more")
+            assert (await run(h.ada, "echo x > /commons/more")).exit_code == 1
+            assert await printed(h.ada, "ls /commons") == "big\n"
             assert (await run(h.ada, "sleep 1; echo x > mine")).exit_code == 0
             assert (await run(h.bo, "rm /commons/big")).exit_code == 0
             assert await h.bo.ended() == []
@@ -198,3 +200,39 @@ class Contract:
         async with habitat() as h:
             job = await run(h.ada, "(sleep 0.3; echo later) & echo now; false")
             assert (job.exit_code, str(job.output)) == (1, "now\nlater\n")
+
+    async def test_a_fork_bomb_costs_only_its_owner_and_leaves_nothing(self, habitat):
+        sleep = long_sleep()
+        async with habitat(VILLAGE_MAX_PROCESSES=40) as h:
+            await run(h.bo, f"bomb() {{ bomb | bomb & {sleep}; }}; bomb", wait=1)
+            await eventually(lambda: running(sleep))
+            assert await printed(h.ada, "echo fine | cat") == "fine\n"
+        await eventually(lambda: not running(sleep))
+
+    async def test_only_a_steward_writes_to_the_stewardship_and_all_read_it(self, habitat):
+        async with habitat() as h:
+            assert (await run(h.ada, "echo fair > /stewardship/law")).exit_code == 0
+            assert await printed(h.bo, "cat /stewardship/law") == "fair\n"
+            for attempt in ("echo x >> /stewardship/law", "touch /stewardship/new", "rm -f /stewardship/law"):
+                assert (await run(h.bo, attempt)).exit_code == 1, attempt
+            assert (await run(h.ada, 'village-authority grant bo steward "keep the library"')).exit_code == 0
+            assert (await run(h.bo, "echo x >> /stewardship/law && touch /stewardship/new")).exit_code == 0
+            job = await run(h.bo, long_sleep(), wait=0)
+            await run(h.ada, "village-authority revoke bo steward enough")
+            assert (await run(h.bo, "echo x >> /stewardship/new")).exit_code == 1
+            assert [(one.id, one.state) for one in await h.bo.ended()] == [(job.id, "revoked")]
+
+    async def test_the_village_commands_act_as_their_caller(self, habitat):
+        async with habitat() as h:
+            await run(h.bo, "echo 'the mill turns' | village-board post -; village-memory remember heron by the weir")
+            last = (await printed(h.ada, "village-board read -n 1")).strip()
+            assert "-bo" in last
+            assert "the mill turns" in last
+            assert "heron by the weir" in await printed(h.bo, "village-memory search heron")
+            assert "weir" not in await printed(h.ada, "village-memory search heron")
+            refused = await run(h.bo, "village-authority grant bo builder please")
+            assert (refused.exit_code, "Only the King" in str(refused.output)) == (1, True)
+            as_ada = await run(h.bo, f"HOME=/home/{h.ada_key} village-authority grant bo builder please")
+            assert as_ada.exit_code == 1
+            assert "builder" not in await printed(h.bo, "village-authority show | grep -e -bo")
+            assert (await run(h.bo, "village-gpu-inventory")).exit_code == 0

@@ -119,10 +119,11 @@ async def open_embedded(
     *,
     bubblewrap: Path | None = None,
     annexes: Mapping[Place, Annex] | None = None,
+    way: Way | None = None,
     watch_pull: PullWatcher = lambda resident, done, total: None,
     wrap: Callable[[str, httpx.AsyncBaseTransport], httpx.AsyncBaseTransport] = lambda name, transport: transport,
 ) -> AsyncIterator[Embedded]:
-    """Opens the databases, and starts nothing. With `annexes` and `wrap`, a test adds a place or a fault."""
+    """Opens the databases, and starts nothing. `annexes`, `way` and `wrap` are for tests."""
     settings, layout = configuration.settings, configuration.layout
     layout.check_whole()
     keyring, apps = Keyring(layout.secrets), dict[str, FastAPI]()
@@ -161,7 +162,7 @@ async def open_embedded(
         )
         # The local policy comes with `apply`, so that a mistake in it does not block `status` or `pause`.
         rules = Rules(settings, load_policy(), Wording(bundled("config")))
-        runner = Runner(rules, surroundings, neighbours, keyring.token, Way(), watch_pull=watch_pull)
+        runner = Runner(rules, surroundings, neighbours, keyring.token, way or Way(), watch_pull=watch_pull)
         stack.push_async_callback(runner.close)
         layout.mark_founded()
         keyring.publish(

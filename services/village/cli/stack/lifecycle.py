@@ -31,6 +31,7 @@ from village.runner.schemas import Plan, Status
 
 HEALTH_SECONDS = 180
 _STARTS_OF_A_LOOP = 5
+_COMPOSED = "io.podman.compose.project"
 
 
 def up(env: Path, *, check_lanes: bool = True, install: bool = False, ignore_units: bool = False) -> Configuration:
@@ -159,6 +160,9 @@ def _start_compose(stack: Stack, compose: Compose) -> None:
 
 
 def _start_units(stack: Stack, units: Units, wanted: dict[str, str]) -> None:
+    # `village revive` may have started them under compose.
+    if strays := [one["Name"] for one in containers_of(stack.name).values() if _COMPOSED in one["Config"]["Labels"]]:
+        output_of("podman", "rm", "--force", *strays)
     changed = units.become(wanted)
     say(f"Changed: {', '.join(changed)}." if changed else "The units are up to date.")
     if outdated := _outdated(stack):

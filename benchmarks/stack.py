@@ -1,0 +1,76 @@
+"""An idle stack with every service: its memory, and the round trip of a command."""
+
+import asyncio
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from benchmarks.driving import Figure, free_port, village
+from village.cli.reaching import reach
+from village.cli.stack.cdi import spec_findings
+from village.cli.stack.podman import containers_of
+from village.cli.stack.preflight import podman_host, unenforceable_limits
+from village.core.configuration import load_configuration
+from village.core.settings import key_for
+from village.sandbox.schemas import NewJob
+
+NAME = "bench-village"
+COMMANDS = 300
+_PODMANS_HELPERS = ("pasta", "aardvark-dns", "rootlessport")
+
+
+def memory_mib(stack: str) -> float:
+    """The proportional set size of each container's processes and monitor, and of Podman's network helpers."""
+    monitors = [psutil.Process(one["State"]["ConmonPid"]) for one in containers_of(stack).values()]
+    processes = {process for monitor in monitors for process in (monitor, *monitor.children(recursive=True))}
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if Path((process.cmdline() or [""])[0]).name.startswith(_PODMANS_HELPERS):
+                processes.add(process)
+    # Only the root of Podman's user namespace may read those of a subordinate id.
+    files = [f"/proc/{process.pid}/smaps_rollup" for process in processes]
+    read = subprocess.run(["podman", "unshare", "cat", *files], capture_output=True, text=True, check=False)
+    sizes = [int(line.split()[1]) for line in read.stdout.splitlines() if line.startswith("Pss:")]
+    assert "denied" not in read.stderr, read.stderr
+    return sum(sizes) / 1024
+
+
+def measure() -> Iterator[Figure]:
+    folder = Path(tempfile.mkdtemp(prefix="village-bench-", dir="/var/tmp"))
+    keys = dict.fromkeys(map(key_for, unenforceable_limits(podman_host() or {"cgroupControllers": []})), 0)
+    keys |= {"VILLAGE_ROOT": "root", "VILLAGE_STACK_NAME": NAME, "VILLAGE_FORGE": True}
+    keys |= {"VILLAGE_NURSERY": next(spec_findings()).verdict == "ok"}
+    keys |= {"MEMORY_PORT": free_port(), "VILLAGE_WEBUI_PORT": free_port()}
+    keys |= {f"OLLAMA_AGENT_1_{key}": "king" for key in ("NAME", "MODEL", "ROLE")}
+    keys |= {"OLLAMA_AGENT_1_URL": f"http://127.0.0.1:{free_port()}"}
+    (env := folder / ".env").write_text("".join(f"{key}={value}\n" for key, value in keys.items()))
+    try:
+        village("pause", "--env", env)
+        village("up", "--skip-lanes", "--env", env)
+        seconds = asyncio.run(_round_trips(env))
+        yield f"A command's round trip, median of {COMMANDS}", f"{statistics.median(seconds) * 1000:.1f} ms"
+        yield "The same, 95th percentile", f"{statistics.quantiles(seconds, n=20)[-1] * 1000:.1f} ms"
+        yield f"Memory of {len(containers_of(NAME))} idle containers", f"{memory_mib(NAME) * 2**20 / 1e6:.0f} MB"
+    finally:
+        village("down", "--env", env)
+        subprocess.run(["podman", "unshare", "rm", "-rf", folder], check=True)
+
+
+async def _round_trips(env: Path) -> list[float]:
+    """From the request on the habitat's socket to the answer, with the job stored and its output read."""
+    seconds = []
+    async with reach(load_configuration(env)) as clients:
+        sandbox = clients.sandbox.acting_as(clients.keyring.token("01"))
+        for number in range(COMMANDS):
+            started = time.perf_counter()
+            job = await sandbox.run(NewJob(command=f"echo {number}"))
+            seconds.append(time.perf_counter() - started)
+            assert str(job.output) == f"{number}\n"
+            await asyncio.sleep(0.05)
+    return seconds

@@ -1,0 +1,104 @@
+"""Hosts that cannot run the stack, as a mock of Podman describes them."""
+
+import json
+import os
+
+import pytest
+import yaml
+
+from village.cli.stack.cdi import spec_findings
+from village.cli.stack.preflight import findings_before_start
+from village.core.configuration import load_configuration
+
+MAPPED = [{"size": 1}, {"size": 65536}]
+GOOD = {"cgroupControllers": ["memory", "pids"], "idMappings": {"uidmap": MAPPED, "gidmap": MAPPED}}
+
+
+@pytest.fixture
+def programs(tmp_path):
+    (folder := tmp_path / "bin").mkdir()
+    return folder
+
+
+def mock_host(programs, version="5.4.2", **host):
+    answers = f"case $1 in --version) echo podman version {version};; info) echo '{json.dumps(GOOD | host)}';; esac"
+    for name, script in {"podman": answers, "systemctl": "true"}.items():
+        (programs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (programs / name).chmod(0o755)
+
+
+@pytest.fixture
+def failures(site, programs, monkeypatch):
+    monkeypatch.setenv("PATH", str(programs))
+    monkeypatch.setattr(os, "geteuid", lambda: 4321)
+    mock_host(programs)
+
+    def failures(**keys):
+        found = findings_before_start(load_configuration(site.settle(ada=[]).set(VILLAGE_WEBUI_PORT=1, **keys).env))
+        return "\n".join(
+            f"{one.text}: {one.remedy}" for one in found if one.verdict == "FAIL" and "port 1 " not in one.text
+        )
+
+    return failures
+
+
+@pytest.mark.parametrize("command", [["up"], ["install"], ["doctor", "--stack"]])
+@pytest.mark.parametrize(("version", "words"), [(None, "podman is not installed"), ("4.3.1", "4.3.1 is too old")])
+def test_no_podman_or_an_old_one_is_named_and_nothing_is_made(site, programs, command, version, words):
+    if version:
+        mock_host(programs, version)
+    said = site.settle(ada=[]).cli(*command, status=1, PATH=programs).stdout
+    assert words in said
+    assert "sudo apt install podman" in said
+    assert not site.root.exists()
+
+
+@pytest.mark.parametrize("command", ["down", "audit", "build"])
+def test_the_other_commands_say_so_too(site, programs, command):
+    assert "podman is not installed" in site.settle(ada=[]).cli(command, status=1, PATH=programs).stderr
+
+
+def test_a_good_host_passes(failures):
+    assert failures() == ""
+
+
+def test_missing_ids_and_controllers_are_named(failures, programs):
+    mock_host(programs, idMappings={"uidmap": MAPPED[:1], "gidmap": MAPPED[:1]}, cgroupControllers=["pids"])
+    assert "usermod --add-subuids" in failures()
+    assert "Set VILLAGE_SERVICE_MEMORY_MIB=0, VILLAGE_HABITAT_MEMORY_MIB=0, or" in failures()
+    assert "cgroup" not in failures(VILLAGE_SERVICE_MEMORY_MIB=0, VILLAGE_HABITAT_MEMORY_MIB=0)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"VILLAGE_ROOT": "/usr/share"}, "/usr/share belongs to root: sudo chown -R"),
+        ({"VILLAGE_ROOT": "a:b"}, "no colon"),
+        ({"VILLAGE_SCHEDULER": "rounds"}, "VILLAGE_SCHEDULER=free"),
+        ({"VILLAGE_COMMONS_DISKS": "big=/no/such/disk"}, "the disk big is not at /no/such/disk"),
+        ({"VILLAGE_CA_BUNDLE": "gone.pem"}, "Correct VILLAGE_CA_BUNDLE"),
+        ({"HTTPS_PROXY": "localhost:3128"}, "HTTPS_PROXY is on the host's loopback"),
+        ({"OLLAMA_AGENT_1_API_TOKEN": "${PATH}"}, "OLLAMA_AGENT_1_API_TOKEN: the value comes from this shell"),
+    ],
+)
+def test_a_setting_that_containers_cannot_follow_is_named(failures, keys, words):
+    assert words in failures(**keys)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({}, "has nvidia.com/gpu=all"),
+        ({"kind": "amd.com/gpu"}, "there is none for NVIDIA"),
+        ({"cdiVersion": "1.0.0"}, "Change cdiVersion in that file to 0.7.0"),
+        ({"devices": [{"name": "0"}]}, "no device named all"),
+        ({"devices": None}, "cannot be read"),
+        ({"containerEdits": {"mounts": [{"hostPath": "/usr/lib/libcuda.so.1.2.3"}]}}, "libcuda.so.1.2.3, which is not"),
+    ],
+)
+def test_a_cdi_spec_is_judged(failures, tmp_path, changes, words):
+    device = {"name": "all", "containerEdits": {"deviceNodes": [{"path": "/dev/nvidia0", "hostPath": "/dev/zero"}]}}
+    spec = {"cdiVersion": "0.7.0", "kind": "nvidia.com/gpu", "devices": [device]} | changes
+    (tmp_path / "nvidia.yaml").write_text(yaml.safe_dump(spec))
+    (finding,) = spec_findings((tmp_path,))
+    assert (finding.verdict, words in finding.text + finding.remedy) == ("FAIL" if changes else "ok", True)

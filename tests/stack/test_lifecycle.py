@@ -1,0 +1,137 @@
+import socket
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import httpx
+import pytest
+
+from benchmarks.stack import memory_mib
+from tests.stack.support import podman
+from tests.support import bash, free_port, post, remember, wait_until
+from village.cli.stack.systemd import Units
+from village.lanes.scripted import Script
+
+
+def chatter(name):
+    replies = [
+        one for n in range(500) for one in (post(f"{name} {n}"), remember(f"{name} {n}"), bash(f"echo {n} >> log"))
+    ]
+    return Script(replies=replies, seconds=0.2)
+
+
+def assert_nothing_doubled(site):
+    site.cli("verify")
+    turns, events = site.lines("turns"), site.lines("events")
+    said = [turn["action"]["message"] for turn in turns if turn["outcome"] == "ok" and "message" in turn["action"]]
+    assert sorted(event["data"]["text"] for event in events if event["kind"] == "board.posted") == sorted(said)
+    for log in (site.root / "sandbox/homes").glob("*"):
+        lines = podman("unshare", "cat", log / "log").split()
+        assert len(lines) == len(set(lines))
+
+
+def are_back(site, killed):
+    healthy = {
+        name: one["Id"] for name, one in site.containers().items() if one["State"]["Health"]["Status"] == "healthy"
+    }
+    return all(healthy.get(name, old) != old for name, old in killed.items())
+
+
+def test_a_village_goes_from_embedded_to_the_stack_and_back(fresh):
+    step = "echo {0} >> diary; echo {0} >> /commons/diary; echo {0} >> /stewardship/diary; cat diary /*/diary | xargs"
+    fresh.settle(ada=[bash(step.format(1)), remember("the heron is grey")]).cli("run", "--turns", 2)
+    fresh.settle(ada=[]).lane.decide = lambda request: bash(step.format(2))
+    fresh.cli("up")
+    wait_until(lambda: "1 2 1 2 1 2" in fresh.shown_to("ada"))
+    assert "running in the stack" in fresh.cli("run", "--turns", 1, status=1).stderr
+    fresh.cli("down")
+    assert fresh.containers() == {}
+    fresh.lane.decide = lambda request: bash(step.format(3) + "; village-memory search heron")
+    fresh.cli("run", "--turns", 1)
+    last = fresh.lines("turns")[-1]["result"]
+    assert "1 2 3 1 2 3 1 2 3" in last
+    assert "the heron is grey" in last
+    fresh.cli("verify")
+    ways = [event["data"]["way"] for event in fresh.lines("events") if event["kind"] == "village.started"]
+    assert ways == ["embedded", "stack", "embedded"]
+
+
+def test_units_bring_back_every_killed_container_and_lose_nothing(fresh):
+    fresh.settle(ada=chatter("ada"), bo=chatter("bo")).set(MEMORY_WRITES_PER_HOUR=0).cli("install")
+    fresh.cli("audit")
+    for services in (["runner"], ["commons"], ["habitat", "memory"], list(fresh.containers())):
+        fresh.wait_for_turns(6)
+        before = fresh.containers()
+        podman("kill", *(before[name]["Id"] for name in services))
+        wait_until(partial(are_back, fresh, {name: before[name]["Id"] for name in services}))
+    fresh.wait_for_turns(6)
+    fresh.cli("down")
+    assert fresh.containers() == {}
+    assert_nothing_doubled(fresh)
+
+
+def test_installing_again_changes_only_what_differs_and_uninstalling_keeps_the_data(fresh):
+    fresh.settle(ada=[post("hello")]).cli("up")
+    fresh.cli("install")
+    before = {name: one["Id"] for name, one in fresh.containers().items()}
+    assert "The units are up to date." in fresh.cli("install").stdout
+    said = fresh.set(VILLAGE_WEBUI_PORT=(port := free_port())).cli("install").stdout
+    assert "Changed: test-fresh-observatory.container." in said
+    assert [name for name, one in fresh.containers().items() if one["Id"] != before[name]] == ["observatory"]
+    assert "01-ada" in httpx.get(f"http://127.0.0.1:{port}", trust_env=False).text
+    fresh.cli("uninstall")
+    assert (fresh.containers(), Units(fresh.name).installed()) == ({}, {})
+    assert "hello" in fresh.cli("events").stdout
+
+
+def test_the_second_way_back_starts_what_systemd_did_not_and_keeps_a_pause(fresh):
+    fresh.settle(ada=chatter("ada")).cli("install")
+    listed = subprocess.run("crontab -l", shell=True, capture_output=True, text=True)
+    if listed.returncode == 127:
+        pytest.skip("cron is not installed")
+    (line,) = [line for line in listed.stdout.splitlines() if line.endswith(fresh.name)]
+    fresh.cli("pause")
+    fresh.cli("down")
+    command = line.removeprefix("@reboot ").replace(r"\%", "%").replace(" revive ", " revive --patience 0 ")
+    subprocess.run(command, shell=True, check=True, env={"HOME": str(Path.home())})
+    (status,) = fresh.lines("status", "--json")
+    assert (status["running"], status["paused"]) == (True, True)
+    fresh.cli("up")
+    assert all(
+        one["Config"]["Labels"]["PODMAN_SYSTEMD_UNIT"].startswith(fresh.name) for one in fresh.containers().values()
+    )
+    fresh.cli("uninstall")
+    assert fresh.name not in subprocess.run(["crontab", "-l"], capture_output=True, text=True).stdout
+
+
+def test_the_idle_stack_is_small(shared):
+    assert 100 < memory_mib(shared.name) * 2**20 / 1e6 <= 700
+
+
+def test_what_stands_in_the_way_is_named_and_nothing_is_left_half_started(fresh, shared):
+    def refusal(**keys):
+        before = dict(fresh.keys)
+        said = [fresh.set(**keys).cli(*command, status=1) for command in (["doctor", "--stack"], ["up"], ["install"])]
+        fresh.keys = before
+        assert (fresh.containers(), Units(fresh.name).installed()) == ({}, {})
+        return [one.stdout + one.stderr for one in said]
+
+    fresh.settle(ada=[])
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert all("VILLAGE_WEBUI_PORT" in said for said in refusal(VILLAGE_WEBUI_PORT=taken.getsockname()[1]))
+    assert all("does not answer" in said for said in refusal(OLLAMA_AGENT_1_URL=f"http://127.0.0.1:{free_port()}"))
+    with shared.guest("test-lane", f"{shared.name}-gateway", "python3", "-m", "http.server") as address:
+        assert all("containers cannot reach" in said for said in refusal(OLLAMA_AGENT_1_URL=f"http://{address}:8000"))
+    assert all("/usr/share belongs to root" in said for said in refusal(VILLAGE_ROOT="/usr/share"))
+    assert all("VILLAGE_STACK_NAME" in said for said in refusal(VILLAGE_STACK_NAME=shared.name))
+    assert shared.is_running()
+
+
+def test_a_container_that_cannot_start_takes_the_others_down_with_it(fresh):
+    fresh.settle(ada=[]).cli("pause")
+    (fresh.root / "run/tools/api.sock").mkdir(parents=True)
+    said = fresh.cli("up", status=1).stderr
+    assert "The tools did not become healthy" in said
+    assert "Is a directory" in said
+    assert fresh.containers() == {}
+    assert fresh.name not in podman("network", "ls")
