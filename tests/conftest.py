@@ -5,7 +5,7 @@ import pytest
 
 from village.cli.first_run.programs import provide_bubblewrap
 
-pytest.register_assert_rewrite("tests.support", "tests.sandbox.contract", "tests.stack.support")
+pytest.register_assert_rewrite("tests.support", "tests.sandbox.contract", "tests.stack.support", "tests.stack.real")
 
 from tests.support import Site  # noqa: E402
 

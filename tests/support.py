@@ -57,8 +57,8 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+def wait_until(condition, patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)

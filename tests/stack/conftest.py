@@ -13,7 +13,10 @@ from village.cli.stack.preflight import podman_host
 NUMBERS = itertools.count(10)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    # First, so that on a fresh host it is compose that builds the images.
+    items.sort(key=lambda item: item.path.name != "test_plain_compose.py")
     for item in items:
         if Path(__file__).parent in item.path.parents:
             item.add_marker(pytest.mark.stack)

@@ -1,0 +1,48 @@
+"""The two halves of a test that needs its host rebooted between them, which .ci/stack does with update_host.sh."""
+
+from collections import Counter
+
+from tests.stack.real import Starter
+from tests.stack.support import clear_away
+from tests.support import wait_until
+from village.cli.reaching import is_running
+from village.cli.stack.podman import containers_of
+from village.core.configuration import load_configuration
+from village.core.files import cache_folder, private_folder
+
+FOLDER = cache_folder() / "tests/reboot"
+VILLAGE = Starter(FOLDER, "test-reboot")
+
+
+def test_before_the_reboot():
+    private_folder(FOLDER)
+    VILLAGE.init()
+    VILLAGE.cli("install")
+    VILLAGE.wait_for_decisions("king", "explorer", "artisan")
+    VILLAGE.save_memory()
+    VILLAGE.cli("pause", "artisan")
+    for record in ("events", "turns"):
+        (FOLDER / record).write_text(VILLAGE.cli(record))
+
+
+def test_after_the_reboot(request):
+    request.addfinalizer(lambda: clear_away(VILLAGE.env, FOLDER))
+    wait_until(lambda: is_running(load_configuration(VILLAGE.env).layout), patience=150)
+    events = VILLAGE.lines("events")
+    (rebooted,) = [event["seq"] for event in events if event["kind"] == "environment.rebooted"]
+    VILLAGE.wait_for_decisions("king", "explorer", after=max(turn["id"] for turn in VILLAGE.lines("turns")))
+    units = {one["Config"]["Labels"]["PODMAN_SYSTEMD_UNIT"] for one in containers_of(VILLAGE.name).values()}
+    assert all(unit.startswith(VILLAGE.name) for unit in units)
+    VILLAGE.cli("audit")
+    assert VILLAGE.count_saved_memories() == 1
+    VILLAGE.cli("down")
+
+    VILLAGE.cli("verify")
+    assert VILLAGE.cli("events").startswith((FOLDER / "events").read_text())
+    assert set((FOLDER / "turns").read_text().splitlines()) < set(VILLAGE.cli("turns").splitlines())
+    events = VILLAGE.lines("events")
+    steps = Counter((event["kind"], event["cause"]) for event in events if (event["cause"] or "").startswith("turn:"))
+    assert max(count for (kind, _), count in steps.items() if not kind.startswith("environment.")) == 1
+    assert "03-artisan" not in {event["actor"] for event in events[rebooted:] if event["kind"] == "turn.decided"}
+    (update,) = [event for event in events if event["kind"] == "environment.updated"]
+    assert (update["seq"] < rebooted, update["data"]["packages"] > 0, update["data"]["rebooting"]) == (True,) * 3
