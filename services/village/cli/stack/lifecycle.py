@@ -52,12 +52,15 @@ def up(env: Path, *, check_lanes: bool = True, install: bool = False, ignore_uni
             if install and not was_installed:
                 stop(configuration)
                 was_up = False
-            asyncio.run(_apply(configuration))
+            if not was_up:
+                asyncio.run(_apply(configuration))
             if install or (was_installed and not ignore_units):
                 _start_units(stack, units, quadlet.units(stack) | ollama_unit.lasting_unit(configuration))
             else:
                 _start_compose(stack, compose)
             wait_until_healthy(stack)
+            if was_up:  # only now, since a part of it may have been down
+                asyncio.run(_apply(configuration))
         except BaseException:
             if not was_up:
                 stop(configuration)
