@@ -24,7 +24,7 @@ def assert_nothing_doubled(site):
     site.cli("verify")
     turns, events = site.lines("turns"), site.lines("events")
     said = [turn["action"]["message"] for turn in turns if turn["outcome"] == "ok" and "message" in turn["action"]]
-    assert sorted(event["data"]["text"] for event in events if event["kind"] == "board.posted") == sorted(said)
+    assert sorted(event["data"]["message"] for event in events if event["kind"] == "board.posted") == sorted(said)
     for log in (site.root / "sandbox/homes").glob("*"):
         lines = podman("unshare", "cat", log / "log").split()
         assert len(lines) == len(set(lines))

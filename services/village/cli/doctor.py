@@ -117,12 +117,13 @@ async def _examine_lane(configuration: Configuration, resident: ResidentSettings
         return [*findings, Finding("ok", "model present"), *model_findings(resident, facts)]
     except Unreachable:
         if settings.serve_ollama and is_loopback(resident.url) and not is_running(configuration.layout):
-            return [Finding("warn", "not tested", "`village run` serves this lane. Run `doctor` again while it does.")]
+            when = "`village run` and `village up` serve this lane. Run `doctor` again while one does."
+            return [Finding("warn", "not tested", when)]
         failure = Finding("FAIL", "unreachable", unreachable_remedy(host, resident))
     except ModelMissing:
         pulls = settings.pull_models and resident.api_type == "ollama"
         how = (
-            f"`village run` pulls it, as does `ollama pull {resident.model}`."
+            f"The village pulls it when it starts, as does `ollama pull {resident.model}`."
             if pulls
             else remedy("model_missing", resident)
         )

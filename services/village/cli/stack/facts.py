@@ -1,6 +1,7 @@
 """What the audit compares, in one form for a declared service and for a running container."""
 
 import os
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -34,6 +35,11 @@ def _network(name: str, internal: bool, options: dict[str, str]) -> str:
     return f"{name} ({'internal' if internal else 'isolated' if options.get('isolate') == 'strict' else 'open'})"
 
 
+def _mode(text: str) -> str:
+    """Spells out a range of relayed ports, which is how compose is given them by hand."""
+    return re.sub(r"(\d+)-(\d+)", lambda ends: ",-T,".join(map(str, range(int(ends[1]), int(ends[2]) + 1))), text)
+
+
 def _limits(memory_mib: int, pids: int, cpus: float) -> list[str]:
     bounds = {"memory_mib": memory_mib, "pids": pids, "cpus": cpus}
     return [f"{name}={bound:.10g}" for name, bound in bounds.items() if bound > 0]
@@ -52,7 +58,7 @@ def declared_facts(service: Service, stack: Stack) -> Facts:
         devices=sorted(service.devices),
         mounts=sorted(_mount(mount.source, mount.target, mount.options) for mount in service.volumes),
         networks=sorted(_network(one.name, one.internal, one.driver_opts) for one in networks)
-        or [service.network_mode or ""],
+        or [_mode(service.network_mode or "")],
         ports=sorted(port.replace("[", "").replace("]", "") for port in service.ports),
         image_digest=f"sha256:{images[0]['Id']}" if images else f"{service.image}, which is not built",
         limits=_limits(service.memory_mib, service.pids_limit, service.cpus),
@@ -72,7 +78,7 @@ def _split_flag(word: str) -> list[str]:
 def actual_facts(container: Inspection, declared: Service) -> Facts:
     config, host = container["Config"], container["HostConfig"]
     joined = inspect("network", *container["NetworkSettings"]["Networks"]) if host["NetworkMode"] == "bridge" else []
-    modes = [mode for mode in _flags(container, "--network", "--net") if mode.startswith(host["NetworkMode"])]
+    modes = [_mode(mode) for mode in _flags(container, "--network", "--net") if mode.startswith(host["NetworkMode"])]
     security = {*(host["SecurityOpt"] or ()), *_flags(container, "--security-opt")}
     # A mount also inherits nosuid from the host's disk, which is no fault.
     wanted = {mount.target: set(mount.options) for mount in declared.volumes}
