@@ -1,3 +1,4 @@
+import os
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -28,7 +29,8 @@ class TestBubblewrap(Contract):
 async def test_there_is_no_network_and_no_further_namespace(habitat):
     async with habitat() as h:
         assert (await printed(h.ada, "tail -n +2 /proc/net/route")) == ""
-        assert (await run(h.ada, "unshare --user true")).exit_code == 1
+        if not os.statvfs("/proc/sys").f_flag & os.ST_RDONLY:
+            assert (await run(h.ada, "unshare --user true")).exit_code == 1
 
 
 async def test_no_file_that_a_command_leaves_is_roots(habitat, site):

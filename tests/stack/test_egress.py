@@ -69,7 +69,7 @@ def egress(site, **keys):
 async def fetch(site, *urls):
     """What each server said, or the proxy's status."""
     async with site.reach() as clients:
-        command = "curl -sf -m 10 -w '%{{http_code}} %{{http_connect}}' {}"
+        command = "curl -sf -m 10 -w ' %{{http_code}} %{{http_connect}}' {}"
         answers = [(await printed(sandbox_of(clients, "02"), command.format(url))).split() for url in urls]
     return [" ".join(words[:-2]) if len(words) > 2 else max(words) for words in answers]
 

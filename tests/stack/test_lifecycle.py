@@ -42,7 +42,8 @@ def test_a_village_goes_from_embedded_to_the_stack_and_back(fresh):
     fresh.settle(ada=[bash(step.format(1)), remember("the heron is grey")]).cli("run", "--turns", 2)
     fresh.settle(ada=[]).lane.decide = lambda request: bash(step.format(2))
     fresh.cli("up")
-    wait_until(lambda: "1 2 1 2 1 2" in fresh.shown_to("ada"))
+    wait_until(lambda: len(fresh.requests("ada")) > 3)
+    assert "1 2 1 2 1 2" in fresh.lines("turns")[2]["result"]
     assert "running in the stack" in fresh.cli("run", "--turns", 1, status=1).stderr
     fresh.cli("down")
     assert fresh.containers() == {}

@@ -25,7 +25,7 @@ SCRATCH_BYTES = 256 * 2**20
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # The rest of /etc can hold credentials, such as those of a package index.
 _FROM_ETC = ("alternatives", "ld.so.cache", "localtime", "os-release", "terminfo", "python3*", "java*", "perl", "magic")
-_ISOLATION = "--unshare-all --unshare-user --disable-userns --cap-drop ALL --die-with-parent --new-session --clearenv"
+_ISOLATION = "--unshare-all --unshare-user --cap-drop ALL --die-with-parent --new-session --clearenv"
 _PROBE = Command(0, "probe-probe", INNER_UID, "true", Limits(processes=64))
 
 
@@ -130,6 +130,8 @@ class Bubblewrap:
 
     def _arguments(self, command: Command, binds: list[_Bind], etc: dict[int, str]) -> list[str]:
         arguments = [*_ISOLATION.split(), "--uid", str(INNER_UID), "--gid", str(INNER_UID), "--hostname", "habitat"]
+        # Bubblewrap does this through /proc/sys, which is read-only when the host is itself a container.
+        arguments += [] if os.statvfs("/proc/sys").f_flag & os.ST_RDONLY else ["--disable-userns"]
         arguments += [*self._system, *self._masks, "--proc", "/proc", "--dev", "/dev"]
         for descriptor, path in etc.items():
             arguments += ["--perms", "0444", "--file", str(descriptor), path]

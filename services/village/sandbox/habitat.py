@@ -43,6 +43,7 @@ class UnixHabitat:
                     await asyncio.to_thread(hand_over, folder, os.geteuid(), gid, shared=True)
             for disk in folders.disks.values():
                 if (status := disk.stat()).st_uid == os.geteuid() and not status.st_mode & stat.S_IWOTH:
+                    os.chown(disk, -1, os.getegid())  # the kernel drops the setgid bit for a group that is not ours
                     disk.chmod(0o2775)
                     os.chown(disk, -1, COMMONS_GID)
         except OSError as error:

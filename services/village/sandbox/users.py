@@ -20,7 +20,8 @@ COMMONS_GID = 1001
 STEWARDS_GID = 1002
 _MARKS = range(6000, 10000)
 _SCRATCH = ("/tmp", "/var/tmp", "/dev/shm")
-_PASSED_ON = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT")
+# Without `container`, Podman in the forge warns about the root mount in every command.
+_PASSED_ON = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "container")
 _LOOPBACK = "localhost,127.0.0.1"
 _SWEEPS = 20
 _LINGER_SECONDS = 1
