@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis_jsonschema import from_schema
 
 from tests.support import IDLE, of, outcomes
-from village.commons.schemas import BoardMessage
+from village.commons.schemas.board import BoardMessage
 from village.lanes.errors import UnusableReply
 from village.lanes.types import Reply
 from village.runner.replies import Actions

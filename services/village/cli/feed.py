@@ -10,7 +10,7 @@ from rich.text import Text
 from village.authority.schemas import Granted, Revoked
 from village.cli.clients import Clients
 from village.cli.output import console
-from village.commons.schemas import Event
+from village.commons.schemas.journal import Event
 from village.core.ids import ENVIRONMENT, key_of
 from village.core.text import one_line, printable, shorten
 from village.runner.schemas import (

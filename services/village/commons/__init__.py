@@ -1,1 +1,1 @@
-"""The journal and the Board."""
+"""The journal, the Board, and what residents make together: tasks, teams and artifacts."""

@@ -2,8 +2,10 @@ from typing import Annotated
 
 from fastapi import FastAPI, Query
 
-from village.commons.schemas import BoardView, Delivery, EventPage, Head, NewPost, Post, Receipt
+from village.commons.schemas.board import BoardView, NewPost, Post
+from village.commons.schemas.journal import Delivery, EventPage, Head, Receipt
 from village.commons.service import Commons
+from village.commons.society_routes import artifact_routes, notice_routes, work_routes
 from village.core.app import AReader, AWriter, PageSize, Position, RequestOrigin, only, service_app
 from village.core.database import MAX_ROW_ID
 from village.core.tokens import Caller
@@ -49,4 +51,6 @@ def create_app(commons: Commons) -> FastAPI:
     async def receive_events(service: Annotated[Caller, only("service")], delivery: Delivery) -> Receipt:
         return Receipt(received=await commons.journal.receive(service.id, delivery.entries))
 
+    for routes in (work_routes, artifact_routes, notice_routes):
+        app.include_router(routes(commons))
     return app

@@ -1,13 +1,15 @@
-"""The Board: posts to everyone, and direct messages."""
+"""The Board: posts to everyone or to a room, and direct messages."""
 
 import json
 from itertools import zip_longest
 
 from village.commons import journal
-from village.commons.schemas import BoardPosted, BoardView, NewPost, Post
+from village.commons.schemas.board import BoardPosted, BoardView, NewPost, Post
+from village.commons.schemas.rooms import ROOM_MARK
 from village.core.client import Origin
 from village.core.database import Connection, Database, Row, insert, next_id
 from village.core.errors import Conflict, Damaged, Refused
+from village.core.events import Draft
 from village.core.ids import EVERYONE, key_of
 from village.core.surroundings import Surroundings
 from village.core.text import one_line, shorten
@@ -15,6 +17,13 @@ from village.core.tokens import Caller
 
 _POSTS = "SELECT id, author, recipient, body FROM posts JOIN events USING (seq)"
 _MOST_COUNTED = 1000
+_MY_ROOMS = """SELECT json_extract(body, '$.name') FROM items, json_each(body, '$.members') AS member
+    WHERE kind = 'room' AND member.value = :me"""
+
+
+def add_post(db: Connection, draft: Draft, request_key: str | None = None) -> None:
+    keys = {"author": key_of(draft.actor), "recipient": key_of(draft.data["to"])}
+    insert(db, "posts", id=draft.data["post"], seq=journal.append(db, draft), request_key=request_key, **keys)
 
 
 class Board:
@@ -29,11 +38,14 @@ class Board:
                 if (post := self._post(earlier)).message != new.message:
                     raise Conflict("That Idempotency-Key was used for another post. Send a new key.")
                 return post
-            number, at, to = next_id(db, "posts"), self._surroundings.now(), self._recipient(author, new.to)
-            salt = None if to == EVERYONE else self._surroundings.entropy.salt(f"post:{number}")
+            number, at, to = next_id(db, "posts"), self._surroundings.now(), self._recipient(db, author, new.to)
+            salt = (
+                None
+                if to == EVERYONE or to.startswith(ROOM_MARK)
+                else self._surroundings.entropy.salt(f"post:{number}")
+            )
             data = BoardPosted(post=number, to=to, message=new.message, salt=salt)
-            seq = journal.append(db, data.draft(at, author.id, origin.cause, "private" if salt else "public"))
-            insert(db, "posts", id=number, seq=seq, author=author.key, recipient=key_of(to), request_key=origin.key)
+            add_post(db, data.draft(at, author.id, origin.cause, "private" if salt else "public"), origin.key)
             return Post(id=number, at=at, author=author.id, to=to, message=new.message)
 
         return await self._database.write(store)
@@ -45,7 +57,7 @@ class Board:
         asked = {"me": reader.key, "after": after, "limit": limit, "read": read_up_to, "most": unread_limit}
         visible = "id > :after"
         if reader.kind == "resident":
-            visible += f" AND (+recipient IN ('{EVERYONE}', :me) OR +author = :me)"
+            visible += f" AND (+recipient IN ('{EVERYONE}', :me) OR +author = :me OR +recipient IN ({_MY_ROOMS}))"
         if read_up_to is not None:
             visible += " AND NOT (recipient = :me AND id > :read)"
         if not own:
@@ -76,9 +88,13 @@ class Board:
                     continue
             raise Damaged(f"{self._database.path}: post {number} differs from the journal.")
 
-    def _recipient(self, author: Caller, typed: str) -> str:
-        if typed.strip().lower() == EVERYONE:
+    def _recipient(self, db: Connection, author: Caller, typed: str) -> str:
+        if (name := typed.strip().lower()) == EVERYONE:
             return EVERYONE
+        if name.startswith(ROOM_MARK):
+            if author.kind == "resident" and name not in [row[0] for row in db.execute(_MY_ROOMS, {"me": author.key})]:
+                raise Refused(f"You are not in {shorten(one_line(name), 40)!r}. Join it first, or write to everyone.")
+            return name
         peer = self._surroundings.directory.find(typed)
         if peer is None or peer.kind != "resident" or peer.retired:
             raise Refused(f"No resident is called {shorten(one_line(typed), 40)!r}. Use a peer's id, or everyone.")

@@ -1,6 +1,22 @@
+import re
 from collections.abc import AsyncIterator, Sequence
 
-from village.commons.schemas import BoardView, Delivery, Event, EventPage, Head, NewPost, Post, Receipt
+from village.commons.schemas.agenda import Agenda, AnItem, Interest, Page
+from village.commons.schemas.artifacts import (
+    Artifact,
+    ArtifactAnswer,
+    NewAdoption,
+    NewArtifact,
+    NewVerification,
+    Retire,
+)
+from village.commons.schemas.board import BoardView, NewPost, Post
+from village.commons.schemas.journal import Delivery, Event, EventPage, Head, Receipt
+from village.commons.schemas.notices import Goal, Letter, NewGoal, NewMessage, Plan, Proposal, Signal, Transmit
+from village.commons.schemas.rooms import JoinRoom, LeaveRoom, Room
+from village.commons.schemas.tasks import AnyTaskOperation, TaskAnswer
+from village.commons.schemas.teams import AnySubtaskOperation, AnyTeamOperation, TeamAnswer
+from village.core.bundles import Bundle
 from village.core.client import Origin, ServiceClient
 from village.core.events import Draft, Numbered
 
@@ -22,6 +38,76 @@ class CommonsClient(ServiceClient):
     ) -> BoardView:
         query = {"after": after, "limit": limit, "own": own, "read_up_to": read_up_to, "unread_limit": unread_limit}
         return BoardView.model_validate_json(await self._call("GET", "/v1/board", query=query))
+
+    async def agenda(self, interest: Interest) -> Agenda:
+        return Agenda.model_validate_json(await self._call("POST", "/v1/agenda", interest))
+
+    async def all_of(self, kind: type[AnItem]) -> list[AnItem]:
+        """Oldest first."""
+        found: list[AnItem] = []
+        while True:
+            query = {"before": found[0].number if found else 0, "limit": PAGE}
+            page = Page[kind].model_validate_json(await self._call("GET", f"/v1/{kind.noun}s", query=query))  # type: ignore[valid-type]
+            found = page.items + found
+            if len(page.items) < PAGE:
+                return found
+
+    async def change_task(
+        self, operation: AnyTaskOperation | AnySubtaskOperation, lease_seconds: float, origin: Origin | None = None
+    ) -> TaskAnswer:
+        answer = await self._call("POST", "/v1/tasks", operation, query={"lease_seconds": lease_seconds}, origin=origin)
+        return TaskAnswer.model_validate_json(answer)
+
+    async def change_team(self, operation: AnyTeamOperation, origin: Origin | None = None) -> TeamAnswer:
+        return TeamAnswer.model_validate_json(await self._call("POST", "/v1/teams", operation, origin=origin))
+
+    async def change_room(self, operation: JoinRoom | LeaveRoom, origin: Origin | None = None) -> Room:
+        return Room.model_validate_json(await self._call("POST", "/v1/rooms", operation, origin=origin))
+
+    async def register(self, new: NewArtifact, origin: Origin | None = None) -> ArtifactAnswer:
+        return ArtifactAnswer.model_validate_json(await self._call("POST", "/v1/artifacts", new, origin=origin))
+
+    async def artifact(self, typed: str) -> Artifact:
+        if not re.fullmatch("A[0-9]+", name := typed.strip().upper()):  # anything else could change the route
+            raise Artifact.missing(typed)
+        return Artifact.model_validate_json(await self._call("GET", f"/v1/artifacts/{name}"))
+
+    async def files(self, artifact: Artifact) -> Bundle:
+        return Bundle.model_validate_json(await self._call("GET", f"/v1/artifacts/{artifact.id}/files"))
+
+    async def search_artifacts(self, query: str, limit: int) -> list[Artifact]:
+        answer = await self._call("GET", "/v1/artifacts/search", query={"query": query, "limit": limit})
+        return Page[Artifact].model_validate_json(answer).items
+
+    async def record_verification(
+        self, artifact: Artifact, new: NewVerification, origin: Origin | None = None
+    ) -> Artifact:
+        answer = await self._call("POST", f"/v1/artifacts/{artifact.id}/verifications", new, origin=origin)
+        return Artifact.model_validate_json(answer)
+
+    async def record_adoption(self, artifact: Artifact, path: str, origin: Origin | None = None) -> Artifact:
+        answer = await self._call(
+            "POST", f"/v1/artifacts/{artifact.id}/adoptions", NewAdoption(path=path), origin=origin
+        )
+        return Artifact.model_validate_json(answer)
+
+    async def retire(self, new: Retire, origin: Origin | None = None) -> Artifact:
+        return Artifact.model_validate_json(await self._call("POST", "/v1/artifacts/retirements", new, origin=origin))
+
+    async def propose(self, plan: Plan, origin: Origin | None = None) -> Proposal:
+        return Proposal.model_validate_json(await self._call("POST", "/v1/proposals", plan, origin=origin))
+
+    async def transmit(self, new: Transmit, origin: Origin | None = None) -> Signal:
+        return Signal.model_validate_json(await self._call("POST", "/v1/signals", new, origin=origin))
+
+    async def send_letter(self, new: NewMessage) -> Letter:
+        return Letter.model_validate_json(await self._call("POST", "/v1/letters", new))
+
+    async def set_goal(self, new: NewGoal) -> Goal:
+        return Goal.model_validate_json(await self._call("POST", "/v1/goals", new))
+
+    async def clear_goal(self, goal: str | None = None) -> Goal:
+        return Goal.model_validate_json(await self._call("DELETE", "/v1/goals", query={"goal": goal}))
 
     async def events(self, after: int = 0, kinds: Sequence[str] = (), wait: float = 0) -> list[Event]:
         query = {"after": after, "limit": PAGE, "kind": list(kinds), "wait": wait}

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 
-from village.commons.schemas import Event, Head
+from village.commons.schemas.journal import Event, Head
 from village.core.database import Connection, Database, Row
 from village.core.errors import Conflict, Damaged
 from village.core.events import Draft, Numbered

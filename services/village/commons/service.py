@@ -2,9 +2,15 @@ import asyncio
 import logging
 from pathlib import Path
 
+from village.commons.artifacts import bundle_of
 from village.commons.board import Board
 from village.commons.journal import Journal
 from village.commons.mirror import Mirror
+from village.commons.schemas.artifacts import Artifact
+from village.commons.schemas.notices import Signal
+from village.commons.shelves import Shelves, check_against_journal
+from village.commons.signals import write_out
+from village.commons.society import Society
 from village.core.database import Database
 from village.core.surroundings import Surroundings
 
@@ -18,8 +24,13 @@ class Commons:
         self._database = Database(surroundings.layout.database("commons"), Path(__file__).parent / "migrations")
         self.journal = Journal(self._database)
         self.board = Board(self._database, surroundings)
+        self.society = Society(self._database, surroundings)
+
+    async def write_outbox(self, signals: list[Signal]) -> None:
+        await asyncio.to_thread(write_out, self.surroundings.layout.state("commons") / "outbox", signals)
 
     async def keep_mirror(self) -> None:
+        await self.write_outbox(await self.society.read(lambda shelves: shelves.select(Signal)))
         while True:
             try:
                 mirror = self._open_mirror()
@@ -39,9 +50,15 @@ class Commons:
         await self._database.check_file()
         await self._database.read(self.journal.verify)
         await self._database.read(self.board.verify)
+        await self.society.read(self._check_shelves)
 
     async def close(self) -> None:
         await self._database.close()
+
+    def _check_shelves(self, shelves: Shelves) -> None:
+        check_against_journal(shelves, self._database.path)
+        for artifact in shelves.select(Artifact):
+            bundle_of(shelves, artifact)
 
     def _open_mirror(self) -> Mirror:
         return Mirror(self.journal, self.surroundings.layout.state("commons") / "events.jsonl")

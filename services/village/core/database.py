@@ -57,6 +57,15 @@ class Database:
         row = self.row(sql, parameters)
         return row[0] if row else None
 
+    def glance(self, work: Callable[[Connection], T]) -> T:
+        """Several such look-ups, on one snapshot."""
+        with self._named_errors():
+            self._reader.execute("BEGIN")
+            try:
+                return work(self._reader)
+            finally:
+                self._reader.rollback()
+
     async def read(self, work: Callable[[Connection], T]) -> T:
         """For slow reads: in a thread, on one snapshot."""
 

@@ -56,6 +56,7 @@ class Directory:
         self._version: tuple[int, int] | None = None
         self._by_digest: dict[str, Caller] = {}
         self._by_key: dict[str, Caller] = {}
+        self._retired: set[str] = set()
 
     def identify(self, token: str) -> Caller:
         self._refresh()
@@ -73,6 +74,10 @@ class Directory:
         self._refresh()
         return sorted((one for one in self._by_key.values() if one.kind == "resident"), key=lambda one: one.retired)
 
+    def retired(self) -> set[str]:
+        self._refresh()
+        return self._retired
+
     def find(self, typed: str) -> Caller | None:
         """The resident, or the operator, that a name or an id means."""
         found = find_resident(typed, (resident.id for resident in self.residents()))
@@ -85,6 +90,7 @@ class Directory:
             callers = _CALLERS.validate_json(self.path.read_bytes())
             self._by_digest = {caller.token_digest: caller for caller in callers}
             self._by_key = {caller.key: caller for caller in callers}
+            self._retired = {caller.id for caller in callers if caller.retired}
             self._version = version
 
 

@@ -4,7 +4,8 @@ import asyncio
 import logging
 
 from village.commons.client import CommonsClient
-from village.commons.schemas import BoardPosted, Event
+from village.commons.schemas.board import BoardPosted
+from village.commons.schemas.journal import Event
 from village.core.errors import VillageError
 from village.core.ids import key_of
 from village.runner.roster import Roster

@@ -1,8 +1,9 @@
 from fastapi import FastAPI
 
 from village.core.app import AResident, PageSize, Position, RequestOrigin, only, service_app
+from village.core.bundles import MAX_BUNDLE_BODY_BYTES, Bundle
 from village.core.settings import SandboxSettings
-from village.sandbox.schemas import Job, JobPage, NewJob, Resources
+from village.sandbox.schemas import HomePath, Job, JobPage, NewCheck, NewCopy, NewJob, Resources
 from village.sandbox.service import Sandbox
 
 
@@ -12,6 +13,18 @@ def create_app(sandbox: Sandbox) -> FastAPI:
     @app.post("/v1/jobs")
     async def run(resident: AResident, new: NewJob, origin: RequestOrigin) -> Job:
         return await sandbox.run(resident, new, origin)
+
+    @app.post("/v1/checks", max_body_size=MAX_BUNDLE_BODY_BYTES)
+    async def check(resident: AResident, new: NewCheck, origin: RequestOrigin) -> Job:
+        return await sandbox.check(resident, new, origin)
+
+    @app.post("/v1/bundles")
+    async def pack(resident: AResident, wanted: HomePath) -> Bundle:
+        return await sandbox.pack(resident, wanted.path)
+
+    @app.post("/v1/copies", max_body_size=MAX_BUNDLE_BODY_BYTES)
+    async def unpack(resident: AResident, new: NewCopy) -> HomePath:
+        return HomePath(path=await sandbox.unpack(resident, new))
 
     @app.get("/v1/jobs/ended")
     async def ended_in_background(resident: AResident, after: Position = 0, limit: PageSize = 10) -> JobPage:
@@ -23,7 +36,7 @@ def create_app(sandbox: Sandbox) -> FastAPI:
 
     @app.get("/v1/resources")
     async def resources(resident: AResident) -> Resources:
-        return sandbox.resources(resident)
+        return await sandbox.resources(resident)
 
     @app.put("/v1/settings", status_code=204, dependencies=[only("service")])
     async def configure(settings: SandboxSettings) -> None:

@@ -7,7 +7,7 @@ import shutil
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,17 +15,13 @@ import psutil
 
 from village.core.files import private_folder
 from village.core.ids import name_of
-from village.sandbox import launching, measuring
+from village.sandbox import clean_room, launching, measuring, mounts
 from village.sandbox.confinement import Command, Folders, Limits, Usage, try_out
 from village.sandbox.launching import Pipe
+from village.sandbox.ownership import acting_as
 
 NOBODY = 65534
 INNER_UID = 1000
-SCRATCH_BYTES = 256 * 2**20
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
-# The rest of /etc can hold credentials, such as those of a package index.
-_FROM_ETC = ("alternatives", "ld.so.cache", "localtime", "os-release", "terminfo", "python3*", "java*", "perl", "magic")
-_ISOLATION = "--unshare-all --unshare-user --cap-drop ALL --die-with-parent --new-session --clearenv"
 _PROBE = Command(0, "probe-probe", INNER_UID, "true", Limits(processes=64))
 
 
@@ -66,7 +62,7 @@ class Bubblewrap:
         """`hidden` is for state and secrets that may lie inside a system folder."""
         self.folders = folders
         self._program = program.resolve() if program else None
-        self._system = _system_mounts()
+        self._system = mounts.system_mounts()
         self._masks = _masks(hidden)
 
     async def problem(self) -> str | None:
@@ -80,6 +76,15 @@ class Bubblewrap:
             return await try_out(self, _PROBE)
         finally:
             shutil.rmtree(self.folders.home(_PROBE.key), ignore_errors=True)
+
+    async def prepare_home(self, command: Command) -> None:
+        _open_to_sandbox(self.folders.home(command.key))
+
+    @contextmanager
+    def enter_home(self, command: Command) -> Iterator[int]:
+        owner = acting_as(NOBODY, NOBODY) if os.geteuid() == 0 else nullcontext()
+        with launching.opened(self.folders.home(command.key)) as home, owner:
+            yield home
 
     async def prepare(self, command: Command) -> None:
         for folder in (self.folders.home(command.key), self.folders.commons, self.folders.stewardship):
@@ -96,14 +101,17 @@ class Bubblewrap:
         info, output = Pipe(), Pipe(NOBODY if is_root else -1)
         try:
             with ExitStack() as ours:
-                etc = {ours.enter_context(_in_memory(text)): path for path, text in _etc_files(command).items()}
+                etc = {
+                    ours.enter_context(launching.in_memory(text.encode())): path
+                    for path, text in _etc_files(command).items()
+                }
                 process = await asyncio.create_subprocess_exec(
                     *program,
                     *self._arguments(command, binds, etc),
                     *("--info-fd", str(info.far), "--"),
                     *launching.limited(command.limits),
-                    *("bash", "-c", "--", command.text),
-                    stdin=asyncio.subprocess.DEVNULL,
+                    *(clean_room.shell(command.text) if command.archive else ("bash", "-c", "--", command.text)),
+                    stdin=ours.enter_context(launching.input_of(command)),
                     stdout=output.far,
                     stderr=output.far,
                     pass_fds=(info.far, *etc),
@@ -118,6 +126,8 @@ class Bubblewrap:
 
     def _binds(self, command: Command) -> list[_Bind]:
         folders, limits = self.folders, command.limits
+        if command.archive:
+            return []
         shared = "--bind" if limits.may_write_commons else "--ro-bind"
         return [
             _Bind("--bind", folders.home(command.key), launching.home_of(command)),
@@ -129,19 +139,20 @@ class Bubblewrap:
         ]
 
     def _arguments(self, command: Command, binds: list[_Bind], etc: dict[int, str]) -> list[str]:
-        arguments = [*_ISOLATION.split(), "--uid", str(INNER_UID), "--gid", str(INNER_UID), "--hostname", "habitat"]
+        arguments = [*mounts.ISOLATION, "--uid", str(INNER_UID), "--gid", str(INNER_UID), "--hostname", "habitat"]
         # Bubblewrap does this through /proc/sys, which is read-only when the host is itself a container.
         arguments += [] if os.statvfs("/proc/sys").f_flag & os.ST_RDONLY else ["--disable-userns"]
         arguments += [*self._system, *self._masks, "--proc", "/proc", "--dev", "/dev"]
         for descriptor, path in etc.items():
             arguments += ["--perms", "0444", "--file", str(descriptor), path]
-        for scratch in ("/tmp", "/dev/shm"):
-            arguments += ["--size", str(SCRATCH_BYTES), "--tmpfs", scratch]
+        arguments += mounts.SCRATCH
+        if command.archive:
+            return [*arguments, *clean_room.arguments(), *mounts.READ_ONLY]
         for bind in binds:
             arguments += [bind.flag, str(bind.source), bind.target]
         for name, value in launching.environment(command).items():
             arguments += ["--setenv", name, value]
-        return [*arguments, "--chdir", launching.home_of(command), "--remount-ro", "/dev", "--remount-ro", "/"]
+        return [*arguments, "--chdir", launching.home_of(command), *mounts.READ_ONLY]
 
     def _as_nobody(self, program: Path, binds: list[_Bind]) -> tuple[list[str], list[_Bind]]:
         """Root's sandbox would ignore the process limit and could leave setuid files, so root is dropped first.
@@ -161,20 +172,10 @@ class Bubblewrap:
         return arguments, staged
 
 
-def _system_mounts() -> list[str]:
-    arguments = ["--dir", "/etc"]
-    for path in map(Path, _SYSTEM):
-        arguments += ["--symlink", str(path.readlink())] if path.is_symlink() else ["--ro-bind-try", str(path)]
-        arguments.append(str(path))
-    for path in sorted(path for pattern in _FROM_ETC for path in Path("/etc").glob(pattern)):
-        arguments += ["--ro-bind-try", str(path), str(path)]
-    return arguments
-
-
 def _masks(hidden: Iterable[Path]) -> list[str]:
     arguments = []
     for path in (path.resolve() for path in hidden):
-        if path.exists() and any(path.is_relative_to(system) for system in _SYSTEM):
+        if path.exists() and any(path.is_relative_to(system) for system in mounts.SYSTEM):
             target = str(path)
             arguments += (
                 ["--tmpfs", target, "--remount-ro", target] if path.is_dir() else ["--ro-bind", os.devnull, target]
@@ -202,16 +203,6 @@ def _open_to_sandbox(folder: Path) -> None:
             for name in (*folders, *files):
                 os.chown(name, NOBODY, NOBODY, dir_fd=descriptor, follow_symlinks=False)
         os.chown(folder, NOBODY, NOBODY)
-
-
-@contextmanager
-def _in_memory(text: str) -> Iterator[int]:
-    descriptor = os.memfd_create("etc")
-    try:
-        os.pwrite(descriptor, text.encode(), 0)
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 async def _first_pid(info: Pipe) -> int | None:

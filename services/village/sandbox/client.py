@@ -1,11 +1,21 @@
+from village.core.bundles import Bundle
 from village.core.client import Origin, ServiceClient
 from village.core.settings import SandboxSettings
-from village.sandbox.schemas import Job, JobPage, NewJob, Resources
+from village.sandbox.schemas import HomePath, Job, JobPage, NewCheck, NewCopy, NewJob, Resources
 
 
 class SandboxClient(ServiceClient):
     async def run(self, new: NewJob, origin: Origin | None = None) -> Job:
         return Job.model_validate_json(await self._call("POST", "/v1/jobs", new, origin=origin))
+
+    async def check(self, new: NewCheck, origin: Origin | None = None) -> Job:
+        return Job.model_validate_json(await self._call("POST", "/v1/checks", new, origin=origin))
+
+    async def pack(self, path: str) -> Bundle:
+        return Bundle.model_validate_json(await self._call("POST", "/v1/bundles", HomePath(path=path)))
+
+    async def unpack(self, new: NewCopy) -> str:
+        return HomePath.model_validate_json(await self._call("POST", "/v1/copies", new)).path
 
     async def ended(self, after: int = 0, limit: int = 10) -> list[Job]:
         answer = await self._call("GET", "/v1/jobs/ended", query={"after": after, "limit": limit})

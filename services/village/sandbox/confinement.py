@@ -1,6 +1,7 @@
 """What the sandbox service needs from whatever confines a command."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -27,6 +28,8 @@ class Command:
     text: str
     limits: Limits = field(default_factory=Limits)
     card: int | None = None
+    archive: bytes | None = None
+    """With this, it runs in a clean room that has only these files."""
 
     @property
     def key(self) -> str:
@@ -87,6 +90,11 @@ class Habitat(Protocol):
 
     async def problem(self) -> str | None:
         """Why commands cannot run here, if they cannot."""
+
+    async def prepare_home(self, command: Command) -> None: ...
+
+    def enter_home(self, command: Command) -> AbstractContextManager[int]:
+        """Gives the home's descriptor. Meanwhile this thread has its owner's rights over files, and no more."""
 
     async def prepare(self, command: Command) -> None:
         """Called before the command starts, here or in another place."""

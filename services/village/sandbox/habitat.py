@@ -4,7 +4,8 @@ import asyncio
 import itertools
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from village.core.files import write_if_changed
@@ -50,16 +51,26 @@ class UnixHabitat:
             return str(error)
         return None
 
-    async def prepare(self, command: Command) -> None:
+    async def prepare_home(self, command: Command) -> None:
         home, uid = self.folders.home(command.key), command.uid
-        if (command.resident, uid) not in self._known:
-            self._register(command)
         async with self._handing_over.setdefault(command.key, asyncio.Lock()):
             home.mkdir(mode=0o700, exist_ok=True)
             if home.stat().st_uid != uid:
                 await asyncio.to_thread(hand_over, home, uid, uid)
             with acting_as(uid, uid):
                 home.chmod(0o700)
+
+    @contextmanager
+    def enter_home(self, command: Command) -> Iterator[int]:
+        with acting_as(command.uid, command.uid), launching.opened(self.folders.home(command.key)) as home:
+            yield home
+
+    async def prepare(self, command: Command) -> None:
+        uid = command.uid
+        if (command.resident, uid) not in self._known:
+            self._register(command)
+        await self.prepare_home(command)
+        async with self._handing_over[command.key]:
             if command.limits.may_write_stewardship:
                 self._own_no_stewardship.discard(uid)
             elif uid not in self._own_no_stewardship:

@@ -10,7 +10,7 @@ from village.core.outbox import Journal, Ledger, Outbox, enqueue
 from village.core.surroundings import Surroundings
 from village.core.text import Excerpt
 from village.core.tokens import Caller
-from village.sandbox.schemas import Job, JobEnded, JobStarted, JobState, NewJob
+from village.sandbox.schemas import Job, JobEnded, JobStarted, JobState, NewCheck, NewJob
 
 UIDS = range(2001, 5000)
 
@@ -58,7 +58,7 @@ class Jobs:
             self._database.row("SELECT 1 FROM jobs WHERE owner = ? AND request_key = ?", [owner.key, origin.key])
         )
 
-    async def begin(self, owner: Caller, new: NewJob, origin: Origin) -> tuple[int, bool]:
+    async def begin(self, owner: Caller, new: NewJob | NewCheck, origin: Origin) -> tuple[int, bool]:
         """The job's number, and whether it is new. It is on disk before it runs, so it never runs twice."""
 
         def store(db: Connection) -> tuple[int, bool]:

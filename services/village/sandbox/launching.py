@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from village.core.files import write_if_changed
@@ -10,7 +12,16 @@ from village.sandbox.confinement import Command, Limits
 
 ETC = "/etc/village"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-SHELL_COMMANDS = ("village-board", "village-memory", "village-authority", "village-gpu-inventory")
+SHELL_COMMANDS = (
+    "village-board",
+    "village-memory",
+    "village-authority",
+    "village-gpu-inventory",
+    "village-artifact",
+    "village-propose",
+    "village-signal",
+)
+SCRATCH_BYTES = 256 * 2**20
 _CHUNK_BYTES = 2**18
 # What a command starts with & is part of it, and goes on as its background job.
 _SHELL_START = "unset BASH_ENV\numask 002\ntrap wait EXIT\n"
@@ -47,6 +58,29 @@ def limited(limits: Limits) -> list[str]:
     bounds = {"nproc": limits.processes, "data": limits.memory_bytes, "fsize": limits.file_bytes, "core": 0}
     flags = [f"--{name}={bound}" for name, bound in bounds.items() if bound is not None]
     return ["choom", "-n", "1000", "--", "nice", "prlimit", *flags, "--"]
+
+
+@contextmanager
+def in_memory(content: bytes) -> Iterator[int]:
+    descriptor = os.memfd_create("given")
+    try:
+        os.pwrite(descriptor, content, 0)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def input_of(command: Command) -> AbstractContextManager[int]:
+    return in_memory(command.archive) if command.archive else nullcontext(asyncio.subprocess.DEVNULL)
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 class Pipe:

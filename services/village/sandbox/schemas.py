@@ -4,8 +4,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from village.authority.schemas import Capability
 from village.core.actions import Action, Words, words
+from village.core.bundles import Bundle
 from village.core.events import EventData
-from village.core.text import Excerpt
+from village.core.text import Excerpt, Text
 
 MAX_COMMAND_CHARS = 24_000
 JobState = Literal[
@@ -52,6 +53,30 @@ class NewJob(BaseModel):
     background: bool = Field(True, description="Whether it may go on after that. If not, it is ended.")
 
 
+class NewCheck(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    command: str = Field(min_length=1, max_length=MAX_COMMAND_CHARS)
+    bundle: Bundle
+    wait_seconds: float = Field(gt=0, le=3600, description="After this it is ended.")
+
+    place: ClassVar[Literal["clean_room"]] = "clean_room"
+    background: ClassVar[bool] = False
+
+
+class HomePath(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    path: Text = Field(min_length=1, max_length=400)
+
+
+class NewCopy(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    bundle: Bundle
+    label: str = Field(pattern="^[A-Z][0-9]{1,18}$", description="The folder that it goes in if its own path is taken.")
+
+
 class Job(BaseModel):
     id: str
     command: str
@@ -59,7 +84,7 @@ class Job(BaseModel):
     exit_code: int | None
     output: Excerpt
     ending: int | None
-    place: Place
+    place: Place | Literal["clean_room"]
     waiting: bool = False
     """In the queue for a GPU."""
 
@@ -91,13 +116,15 @@ class Resources(BaseModel):
     gpu_lease_seconds: float
     disks: list[str]
     has_network: bool
+    files: list[str]
+    """Some of what the caller's home holds."""
 
 
 class JobStarted(EventData):
     kind: ClassVar[str] = "job.started"
 
     job: str
-    place: Place
+    place: Place | Literal["clean_room"]
     seal: str
 
 

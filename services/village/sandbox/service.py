@@ -9,6 +9,7 @@ import psutil
 
 from village.authority.client import AuthorityClient
 from village.authority.schemas import Capability, NewLease
+from village.core.bundles import Bundle
 from village.core.client import Origin
 from village.core.errors import Forbidden, Refused, Unavailable
 from village.core.kept import keep_settings
@@ -18,13 +19,15 @@ from village.core.surroundings import Surroundings
 from village.core.tasks import in_background, spawn, wait_at_most
 from village.core.text import Excerpt
 from village.core.tokens import Caller
-from village.sandbox.confinement import Command, Habitat
+from village.sandbox.carrying import Carrier
+from village.sandbox.clean_room import archive
+from village.sandbox.confinement import Command, Habitat, Limits, try_out
 from village.sandbox.doors import ActionsClient, Doors
 from village.sandbox.jobs import Jobs
 from village.sandbox.permits import Permits
 from village.sandbox.places import Annex
 from village.sandbox.running import Running
-from village.sandbox.schemas import NEEDED, Gpu, Job, NewJob, Place, Resources
+from village.sandbox.schemas import NEEDED, Gpu, Job, NewCheck, NewCopy, NewJob, Place, Resources
 from village.sandbox.watchdog import MIB, Watchdog
 
 log = logging.getLogger(__name__)
@@ -52,7 +55,8 @@ class Sandbox:
         self._watchdog = Watchdog(settings, habitat, self._running.values)
         self._permits = Permits(neighbours.authority, self._running.values)
         self._doors = Doors(habitat, neighbours.runner, self._running.values)
-        self._stopping = False
+        self._carrier = Carrier(habitat, self.jobs)
+        self._stopping = self._clean_room_opens = False
 
     def configure(self, settings: SandboxSettings) -> None:
         keep_settings(self.surroundings.layout.state("sandbox"), settings)
@@ -79,15 +83,38 @@ class Sandbox:
         await self.interrupt()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def run(self, resident: Caller, new: NewJob, origin: Origin) -> Job:
-        if self._stopping:
-            raise Unavailable("The sandbox is stopping.")
-        if self.shell_problem:
-            raise Refused("There is no shell in this habitat. Choose another action.")
+    async def pack(self, resident: Caller, path: str) -> Bundle:
+        self._check_open()
+        return await self._carrier.pack(resident, path)
+
+    async def unpack(self, resident: Caller, new: NewCopy) -> str:
+        self._check_open()
+        if self._watchdog.home_is_full(resident.key):
+            raise Refused("Your home is full. Delete some files first.")
+        path = await self._carrier.unpack(resident, new.bundle, new.label)
+        self._watchdog.touch(resident.key)
+        return path
+
+    async def check(self, resident: Caller, new: NewCheck, origin: Origin) -> Job:
+        """A clean room that does not open would pass for a check that fails, so the first is tried out."""
+        self._check_open()
+        if not self._clean_room_opens:
+            probe = Command(0, resident.id, await self.jobs.uid_of(resident), "true", archive=archive(new.bundle))
+            held = await self._permits.held_by(resident)
+            if problem := await try_out(
+                self._habitat, replace(probe, limits=Limits(may_write_stewardship="steward" in held))
+            ):
+                log.error("Checks cannot run: %s", problem)
+                raise Refused("Checks cannot run in this habitat. Choose another action.")
+            self._clean_room_opens = True
+        return await self.run(resident, new, origin)
+
+    async def run(self, resident: Caller, new: NewJob | NewCheck, origin: Origin) -> Job:
+        self._check_open()
         if "\0" in new.command:
             raise Refused("A command cannot hold a NUL character. Leave it out, or let printf write it.")
         held = await self._permits.held_by(resident)
-        if not self.jobs.was_requested(resident, origin):
+        if isinstance(new, NewJob) and not self.jobs.was_requested(resident, origin):
             self._check_place(new.place, held)
         # The job is a task of its own, so that a caller who hangs up cannot leave it half started.
         numbered: asyncio.Future[int] = asyncio.get_running_loop().create_future()
@@ -114,7 +141,7 @@ class Sandbox:
         for job in jobs:
             await job.recorded.wait()
 
-    def resources(self, resident: Caller) -> Resources:
+    async def resources(self, resident: Caller) -> Resources:
         allowed = psutil.Process().cpu_affinity() if psutil.LINUX else None
         return Resources(
             cores=len(allowed) if allowed else psutil.cpu_count() or 1,
@@ -128,7 +155,18 @@ class Sandbox:
             gpu_lease_seconds=self._watchdog.settings.gpu_lease_seconds,
             disks=list(self._habitat.folders.disks),
             has_network=self._habitat.has_network,
+            files=[] if self.shell_problem else await self._carrier.listing(resident),
         )
+
+    def _check_open(self) -> None:
+        if self._stopping:
+            raise Unavailable("The sandbox is stopping.")
+        if self.shell_problem:
+            raise Refused("There is no shell in this habitat. Choose another action.")
+
+    def _touch(self, owner: str) -> None:
+        self._watchdog.touch(owner)
+        self._carrier.touch(owner)
 
     def _gpus(self) -> list[Gpu]:
         nursery = self._annexes.get("nursery")
@@ -145,7 +183,12 @@ class Sandbox:
             raise Forbidden(f"The {place} needs the {NEEDED[place]} capability. Ask the King, or leave `place` out.")
 
     async def _carry_out(
-        self, resident: Caller, new: NewJob, origin: Origin, held: list[Capability], numbered: asyncio.Future[int]
+        self,
+        resident: Caller,
+        new: NewJob | NewCheck,
+        origin: Origin,
+        held: list[Capability],
+        numbered: asyncio.Future[int],
     ) -> None:
         try:
             uid = await self.jobs.uid_of(resident)
@@ -156,12 +199,16 @@ class Sandbox:
         numbered.set_result(number)
         if not is_new:
             return
-        relies_on = {NEEDED.get(new.place, "steward")} & set(held)
+        place: Place = new.place if isinstance(new, NewJob) else "habitat"
+        relies_on = {NEEDED.get(place, "steward")} & set(held)
         job = Running(number, resident.id, origin, self._watchdog.settings.max_output_bytes, relies_on)
         self._running[number] = job
         limits = replace(self._watchdog.limits(resident.key, new.command), may_write_stewardship="steward" in held)
+        command = Command(number, resident.id, uid, new.command, limits)
+        if isinstance(new, NewCheck):  # a full home is no reason for a check to fail
+            command = replace(command, archive=archive(new.bundle), limits=replace(limits, file_bytes=None))
         try:
-            exit_code = await self._execute(job, Command(number, resident.id, uid, new.command, limits), new.place)
+            exit_code = await self._execute(job, command, place)
             await self.jobs.end(number, job.ended_as or "exited", None if job.ended_as else exit_code, job.output())
         finally:
             del self._running[number]
@@ -184,8 +231,8 @@ class Sandbox:
                 return None
             if seconds := settings.command_timeout_seconds:
                 stack.callback(asyncio.get_running_loop().call_later(seconds, job.end, "timed_out").cancel)
-            self._watchdog.touch(job.owner)
-            stack.callback(self._watchdog.touch, job.owner)
+            self._touch(job.owner)
+            stack.callback(self._touch, job.owner)
             try:
                 await self._habitat.prepare(command)
                 await self._doors.open_for(command)

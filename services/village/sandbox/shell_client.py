@@ -61,6 +61,34 @@ def _gpu_inventory(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(action="gpu_inventory")
 
 
+def _artifact(parser: argparse.ArgumentParser) -> None:
+    verb, tags = _verbs(parser), {"action": "artifact_operation"}
+    for operation, about in (("register", "share a file or folder"), ("register_model", "share a model")):
+        register = verb(operation, about, operation=operation, **tags)
+        register.add_argument("path", type=lambda path: _text(str(Path(path).absolute())))
+        card = ("base_model", "data_source", "budget", "evaluation", "retirement") if "model" in operation else ()
+        for name in ("check", *card):
+            register.add_argument(name, type=_text)
+        for name in ("--purpose", "--parent"):
+            register.add_argument(name, type=_text, default="")
+    verb("adopt", "copy one into your home", operation="adopt", **tags).add_argument("artifact", type=_text)
+    verb("list", "list the newest", operation="list", **tags)
+    verb("search", "search them", "query", operation="search", **tags)
+
+
+def _propose(parser: argparse.ArgumentParser) -> None:
+    parser.description = "announce something large that you mean to bring in"
+    parser.set_defaults(action="propose")
+    for name in ("title", "source", "resources", "evaluation", "cleanup"):
+        parser.add_argument(name, metavar=name.upper(), type=_text)
+
+
+def _signal(parser: argparse.ArgumentParser) -> None:
+    transmit = _verbs(parser)("transmit", "publish Markdown for people outside", action="signal_transmit")
+    transmit.add_argument("title", type=_text)
+    transmit.add_argument("text", type=_text, nargs="+", help="some words, or - to read them from the input")
+
+
 def _ask(action: dict[str, Any]) -> dict[str, str]:
     key = Path(os.environ.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir).name
     with socket.socket(socket.AF_UNIX) as door:
@@ -77,6 +105,9 @@ def main() -> None:
         "village-memory": _memory,
         "village-authority": _authority,
         "village-gpu-inventory": _gpu_inventory,
+        "village-artifact": _artifact,
+        "village-propose": _propose,
+        "village-signal": _signal,
     }[parser.prog](parser)
     typed = vars(parser.parse_args())
     try:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from village.core.tasks import spawn
-from village.sandbox import launching, measuring
+from village.sandbox import clean_room, launching, measuring, mounts
 from village.sandbox.confinement import Command, Usage
 from village.sandbox.launching import Pipe
 from village.sandbox.ownership import acting_as
@@ -30,6 +30,20 @@ _LINGER_SECONDS = 1
 def _as_user(uid: int, *groups: int) -> list[str]:
     membership = f"--groups={','.join(map(str, groups))}" if groups else "--clear-groups"
     return ["setpriv", f"--reuid={uid}", f"--regid={uid}", membership, "--inh-caps=-all", "--ambient-caps=-all", "--"]
+
+
+def _in_clean_room(check: str) -> list[str]:
+    # A container masks parts of /proc, and so the kernel lets nobody mount another.
+    seen = [*mounts.system_mounts(), "--ro-bind", "/proc", "/proc", "--dev", "/dev", *mounts.SCRATCH]
+    return [
+        "bwrap",
+        *mounts.ISOLATION,
+        *seen,
+        *clean_room.arguments(),
+        *mounts.READ_ONLY,
+        "--",
+        *clean_room.shell(check),
+    ]
 
 
 def _living(*, uids: Container[int] = (), mark: int | None = None) -> list[int]:
@@ -136,18 +150,19 @@ class Users:
         async with self._locks.setdefault(uid, asyncio.Lock()):
             mark, output = next(one for one in self._marks if one not in self._owners), Pipe(uid)
             try:
-                shell = await asyncio.create_subprocess_exec(
-                    *_as_user(uid, mark, *(groups if limits.may_write_commons else [])),
-                    *("env", "--chdir", launching.home_of(command)),
-                    *launching.limited(limits),
-                    *("bash", "-c", "--", command.text),
-                    stdin=asyncio.subprocess.DEVNULL,
-                    stdout=output.far,
-                    stderr=output.far,
-                    env=_environment(command),
-                    cwd="/",
-                    start_new_session=True,
-                )
+                with launching.input_of(command) as given:
+                    shell = await asyncio.create_subprocess_exec(
+                        *_as_user(uid, mark, *(groups if limits.may_write_commons else [])),
+                        *("env", "--chdir", launching.home_of(command)),
+                        *launching.limited(limits),
+                        *(_in_clean_room(command.text) if command.archive else ("bash", "-c", "--", command.text)),
+                        stdin=given,
+                        stdout=output.far,
+                        stderr=output.far,
+                        env=_environment(command),
+                        cwd="/",
+                        start_new_session=True,
+                    )
             finally:
                 await output.listen()
             self._owners[mark] = uid

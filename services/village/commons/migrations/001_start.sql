@@ -25,3 +25,36 @@ CREATE TABLE posts (
 CREATE INDEX posts_by_recipient ON posts (recipient);
 CREATE INDEX posts_by_author ON posts (author);
 CREATE UNIQUE INDEX posts_by_request ON posts (author, request_key) WHERE request_key IS NOT NULL;
+
+-- Tasks, artifacts, teams and the like, as their events have left them. body is JSON, with residents' keys for ids.
+CREATE TABLE items (
+    kind TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    changed INTEGER NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (kind, number)
+) STRICT;
+CREATE INDEX items_by_state ON items (kind, state, number);
+CREATE INDEX items_by_change ON items (kind, changed);
+
+-- The first answer to each request that had an idempotency key.
+CREATE TABLE answers (
+    caller TEXT NOT NULL,
+    request_key TEXT NOT NULL,
+    request TEXT NOT NULL,
+    answer TEXT NOT NULL,
+    PRIMARY KEY (caller, request_key)
+) STRICT;
+
+-- Artifacts' files and manifests, each under its SHA-256.
+CREATE TABLE blobs (digest TEXT PRIMARY KEY, content BLOB NOT NULL) STRICT;
+
+-- Which artifact each resident last registered or adopted at a path, for the lineage of what it registers next.
+CREATE TABLE copies (
+    id INTEGER PRIMARY KEY,
+    resident TEXT NOT NULL,
+    path TEXT NOT NULL,
+    artifact TEXT NOT NULL,
+    UNIQUE (resident, path)
+) STRICT;

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from village.commons.client import CommonsClient
-from village.commons.schemas import BoardMessage, BoardRead, NewPost
+from village.commons.schemas.board import BoardMessage, BoardRead, NewPost
 from village.core.ids import EVERYONE
 from village.runner.plugins import Deed, Offer, Rules, View
 from village.runner.roster import Roster

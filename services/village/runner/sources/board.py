@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from village.commons.client import CommonsClient
-from village.commons.schemas import Post
+from village.commons.schemas.board import Post
 from village.core.ids import OPERATOR
 from village.core.text import estimate_tokens, one_line, printable, shorten
 from village.runner.plugins import Rules, View

@@ -3,7 +3,7 @@ from typing import ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from village.core.actions import Action, Words, words
-from village.core.events import Draft, EventData, Numbered
+from village.core.events import EventData
 
 MAX_POST_CHARS = 4000
 
@@ -59,31 +59,3 @@ class BoardPosted(EventData):
     message: str
     salt: str | None
     """In a direct message, so that its text cannot be guessed from the hash of a redacted event."""
-
-
-class _Place(BaseModel):
-    seq: int
-
-
-class Event(Draft, _Place):
-    """Its fields come out in the order that was hashed: `seq`, then the draft's."""
-
-    prev: str
-    hash: str
-
-
-class Head(BaseModel):
-    seq: int
-    hash: str
-
-
-class EventPage(BaseModel):
-    items: list[Event]
-
-
-class Delivery(BaseModel):
-    entries: list[Numbered]
-
-
-class Receipt(BaseModel):
-    received: int

@@ -1,0 +1,45 @@
+"""All that one resident's turn needs of the commons, the Board aside."""
+
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from village.commons.schemas.artifacts import Artifact
+from village.commons.schemas.items import Item, ItemId
+from village.commons.schemas.notices import Goal, Letter, Proposal, Signal
+from village.commons.schemas.rooms import Room
+from village.commons.schemas.tasks import Task
+from village.commons.schemas.teams import Motion, Team
+from village.core.database import MAX_ROW_ID
+
+MOST_WATCHED = 60
+KINDS: tuple[type[Item], ...] = (Task, Artifact, Team, Motion, Proposal, Signal, Letter, Goal, Room)
+AnItem = TypeVar("AnItem", bound=Item)
+
+
+class Page(BaseModel, Generic[AnItem]):
+    items: list[AnItem]
+
+
+class Interest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    watched: list[ItemId] = Field([], max_length=MOST_WATCHED)
+    after: int | None = Field(None, ge=0, le=MAX_ROW_ID, description="Also what has changed since this seq.")
+    newest: int = Field(3, ge=0, le=50, description="How many of each kind of thing that is waiting for someone.")
+    letters_after: int | None = Field(None, ge=0, le=MAX_ROW_ID, description="A letter's number; null for the last.")
+
+
+class Agenda(BaseModel):
+    """Each list is oldest first."""
+
+    seq: int
+    tasks: list[Task]
+    artifacts: list[Artifact]
+    teams: list[Team]
+    motions: list[Motion]
+    proposals: list[Proposal]
+    letter: Letter | None
+    goal: Goal | None
+    rooms: list[str]
+    """Those that the resident is in."""

@@ -1,0 +1,171 @@
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel
+
+from village.commons.schemas.items import Change, Item, ItemId, Who
+from village.core.actions import Action, Words, words
+
+TaskState = Literal["open", "claimed", "asserted", "verified", "dropped"]
+Finding = Literal["verified", "reopened"]
+Title = Annotated[Words, words(120, "what is to be done")]
+Criterion = Annotated[Words, words(400, "how anyone can tell that it is done")]
+Evidence = Annotated[Words, words(600, "what you saw, and where")]
+
+
+class TaskOperation(Action):
+    action: Literal["task_operation"] = "task_operation"
+
+
+class CreateTask(TaskOperation):
+    """Post a task that anyone may take."""
+
+    operation: Literal["create"] = "create"
+    title: Title
+    criterion: Criterion
+
+
+class ClaimTask(TaskOperation):
+    """Take an open task for a while."""
+
+    operation: Literal["claim"] = "claim"
+    task: ItemId
+
+    may_repeat: ClassVar[bool] = True
+
+
+class NoteProgress(TaskOperation):
+    """Record progress and the next step, and keep your claim."""
+
+    operation: Literal["progress"] = "progress"
+    task: ItemId
+    progress: Words = words(400, "what you did")
+    next_step: Words = words(200, "what comes next")
+
+
+class HandBack(TaskOperation):
+    """Give your task back."""
+
+    operation: Literal["hand_back"] = "hand_back"
+    task: ItemId
+
+    may_repeat: ClassVar[bool] = True
+
+
+class CompleteTask(TaskOperation):
+    """Say that your task is done, with evidence."""
+
+    operation: Literal["complete"] = "complete"
+    task: ItemId
+    evidence: Evidence
+
+
+class CheckTask(TaskOperation):
+    """Judge a peer's finished task. To find it verified, first test it with a command."""
+
+    operation: Literal["check"] = "check"
+    task: ItemId
+    evidence: Evidence
+    finding: Finding
+
+
+AnyTaskOperation = CreateTask | ClaimTask | NoteProgress | HandBack | CompleteTask | CheckTask
+
+
+class Review(BaseModel):
+    checker: Who
+    finding: Finding
+    evidence: str
+
+
+class Task(Item):
+    noun: ClassVar[str] = "task"
+    prefix: ClassVar[str] = "T"
+
+    state: TaskState = "open"
+    title: str
+    criterion: str
+    team: str | None
+    holder: Who | None = None
+    """Who has claimed it, or has completed it."""
+    lease_until: str | None = None
+    progress: str = ""
+    next_step: str = ""
+    evidence: str = ""
+    workers: list[Who] = []
+    """Those who recorded progress on it since it was last checked, or completed it. None of them may check it."""
+    review: Review | None = None
+
+
+class TaskAnswer(BaseModel):
+    task: Task
+    existed: bool = False
+    """The task that was to be created is a near copy of this one."""
+
+
+class TaskChange(Change):
+    about: ClassVar[type[Item]] = Task
+
+    task: str
+
+
+class TaskCreated(TaskChange):
+    kind: ClassVar[str] = "task.created"
+
+    title: str
+    criterion: str
+    team: str | None
+
+
+class TaskClaimed(TaskChange):
+    kind: ClassVar[str] = "task.claimed"
+
+    lease_until: str
+
+    def updates(self, item: Task, actor: str) -> dict[str, Any]:
+        return dict(self) | {"state": "claimed", "holder": actor}
+
+
+def _with_worker(task: Task, actor: str) -> dict[str, Any]:
+    return {"workers": list(dict.fromkeys([*task.workers, actor]))}
+
+
+class TaskProgressed(TaskChange):
+    kind: ClassVar[str] = "task.progressed"
+
+    progress: str
+    next_step: str
+    lease_until: str
+
+    def updates(self, item: Task, actor: str) -> dict[str, Any]:
+        return dict(self) | _with_worker(item, actor)
+
+
+class TaskReleased(TaskChange):
+    kind: ClassVar[str] = "task.released"
+
+    reason: Literal["handed_back", "lease_expired", "left_team", "team_ended"]
+
+    def updates(self, item: Task, actor: str) -> dict[str, Any]:
+        return {"state": "dropped" if self.reason == "team_ended" else "open", "holder": None, "lease_until": None}
+
+
+class TaskCompleted(TaskChange):
+    kind: ClassVar[str] = "task.completed"
+
+    evidence: str
+
+    def updates(self, item: Task, actor: str) -> dict[str, Any]:
+        return dict(self) | {"state": "asserted", "lease_until": None} | _with_worker(item, actor)
+
+
+class TaskChecked(TaskChange):
+    kind: ClassVar[str] = "task.checked"
+
+    finding: Finding
+    evidence: str
+
+    def updates(self, item: Task, actor: str) -> dict[str, Any]:
+        review = Review(checker=actor, finding=self.finding, evidence=self.evidence)
+        if self.finding == "verified":
+            return {"state": "verified", "review": review}
+        return {"state": "open", "holder": None, "review": review, "workers": []}

@@ -1,0 +1,20 @@
+"""The outbox as a folder of Markdown. It is derived from the journal, and mended at each start."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+from village.commons.schemas.notices import Signal
+from village.core.files import write_if_changed
+from village.core.text import one_line, printable
+
+log = logging.getLogger(__name__)
+
+
+def write_out(folder: Path, signals: Iterable[Signal]) -> None:
+    try:
+        for signal in signals:
+            text = f"# {one_line(signal.title)}\n\nFrom {signal.author}, {signal.at}\n\n{printable(signal.text)}\n"
+            write_if_changed(folder / f"{signal.id}.md", text)
+    except OSError as error:
+        log.warning("The outbox is behind the journal: %s", error)

@@ -1,0 +1,100 @@
+"""Tasks: one claim at a time, under a lease, and done only once someone else has checked."""
+
+import re
+
+from village.commons.schemas.tasks import (
+    AnyTaskOperation,
+    CheckTask,
+    ClaimTask,
+    CompleteTask,
+    CreateTask,
+    HandBack,
+    NoteProgress,
+    Task,
+    TaskAnswer,
+    TaskChange,
+    TaskChecked,
+    TaskClaimed,
+    TaskCompleted,
+    TaskCreated,
+    TaskProgressed,
+    TaskReleased,
+)
+from village.commons.schemas.teams import AnySubtaskOperation, ClaimSubtask, CompleteSubtask, CreateSubtask, Team
+from village.commons.shelves import Desk
+from village.commons.teams import own_team
+from village.core.errors import Conflict, Forbidden
+
+_COMPARED = 500
+_NEAR = 0.75
+_FILLERS = frozenset({"a", "an", "the", "of", "for", "to", "in", "on", "and", "that", "it", "please"})
+
+
+def carry_out(desk: Desk, operation: AnyTaskOperation | AnySubtaskOperation, lease_seconds: float) -> TaskAnswer:
+    if isinstance(operation, CreateTask | CreateSubtask):
+        return _create(desk, operation)
+    task, lease_until = desk.get(Task, operation.task), desk.in_seconds(lease_seconds)
+    match operation:
+        case ClaimTask() | ClaimSubtask():
+            _expect(task, "open")
+            if task.team:
+                own_team(desk, task.team)
+            return _recorded(desk, TaskClaimed(task=task.id, lease_until=lease_until))
+        case CheckTask(finding=finding, evidence=evidence):
+            _expect(task, "asserted")
+            if desk.actor in task.workers:
+                raise Forbidden(f"You worked on {task.id}, so a peer must check it.")
+            checked = _recorded(desk, TaskChecked(task=task.id, finding=finding, evidence=evidence))
+            if checked.task.state == "open" and task.team and desk.get(Team, task.team).state == "ended":
+                return _recorded(desk, TaskReleased(task=task.id, reason="team_ended"))
+            return checked
+    _expect(task, "claimed")
+    if task.holder != desk.actor:
+        raise Forbidden(f"{task.id} is claimed by {task.holder}. Write to them, or take another task.")
+    match operation:
+        case NoteProgress(progress=progress, next_step=step):
+            return _recorded(
+                desk, TaskProgressed(task=task.id, progress=progress, next_step=step, lease_until=lease_until)
+            )
+        case HandBack():
+            return _recorded(desk, TaskReleased(task=task.id, reason="handed_back"))
+        case CompleteTask(evidence=evidence) | CompleteSubtask(evidence=evidence):
+            return _recorded(desk, TaskCompleted(task=task.id, evidence=evidence))
+
+
+def expire_leases(desk: Desk) -> None:
+    for task in desk.select(Task, "state = 'claimed' AND json_extract(body, '$.lease_until') <= ?", desk.now):
+        desk.record(Task, TaskReleased(task=task.id, reason="lease_expired"))
+
+
+def is_near_copy(task: Task, title: str, criterion: str) -> bool:
+    """The same words in the title, or mostly the same in all. Titles with different numbers never are."""
+    titles = _words(task.title), _words(title)
+    if any(word.isdigit() for word in titles[0] ^ titles[1]):
+        return False
+    old, new = titles[0] | _words(task.criterion), titles[1] | _words(criterion)
+    return titles[0] == titles[1] or (bool(titles[0] & titles[1]) and len(old & new) >= _NEAR * len(old | new))
+
+
+def _words(text: str) -> set[str]:
+    return {word.removesuffix("s") for word in re.findall(r"\w+", text.casefold()) if word not in _FILLERS} or {text}
+
+
+def _create(desk: Desk, new: CreateTask | CreateSubtask) -> TaskAnswer:
+    team = own_team(desk, new.team).id if isinstance(new, CreateSubtask) else None
+    for state in ("open", "claimed"):
+        for task in desk.in_state(Task, state, _COMPARED):
+            if task.team == team and is_near_copy(task, new.title, new.criterion):
+                return TaskAnswer(task=task, existed=True)
+    return _recorded(desk, TaskCreated(task=desk.next_id(Task), title=new.title, criterion=new.criterion, team=team))
+
+
+def _recorded(desk: Desk, change: TaskChange) -> TaskAnswer:
+    return TaskAnswer(task=desk.record(Task, change))
+
+
+def _expect(task: Task, state: str) -> None:
+    if task.state != state:
+        whose = f" by {task.holder}" if task.state in ("claimed", "asserted") else ""
+        remedy = "Claim it first." if (task.state, state) == ("open", "claimed") else "Choose something else."
+        raise Conflict(f"{task.id} is {task.state}{whose}. {remedy}")
