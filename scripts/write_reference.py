@@ -1,5 +1,6 @@
 """Writes what is generated from the code and from compose.yaml. With --check, only says whether it is stale."""
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from village.cli.stack.compose import OPTIONAL, Compose
 from village.cli.stack.quadlet import units
 from village.core.configuration import Configuration
 from village.core.settings import GROUPS, ResidentDefaults, ResidentSettings, Settings, key_for
-from village.runner.policy import Policy, load_policy
+from village.runner.policy import Policy, read_values
 
 TOP = Path(__file__).resolve().parent.parent
 MARK = "<!-- The rest is written by `make docs`. -->\n"
@@ -53,8 +54,8 @@ def settings_page(present: str) -> str:
     for group in GROUPS:
         rows = [(key_for(name), code(default_of(name, field)), field.description) for name, field in fields(group)]
         tables.append(table(group.__doc__ or "", rows))
-    shipped = load_policy()
-    policy = [(name, f"`{getattr(shipped, name):g}`", field.description) for name, field in fields(Policy)]
+    shipped = read_values(TOP / "config/runtime-policy.json")
+    policy = [(name, f"`{json.dumps(shipped[name])}`", field.description) for name, field in fields(Policy)]
     return present.partition(MARK)[0] + MARK + "".join(tables) + table("Policy keys", policy)
 
 

@@ -5,8 +5,11 @@ import pytest
 
 from village.cli.first_run.programs import provide_bubblewrap
 
-pytest.register_assert_rewrite("tests.support", "tests.sandbox.contract", "tests.stack.support", "tests.stack.real")
+pytest.register_assert_rewrite(
+    "tests.support", "tests.stage", "tests.story", "tests.sandbox.contract", "tests.stack.support", "tests.stack.real"
+)
 
+from tests.stage import staged  # noqa: E402
 from tests.support import Site  # noqa: E402
 
 
@@ -33,3 +36,9 @@ async def village(site):
     """Ada, Bo and Cy, with every service up and nobody taking turns."""
     async with site.settle(ada=[], bo=[], cy=[]).open() as village:
         yield village
+
+
+@pytest.fixture
+async def stage(site):
+    async with staged(site.settle(ada=[], bo=[], cy=[])) as stage:
+        yield stage

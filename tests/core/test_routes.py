@@ -7,9 +7,18 @@ import pytest
 from tests.support import caller
 
 RESIDENT_ROUTES = {
-    "commons": {"GET /v1/board", "POST /v1/board"},
+    "commons": {
+        *(f"GET /v1/{name}" for name in ("board", "tasks", "teams", "motions", "rooms", "proposals", "signals")),
+        *(f"POST /v1/{name}" for name in ("board", "agenda", "tasks", "teams", "rooms", "proposals", "signals")),
+        *(f"GET /v1/artifacts{part}" for part in ("", "/search", "/1", "/1/files")),
+        *(f"POST /v1/artifacts{part}" for part in ("", "/1/adoptions", "/retirements")),
+    },
     "memory": {"GET /v1/memories", "GET /v1/memories/1", "GET /v1/stats", "POST /v1/memories", "POST /v1/search"},
-    "sandbox": {"GET /v1/jobs/ended", "GET /v1/resources", "POST /v1/jobs"},
+    "sandbox": {
+        "GET /v1/jobs/ended",
+        "GET /v1/resources",
+        *(f"POST /v1/{name}" for name in ("jobs", "checks", "bundles", "copies")),
+    },
     "tools": {f"POST /v1/{name}" for name in ("calc", "unit_convert", "subnet_info", "hash_digest", "stats_summary")},
     "runner": {"POST /v1/actions"},
     "authority": {"GET /v1/capabilities", "GET /v1/leases", "POST /v1/rulings"},

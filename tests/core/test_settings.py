@@ -180,7 +180,20 @@ def test_a_local_policy_overrides_one_key(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [('{"model": "x"}', "model: not a policy key"), ('{"post_chars": "9"}', "post_chars: "), ("{,}", "line 1")],
+    [
+        ('{"colour": "x"}', "colour: not a policy key"),
+        ('{"model": "x"}', "model: policy never sets a model"),
+        ('{"num_ctx": 9}', "num_ctx: policy never sets a model or a context"),
+        ('{"post_chars": "9"}', "post_chars: "),
+        ('{"pairing": 1}', "pairing: .* boolean"),
+        ('{"pairing": true, "pairing": false}', "pairing: it is there twice"),
+        ('{"role_actions": {"queen": []}}', "role_actions.queen: "),
+        (
+            '{"hours": {"days": ["mon"], "opens": "9", "closes": "14:00", "zone": "Mars"}}',
+            "(?s)hours.opens: .*hours.zone: ",
+        ),
+        ("{,}", "line 1"),
+    ],
 )
 def test_a_bad_policy_is_named(tmp_path, text, cause):
     (tmp_path / "runtime-policy.local.json").write_text(text)

@@ -105,7 +105,7 @@ async def test_a_command_with_other_spacing_is_another_command(site):
 
 
 async def test_each_action_but_idle_is_named_first_in_turn(site):
-    turns = await site.settle(ada=[]).run(7)
+    turns = await site.settle(ada=[]).run(10)
     firsts = {turn.observation.rpartition("(")[2].partition(",")[0] for turn in turns}
     assert firsts == offered(site.requests("ada")[0]).keys() - {"idle"}
 
@@ -123,6 +123,10 @@ async def test_without_the_gateway_there_are_no_memory_actions(site):
         "execute_bash",
         "board_message",
         "calc_operation",
+        "task_operation",
+        "team_operation",
+        "propose",
+        "signal_transmit",
         "private_note",
         "idle",
     }

@@ -16,7 +16,7 @@ from tests.support import eventually
 from village.core.client import Origin
 from village.core.errors import Refused
 from village.sandbox.client import SandboxClient
-from village.sandbox.schemas import NewJob
+from village.sandbox.schemas import NewCheck, NewCopy, NewJob
 
 
 @dataclass
@@ -236,3 +236,60 @@ class Contract:
             assert as_ada.exit_code == 1
             assert "builder" not in await printed(h.bo, "village-authority show | grep -e -bo")
             assert (await run(h.bo, "village-gpu-inventory")).exit_code == 0
+
+    async def test_files_go_from_one_home_to_another_and_overwrite_nothing(self, habitat):
+        make = "mkdir -p kit/a/.git; echo 1 > kit/a/.git/x; echo 'echo é' > 'kit/a/run me'; chmod +x kit/a/run*; touch empty"
+        async with habitat() as h:
+            await run(h.ada, make)
+            assert (await h.ada.resources()).files == ["kit", "kit/a", "kit/a/run me"]
+            bundle = await h.ada.pack("kit/a")
+            for typed in ("~/kit/a/", "./kit/../kit/a", f"/home/{h.ada_key}/kit/a"):
+                assert await h.ada.pack(typed) == bundle
+            copy = NewCopy(bundle=bundle, label="A7")
+            assert [await h.bo.unpack(copy) for _ in range(2)] == ["kit/a"] * 2
+            assert await printed(h.bo, "kit/a/run*; ls -A kit/a; echo mine >> kit/a/run*") == "é\nrun me\n"
+            assert await h.bo.unpack(copy) == "A7/kit/a"
+            await run(h.bo, "mv kit mine; rm -r A7; ln -s /commons kit")
+            assert await h.bo.unpack(copy) == "A7/kit/a"
+            assert await printed(h.bo, "tail -1 mine/a/run*; ls /commons") == "mine\n"
+
+    async def test_what_leaves_the_home_or_is_no_plain_file_or_is_too_large_is_not_packed(self, habitat):
+        make = """ln -s /etc/passwd link; ln -s /etc out; mkdir kit many bare; ln -s ../../.. kit/up; mkfifo pipe
+            truncate -s 17M big; (cd many; touch $(seq 501)); mkdir odd; touch odd/$'\\xff'"""
+        reasons = {
+            "../x": "outside",
+            "/dev/zero": "outside",
+            "kit/../..": "outside",
+            ".": "whole home",
+            "a\0": "control",
+        }
+        reasons |= {"link": "symbolic", "kit": "symbolic", "out/passwd": "through a link", "pipe": "a device"}
+        reasons |= {"big": "16 MiB", "many": "500 files", "bare": "no files", "gone": "has no", "odd": "Rename"}
+        async with habitat() as h:
+            await run(h.ada, make)
+            for path, reason in reasons.items():
+                with pytest.raises(Refused, match=reason):
+                    await h.ada.pack(path)
+
+    async def test_a_check_has_the_artifact_and_nothing_else_and_leaves_nothing(self, habitat):
+        async def check(command, seconds=60):
+            return await h.bo.check(NewCheck(command=command, bundle=bundle, wait_seconds=seconds))
+
+        sleep = long_sleep()
+        async with habitat() as h:
+            await run(h.ada, "mkdir -p src/kit; echo 'print(7)' > src/kit/a.py; touch /commons/x")
+            await run(h.bo, "touch diary")
+            bundle = await h.ada.pack("src/kit")
+            look = (
+                "for p in src/kit/a.py kit/a.py ~/a.py; do cat <(python3 $p); done; ls -d /home/* /commons /run/village"
+            )
+            assert str((await check(f"({look}) 2>/dev/null")).output) == "7\n7\n7\n/home/check\n"
+            assert (
+                str((await check("touch left; python3 -c 'import socket; print(socket.if_nameindex())'")).output).count(
+                    "eth"
+                )
+                == 0
+            )
+            assert (await check("test -e left || test -e diary || env | grep -i proxy")).exit_code == 1
+            assert (await check(f"setsid {sleep} & {sleep}", 1)).state == "timed_out"
+            await eventually(lambda: not running(sleep))

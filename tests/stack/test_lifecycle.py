@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.stack import memory_mib
 from tests.stack.support import podman
-from tests.support import bash, free_port, post, remember, wait_until
+from tests.support import IDLE, bash, free_port, post, remember, wait_until
 from village.cli.stack.systemd import Units
 from village.lanes.scripted import Script
 
@@ -40,7 +40,8 @@ def are_back(site, killed):
 def test_a_village_goes_from_embedded_to_the_stack_and_back(fresh):
     step = "echo {0} >> diary; echo {0} >> /commons/diary; echo {0} >> /stewardship/diary; cat diary /*/diary | xargs"
     fresh.settle(ada=[bash(step.format(1)), remember("the heron is grey")]).cli("run", "--turns", 2)
-    fresh.settle(ada=[]).lane.decide = lambda request: bash(step.format(2))
+    in_the_stack = iter([bash(step.format(2))])
+    fresh.lane.decide = lambda request: next(in_the_stack, IDLE)
     fresh.cli("up")
     wait_until(lambda: len(fresh.requests("ada")) > 3)
     assert "1 2 1 2 1 2" in fresh.lines("turns")[2]["result"]

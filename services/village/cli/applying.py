@@ -12,8 +12,8 @@ from village.cli.reaching import is_running, reach
 from village.cli.stack.compose import relay_ports
 from village.cli.stack.podman import containers_of
 from village.core.configuration import Configuration
-from village.core.text import one_line, shorten
-from village.runner.policy import load_policy
+from village.core.text import one_line, shorten, to_json
+from village.runner.policy import Policy, load_policy
 from village.runner.schemas import Change, Plan
 from village.runner.setup import setup_of
 
@@ -26,16 +26,24 @@ def describe(change: Change) -> str:
             return f"{change.resident} comes back, to its home and memory."
         case "retired":
             return f"{change.resident} retires. Its home and memory stay."
-    old, new = (shorten(one_line(str(value)), 60) or "(none)" for value in (change.old, change.new))
+    old, new = (
+        shorten(one_line(value if isinstance(value, str) else to_json(value)), 100) or "(none)"
+        for value in (change.old, change.new)
+    )
     values = "changes" if change.old is None and change.new is None else f"{old} -> {new}"
     kept = " It keeps its home and memory." if change.setting in ("NAME", "MODEL") else ""
     return f"{change.resident + ' ' if change.resident else ''}{change.setting}: {values}.{kept}"
 
 
 async def bring_in_line(
-    clients: Clients, configuration: Configuration, show: Callable[[Plan], None], *, dry_run: bool = False
+    clients: Clients,
+    configuration: Configuration,
+    show: Callable[[Plan], None],
+    *,
+    dry_run: bool = False,
+    policy: Policy | None = None,
 ) -> Plan:
-    setup = setup_of(configuration, load_policy(configuration.path.parent))
+    setup = setup_of(configuration, policy or load_policy(configuration.path.parent))
     show(plan := await clients.runner.apply(setup, dry_run=True))
     if not dry_run:
         clients.keyring.publish(plan.members)  # first, so that a newcomer's token works from its first turn
@@ -44,12 +52,12 @@ async def bring_in_line(
 
 
 @asynccontextmanager
-async def reach_founded(configuration: Configuration) -> AsyncIterator[Clients]:
+async def reach_founded(configuration: Configuration, policy: Policy | None = None) -> AsyncIterator[Clients]:
     """For a change that may come before the first run."""
     founded = configuration.layout.founded
     async with reach(configuration, to_change=True) as clients:
         if not founded:
-            await bring_in_line(clients, configuration, lambda plan: None)
+            await bring_in_line(clients, configuration, lambda plan: None, policy=policy)
         yield clients
 
 

@@ -1,7 +1,6 @@
 """status, pause, resume and restart."""
 
 import asyncio
-from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +9,7 @@ from rich.text import Text
 from village.cli.applying import reach_founded
 from village.cli.checking import load
 from village.cli.feed import describe_action
-from village.cli.output import say
+from village.cli.output import local_time, say
 from village.cli.reaching import reach
 from village.core.configuration import locate_village
 from village.core.text import shorten, to_json
@@ -44,15 +43,11 @@ def _render(resident: ResidentStatus) -> Text:
     text.append(f"  ({resident.role}, {resident.model}, {resident.turns} turns)", "dim")
     if turn := resident.last_turn:
         action = f"{turn.action['action']}, {shorten(describe_action(turn.action), 100)}" if turn.action else "none"
-        text.append(f"\n  last action  {_local(turn.at)}  {action} [{turn.outcome}]")
+        text.append(f"\n  last action  {local_time(turn.at)}  {action} [{turn.outcome}]")
     if resident.last_error and resident.last_error_at:
         failure = f"{resident.last_failure}: " if resident.last_failure else ""
-        text.append(f"\n  last error   {_local(resident.last_error_at)}  {failure}{resident.last_error}", "red")
+        text.append(f"\n  last error   {local_time(resident.last_error_at)}  {failure}{resident.last_error}", "red")
     return text
-
-
-def _local(at: str) -> str:
-    return datetime.fromisoformat(at).astimezone().strftime("%Y-%m-%d %H:%M:%S")
 
 
 def intervene(env: Path, verb: Literal["pause", "resume", "restart"], resident: str | None) -> None:

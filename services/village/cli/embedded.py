@@ -17,7 +17,7 @@ from village.cli.clients import Clients
 from village.commons.app import create_app as commons_app
 from village.commons.client import CommonsClient
 from village.commons.service import Commons
-from village.core.clock import LogicalClock, SystemClock
+from village.core.clock import Clock, LogicalClock, SystemClock
 from village.core.configuration import Configuration
 from village.core.entropy import Entropy
 from village.core.files import bundled, private_folder
@@ -120,14 +120,15 @@ async def open_embedded(
     bubblewrap: Path | None = None,
     annexes: Mapping[Place, Annex] | None = None,
     way: Way | None = None,
+    clock: Clock | None = None,
     watch_pull: PullWatcher = lambda resident, done, total: None,
     wrap: Callable[[str, httpx.AsyncBaseTransport], httpx.AsyncBaseTransport] = lambda name, transport: transport,
 ) -> AsyncIterator[Embedded]:
-    """Opens the databases, and starts nothing. `annexes`, `way` and `wrap` are for tests."""
+    """Opens the databases, and starts nothing. `annexes`, `way`, `clock` and `wrap` are for tests."""
     settings, layout = configuration.settings, configuration.layout
     layout.check_whole()
     keyring, apps = Keyring(layout.secrets), dict[str, FastAPI]()
-    clock, seed = (LogicalClock(), settings.seed) if settings.scheduler == "rounds" else (SystemClock(), None)
+    clock, seed = (LogicalClock(), settings.seed) if settings.scheduler == "rounds" else (clock or SystemClock(), None)
     surroundings = Surroundings(layout, clock, Entropy(seed), Directory(layout.secrets))
 
     def http(name: str) -> httpx.AsyncClient:

@@ -9,8 +9,9 @@ from rich.text import Text
 
 from village.authority.schemas import Granted, Revoked
 from village.cli.clients import Clients
-from village.cli.output import console
+from village.cli.output import console, local_time
 from village.commons.schemas.journal import Event
+from village.commons.schemas.notices import GoalEnded, GoalStarted
 from village.core.ids import ENVIRONMENT, key_of
 from village.core.text import one_line, printable, shorten
 from village.runner.schemas import (
@@ -21,9 +22,11 @@ from village.runner.schemas import (
     Rebooted,
     Restarted,
     Resumed,
+    Slept,
     Turn,
     TurnEnded,
     Updated,
+    Woke,
 )
 from village.sandbox.schemas import JobEnded
 
@@ -42,6 +45,10 @@ _KINDS = [
         LaneUp,
         Rebooted,
         Updated,
+        Slept,
+        Woke,
+        GoalStarted,
+        GoalEnded,
     )
 ]
 _COLOURS = ("cyan", "green", "magenta", "blue", "yellow", "bright_cyan", "bright_green", "bright_magenta")
@@ -66,8 +73,9 @@ def describe_action(action: dict[str, Any]) -> str:
         case {"action": "idle"}:
             text = "idles"
         case _:
-            values = " ".join(str(value) for name, value in action.items() if name not in ("action", "operation"))
-            text = f"{action.get('operation', action['action'])}: {values}"
+            values = " | ".join(str(value) for name, value in action.items() if name not in ("action", "operation"))
+            names = action["action"].removesuffix("_operation"), action.get("operation", "")
+            text = f"{' '.join(dict.fromkeys(names)).strip()}: {values}".removesuffix(": ")
     return one_line(text)
 
 
@@ -101,6 +109,12 @@ def _render_event(event: Event) -> Text | None:
         return entry.append(f"background job {data['job']} ended: {ending}") if data["background"] else None
     if event.kind == Applied.kind:
         return entry.append(f"applied {len(data['changes'])} change(s)", "bold")
+    if event.kind == Slept.kind:
+        return entry.append(f"the village sleeps until {local_time(data['until'])}", "bold")
+    if event.kind == Woke.kind:
+        return entry.append("the village wakes", "bold")
+    if event.kind in (GoalStarted.kind, GoalEnded.kind):
+        return entry.append(f"{data['goal']} is {data.get('reason', 'posted')}", "bold")
     verb = event.kind.rpartition(".")[2].replace("_", " ")
     if event.kind in (Granted.kind, Revoked.kind):
         return entry.append(f"{verb} {data['resident']}'s {data['capability']}: {one_line(data['reason'])}", "bold")

@@ -1,5 +1,7 @@
 """The terminal. Text is never read as markup, since most of it comes from residents."""
 
+from datetime import datetime
+
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.text import Text
@@ -21,6 +23,10 @@ def say(text: str | Text) -> None:
 
 def warn(text: str) -> None:
     errors.print(Text.assemble(("Warning: ", "yellow"), text))
+
+
+def local_time(at: str) -> str:
+    return datetime.fromisoformat(at).astimezone().strftime("%Y-%m-%d %H:%M:%S")
 
 
 def megabytes(size: float) -> str:

@@ -1,7 +1,7 @@
 """A bounded look at the shelves for one resident: what is its own, what it watches, and what is new."""
 
 from village.commons.artifacts import LIVE
-from village.commons.schemas.agenda import Agenda, AnItem, Interest
+from village.commons.schemas.agenda import MOST_OWN, Agenda, AnItem, Interest
 from village.commons.schemas.artifacts import Artifact
 from village.commons.schemas.notices import Goal, Letter, Proposal
 from village.commons.schemas.rooms import Room
@@ -11,7 +11,7 @@ from village.commons.shelves import Shelves
 from village.core.tokens import Caller
 
 _MOST_CHANGED = 12
-_MOST_OWN = 6
+_LETTERS_KEPT_WAITING = 20
 _SEATED = "json_extract(body, '$.seats.\"' || ? || '\".active')"
 
 
@@ -23,31 +23,30 @@ def agenda_of(shelves: Shelves, resident: Caller, interest: Interest) -> Agenda:
         found = {one.number: one for some in (changed, shelves.named(kind, interest.watched), *more) for one in some}
         return [found[number] for number in sorted(found)]
 
-    own_teams = shelves.select(Team, f"state = 'active' AND {_SEATED}", me, limit=_MOST_OWN)
+    own_teams = shelves.select(Team, f"state = 'active' AND {_SEATED}", me, limit=MOST_OWN)
     team_ids = [team.id for team in own_teams]
     in_my_teams = f"json_extract(body, '$.team') IN ({', '.join('?' * len(team_ids))})"
     held_by = "json_extract(body, '$.holder')"
     tasks = gather(
         Task,
-        shelves.select(Task, f"state = 'claimed' AND {held_by} = ?", me, limit=_MOST_OWN),
+        shelves.select(Task, f"state = 'claimed' AND {held_by} = ?", me, limit=MOST_OWN),
         shelves.select(
             Task, f"state = 'open' AND (json_extract(body, '$.team') IS NULL OR {in_my_teams})", *team_ids, limit=newest
         ),
         shelves.select(Task, f"state = 'asserted' AND {held_by} != ?", me, limit=newest),
     )
-    motions = (
-        shelves.select(Motion, f"state = 'open' AND {in_my_teams}", *team_ids, limit=_MOST_OWN) if team_ids else []
-    )
+    motions = shelves.select(Motion, f"state = 'open' AND {in_my_teams}", *team_ids, limit=MOST_OWN) if team_ids else []
     by_peers = shelves.select(Artifact, f"{LIVE} AND json_extract(body, '$.author') != ?", me, limit=newest)
-    letter = "true" if interest.letters_after is None else f"number = {interest.letters_after} + 1"
+    letter = max(interest.letters_after, shelves.count(Letter) - _LETTERS_KEPT_WAITING) + 1
     return Agenda(
         seq=shelves.db.execute("SELECT seq FROM head").fetchone()[0],
         tasks=tasks,
         artifacts=gather(Artifact, by_peers),
+        has_artifacts=bool(by_peers or shelves.select(Artifact, LIVE, limit=1)),
         teams=gather(Team, own_teams, shelves.in_state(Team, "active", newest)),
         motions=gather(Motion, motions),
         proposals=gather(Proposal),
-        letter=next(iter(shelves.select(Letter, letter, limit=1)), None),
+        letter=next(iter(shelves.select(Letter, "number = ?", letter)), None),
         goal=next(iter(shelves.in_state(Goal, "current")), None),
         rooms=[room.name for room in shelves.select(Room) if resident.id in room.members],
     )

@@ -49,9 +49,11 @@ class Shelves:
             return found[0]
         raise kind.missing(typed)
 
+    def count(self, kind: type[Item]) -> int:
+        return self.db.execute("SELECT max(number) FROM items WHERE kind = ?", [kind.noun]).fetchone()[0] or 0
+
     def next_id(self, kind: type[Item]) -> str:
-        last = self.db.execute("SELECT max(number) FROM items WHERE kind = ?", [kind.noun]).fetchone()[0]
-        return f"{kind.prefix}{(last or 0) + 1}"
+        return f"{kind.prefix}{self.count(kind) + 1}"
 
     def apply(self, change: Change, actor: str, at: str, seq: int) -> Any:
         before = next(iter(self.named(change.about, [change.subject])), None)

@@ -6,6 +6,7 @@ from village.core.actions import ActionResult, NewAction
 from village.core.app import ONLOOKERS, OPERATOR_ONLY, PageSize, Position, RequestOrigin, only, service_app
 from village.core.database import MAX_ROW_ID
 from village.core.tokens import Caller
+from village.runner.policy import Policy
 from village.runner.resident import Resident
 from village.runner.schemas import Control, Controlled, PastPrompt, Plan, Setup, Status, TurnPage, Updated
 from village.runner.service import Runner
@@ -64,5 +65,13 @@ def create_app(runner: Runner) -> FastAPI:
     @app.post("/v1/apply", dependencies=[OPERATOR_ONLY], max_body_size=MAX_SETUP_BYTES)
     async def apply(setup: Setup, dry_run: bool = False) -> Plan:
         return await runner.apply(setup, dry_run=dry_run)
+
+    @app.get("/v1/policy", dependencies=[ONLOOKERS])
+    async def policy() -> Policy:
+        return runner.applied_policy()
+
+    @app.put("/v1/policy", dependencies=[OPERATOR_ONLY])
+    async def apply_policy(policy: Policy, dry_run: bool = False) -> Plan:
+        return await runner.apply_policy(policy, dry_run=dry_run)
 
     return app

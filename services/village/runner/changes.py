@@ -6,6 +6,7 @@ from typing import Any
 from village.core.errors import Conflict
 from village.core.events import digest
 from village.core.settings import ResidentSettings
+from village.runner.policy import Policy
 from village.runner.resident import Resident
 from village.runner.schemas import Change
 
@@ -52,6 +53,10 @@ def roster_changes(present: Mapping[str, Resident], wanted: list[ResidentSetting
     for key, resident in present.items():
         if key not in staying and not resident.retired:
             yield Change(change="retired", resident=resident.id)
+
+
+def policy_settings(policy: Policy) -> dict[str, Any]:
+    return {f"policy.{name}": value for name, value in policy.model_dump().items()}
 
 
 def setting_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[Change]:

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from village.core.client import ServiceClient
+from village.runner.policy import Policy
 from village.runner.schemas import Control, Controlled, PastPrompt, Plan, Setup, Status, Turn, TurnPage, Updated
 
 PAGE = 500
@@ -32,6 +33,12 @@ class RunnerClient(ServiceClient):
 
     async def note_update(self, update: Updated) -> None:
         await self._call("POST", "/v1/updates", update)
+
+    async def policy(self) -> Policy:
+        return Policy.model_validate_json(await self._call("GET", "/v1/policy"))
+
+    async def apply_policy(self, policy: Policy, *, dry_run: bool = False) -> Plan:
+        return Plan.model_validate_json(await self._call("PUT", "/v1/policy", policy, query={"dry_run": dry_run}))
 
     async def apply(self, setup: Setup, *, dry_run: bool = False) -> Plan:
         return Plan.model_validate_json(await self._call("POST", "/v1/apply", setup, query={"dry_run": dry_run}))

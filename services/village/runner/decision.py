@@ -3,19 +3,24 @@
 from dataclasses import dataclass
 from typing import Any
 
+from village.commons.schemas.board import MAX_POST_CHARS, BoardMessage
 from village.core.errors import Refused
+from village.core.ids import EVERYONE
 from village.core.settings import ResidentSettings
+from village.core.text import encodable, shorten
 from village.lanes.errors import Failure, LaneError, UnusableReply
+from village.lanes.types import Reply
 from village.runner import repeats
 from village.runner.observing import Prompt, as_reply, cost
-from village.runner.plugins import Rules
+from village.runner.plugins import Rules, World
 from village.runner.record import Decided, Ending
-from village.runner.replies import Actions, PastLimit
+from village.runner.replies import Actions, PastLimit, is_prose
 from village.runner.resident import Resident
 from village.runner.schemas import Call
 from village.runner.state import State
 
 _TRIES_PER_PROMPT = 3
+_RECALLED_CHARS = 500
 
 
 def remedy(failure: Failure, resident: ResidentSettings) -> str:
@@ -36,6 +41,14 @@ def remedy(failure: Failure, resident: ResidentSettings) -> str:
 class Judge:
     rules: Rules
     actions: Actions
+    world: World
+
+    def read(self, reply: Reply, prompt: Prompt, call: Call) -> dict[str, Any]:
+        if prompt.menu.binds or not is_prose(reply):
+            return self.actions.find(reply)
+        call.prose = True
+        message = shorten(encodable(reply.text).strip(), MAX_POST_CHARS)
+        return BoardMessage(to=EVERYONE, message=message).model_dump()
 
     def failed(self, resident: Resident, prompt: Prompt, call: Call, error: LaneError) -> Decided:
         """The error's text stays with the call. The resident hears a fixed phrase, or nothing if it is not at fault."""
@@ -61,7 +74,7 @@ class Judge:
     def _admit(self, resident: Resident, prompt: Prompt, fields: dict[str, Any]) -> dict[str, Any]:
         say, kind = self.rules.wording.say, self.actions.kind_of(fields)
         if kind not in prompt.menu.offers:
-            raise Refused(say("not_offered", action=kind.label()))
+            raise Refused(self.world.objection(resident, kind) or say("not_offered", action=kind.label()))
         try:
             action = self.actions.parse(fields)
         except PastLimit as error:
@@ -86,6 +99,9 @@ def _answered(resident: Resident, prompt: Prompt, call: Call, action: dict[str, 
     if call.prompt_tokens and call.prompt_tokens > max(state.counted_tokens, prompt.tokens // 2):
         state.tokens = state.counted_tokens = call.prompt_tokens
     state.tokens += cost(as_reply(action)) if action else 0
+    if state.last_action:
+        last = shorten(as_reply(state.last_action), _RECALLED_CHARS), shorten(state.last_result, _RECALLED_CHARS)
+        state.before_last = [*state.before_last[-1:], last]
     state.answered, state.unanswered, state.last_action = dict(prompt.attention.cursors), 0, action
     return state
 

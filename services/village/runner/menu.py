@@ -13,16 +13,20 @@ _LONGEST_BOUND = 1999
 _MOST_ITEMS = 50
 _CHARS_PER_TOKEN = 2
 _KEPT = ("type", "const", "enum", "minLength", "minItems")
+_WHOLE_NUMBER_BOUNDS = ("minimum", "maximum")
 
 
 @dataclass(frozen=True)
 class Entry:
+    name: str
     shape: str
     about: str
 
 
 class Menu:
-    def __init__(self, offers: list[Offer], reply_tokens: int) -> None:
+    def __init__(self, offers: list[Offer], reply_tokens: int, *, binds: bool = True) -> None:
+        self.binds = binds
+        """Whether the lane is given the schema."""
         self._branches = offers
         self.offers: dict[type[Action], Offer] = {}
         for offer in offers:
@@ -41,18 +45,21 @@ class Menu:
 
     def bound(self, action: type[Action], field: str) -> int | None:
         limit: int | None = _branch(action, self._longest)["properties"][field].get("maxLength")
-        return limit
+        return limit if self.binds else None
 
 
-def entry(offer: Offer, example: dict[str, Any]) -> Entry:
-    """A field with no example shows its first choice, its default or its description."""
+def entry(offer: Offer, example: dict[str, Any] | None) -> Entry:
+    """A field that the example lacks shows its first choice, its default or its description."""
+    label, about = offer.action.label().replace(".", " "), offer.about or " ".join((offer.action.__doc__ or "").split())
+    if example is None:
+        return Entry(label, "", about)
     shape: dict[str, Any] = {}
     for name, field in _fields(offer.action).items():
-        if name in offer.hidden:
+        if name in offer.hidden or (field.get("default") == "" and name not in example):
             continue
-        unfilled = field.get("default", f"<{field.get('description')}>")
+        unfilled = field.get("default", f"<{' or '.join(field.get('enum', ())) or field.get('description')}>")
         shape[name] = offer.choices[name][0] if name in offer.choices else example.get(name, unfilled)
-    return Entry(to_json(shape), " ".join((offer.action.__doc__ or "").split()))
+    return Entry(label, to_json(shape), about)
 
 
 @functools.cache
@@ -79,6 +86,8 @@ def _plain(field: dict[str, Any], longest: int) -> dict[str, Any]:
     if {option.get("type") for option in field.get("anyOf", ())} == {"integer", "number"}:
         return {"type": "number"}
     plain = {key: field[key] for key in _KEPT if key in field}
+    if field.get("type") == "integer":
+        plain |= {key: field[key] for key in _WHOLE_NUMBER_BOUNDS if key in field}
     if "items" in field:
         plain |= {"items": _plain(field["items"], longest), "maxItems": min(field["maxItems"], _MOST_ITEMS)}
     if "maxLength" in field and (bound := min(field["maxLength"], longest)) <= _LONGEST_BOUND:

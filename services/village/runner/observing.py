@@ -1,19 +1,20 @@
 """Builds a turn's prompt. Within an episode it only adds to the end, so the lane's cache holds all the rest."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from village.core.text import defuse, defused_json, estimate_tokens, shorten
 from village.lanes.types import Message
 from village.runner.menu import Menu, entry
-from village.runner.plugins import Family, Rules, Source, View
+from village.runner.plugins import Rules, View, World
 from village.runner.record import Record
 from village.runner.resident import Resident
+from village.runner.schemas import Idle
 from village.runner.state import Attention
 
 _TOKENS_AROUND_A_MESSAGE = 5
 _LAST_ACTION_CHARS = 400
+_ROOM_FOR_GUIDE = 3000
 
 
 def cost(text: str) -> int:
@@ -38,21 +39,25 @@ class Prompt:
     epoch: int
 
     @property
+    def schema(self) -> dict[str, Any] | None:
+        return self.menu.schema() if self.menu.binds else None
+
+    @property
     def messages(self) -> list[Message]:
         return [*self.earlier, Message.of("user", self.observation)] if self.observation else list(self.earlier)
 
 
 class Observer:
-    def __init__(self, rules: Rules, record: Record, sources: Sequence[Source], families: Sequence[Family]) -> None:
+    def __init__(self, rules: Rules, record: Record, world: World) -> None:
         self._rules = rules
         self._record = record
-        self._sources = sources
-        self._families = families
+        self._world = world
 
     async def prompt(self, resident: Resident) -> Prompt:
         resident.phase, resident.has_news = "observing", False
-        state = resident.state
-        if state.episode and state.epoch == resident.epoch:
+        state, policy = resident.state, self._rules.policy
+        is_unchanged = state.epoch == resident.epoch and state.attention.factors == policy.factors()
+        if state.episode and is_unchanged and policy.history == "append":
             if resident.messages is None:
                 resident.messages = self._record.messages(state.episode)
             prompt = await self._go_on(resident, resident.messages)
@@ -62,22 +67,30 @@ class Observer:
 
     async def _go_on(self, resident: Resident, earlier: list[Message]) -> Prompt:
         state = resident.state
-        view = View(resident, state.attention.model_copy(deep=True), opening=False)
-        if state.unanswered:
-            return Prompt(earlier, "", False, state.tokens, await self._menu(view), view.attention, state.epoch)
+        view = View(resident, state.attention.model_copy(deep=True), opening=False, variant=self._variant(resident))
         news = await self._news(view)
+        if state.unanswered:  # the same prompt is asked again, so what is new has to wait
+            view.attention = state.attention.model_copy(deep=True)
+            return Prompt(earlier, "", False, state.tokens, await self._menu(view), view.attention, state.epoch)
         menu = await self._menu(view)
         text = _joined(state.last_result, *news, self._catalogue(view, menu), self._cue(resident, menu))
         return Prompt(earlier, text, False, state.tokens + cost(text), menu, view.attention, state.epoch)
 
     async def _open_episode(self, resident: Resident) -> Prompt:
         state, wording, epoch = resident.state, self._rules.wording, resident.epoch
-        view = View(resident, Attention(cursors=dict(state.answered)), opening=True)
+        policy = self._rules.policy
+        attention = state.attention.afresh(state.answered, policy.factors())
+        view = View(resident, attention, opening=True, variant=self._variant(resident))
         overview = await self._news(view)
         menu = await self._menu(view)
         context = resident.facts.context if resident.facts else resident.settings.num_ctx
         genome = wording.say("genome", resident=resident.settings, lane=resident.lane_label, context=context)
-        opening = _joined(wording.constitution, genome, self._catalogue(view, menu))
+        guide = (
+            wording.say("guide") if policy.prompt == "full" and self._rules.budget(resident) > _ROOM_FOR_GUIDE else ""
+        )
+        if policy.history == "rebuilt" and state.before_last:
+            overview.append(wording.say("earlier_turns", turns=state.before_last))
+        opening = _joined(wording.constitution, guide, genome, self._catalogue(view, menu))
         last = state.last_result
         if state.last_action:
             last = wording.say(
@@ -93,31 +106,41 @@ class Observer:
         )
 
     async def _news(self, view: View) -> list[str]:
-        return [paragraph for source in self._sources for paragraph in await source.observe(view)]
+        return [paragraph for source in self._world.sources for paragraph in await source.observe(view)]
 
     async def _menu(self, view: View) -> Menu:
-        offers = [offer for family in self._families for offer in await family.offers(view)]
-        return Menu(offers, view.resident.settings.num_predict)
+        offers = [offer for family in self._world.families for offer in await family.offers(view)]
+        allowed = [offer for offer in offers if not self._world.objection(view.resident, offer.action)]
+        return Menu(allowed, view.resident.settings.num_predict, binds=self._rules.policy.replies == "schema")
+
+    def _variant(self, resident: Resident) -> int:
+        """A rebuilt prompt keeps its examples, so that the lane's cache can at least hold its start."""
+        return resident.settings.number + (resident.state.turns if self._rules.policy.history == "append" else 0)
 
     def _cue(self, resident: Resident, menu: Menu) -> str:
         """Names what is on offer. A small model favours the first name, so each takes that place in turn.
 
-        With no names, or with one fixed order, it copies its last action for ever. An action that may be repeated
-        stays last, since nothing would stop that copying.
+        With no names, or with one fixed order, it copies its last action for ever. `idle` stays last,
+        since nothing would stop that copying.
         """
-        names = list(dict.fromkeys(action.tags()["action"] for action in menu.offers if not action.may_repeat))
-        last = [action.label() for action in menu.offers if action.may_repeat]
+        names = list(dict.fromkeys(action.tags()["action"] for action in menu.offers if action is not Idle))
+        last = [Idle.label()] if Idle in menu.offers else []
         first = (resident.settings.number + resident.state.turns) % max(len(names), 1)
         return self._rules.wording.say("cue", actions=names[first:] + names[:first] + last)
 
     def _catalogue(self, view: View, menu: Menu) -> str:
         """Each action is explained once in an episode, when it first becomes possible."""
-        wording, resident = self._rules.wording, view.resident
-        # Small models copy examples, so residents and episodes get different ones.
-        variant = resident.settings.number + resident.state.turns
+        wording, policy = self._rules.wording, self._rules.policy
+        free_text = policy.replies == "free_text"
+
+        def example(action: str) -> dict[str, Any] | None:
+            """The schema asks for each field by name, so with one an action needs no example."""
+            is_spelled_out = free_text or policy.prompt == "full" or wording.has_example(action)
+            return wording.example(action, view.variant) if is_spelled_out else None
+
         new = [offer for action, offer in menu.offers.items() if view.attention.show("action", action.label())]
-        entries = [entry(offer, wording.example(offer.action.label(), variant)) for offer in new]
-        return wording.say("catalogue", entries=entries, opening=view.opening) if entries else ""
+        entries = [entry(offer, example(offer.action.label())) for offer in new]
+        return wording.say("catalogue", entries=entries, opening=view.opening, free_text=free_text) if entries else ""
 
 
 def _joined(*paragraphs: str) -> str:

@@ -5,18 +5,29 @@ from dataclasses import dataclass
 from village.authority.client import AuthorityClient
 from village.commons.client import CommonsClient
 from village.memory.client import MemoryClient
+from village.runner.actions.artifacts import ArtifactFamily
 from village.runner.actions.authority import AuthorityFamily
 from village.runner.actions.board import BoardFamily
 from village.runner.actions.calc import CalcFamily
 from village.runner.actions.memory import MemoryFamily
+from village.runner.actions.notices import NoticeFamily
 from village.runner.actions.personal import PersonalFamily
 from village.runner.actions.shell import ShellFamily
+from village.runner.actions.tasks import TaskFamily
+from village.runner.actions.teams import TeamFamily
+from village.runner.factors.checkpoint import Checkpoint
+from village.runner.factors.prompting import PairingSource, TemplateSource
+from village.runner.factors.restrictions import Restrictions
+from village.runner.factors.runner_notes import RunnerNotes
 from village.runner.notes import Notes
-from village.runner.plugins import Family, Rules, Source
+from village.runner.plugins import Rules, World
 from village.runner.roster import Roster
+from village.runner.sources.agenda import AgendaSource, ItemSource
 from village.runner.sources.board import BoardSource
+from village.runner.sources.home import HomeSource
 from village.runner.sources.jobs import JobSource
 from village.runner.sources.note import NoteSource
+from village.runner.sources.notices import NoticeSource
 from village.runner.sources.peers import PeerSource
 from village.runner.sources.places import PlaceSource
 from village.runner.sources.recall import RecallSource
@@ -36,29 +47,36 @@ class Neighbours:
     authority: AuthorityClient
 
 
-@dataclass(frozen=True)
-class World:
-    sources: list[Source]
-    families: list[Family]
-
-
 def open_village(rules: Rules, roster: Roster, notes: Notes, neighbours: Neighbours) -> World:
+    checkpoint = Checkpoint(rules, roster)
     return World(
         sources=[
+            AgendaSource(rules, neighbours.commons),
             NoteSource(rules, notes),
+            NoticeSource(rules),
             PeerSource(rules, roster),
+            PairingSource(rules, roster),
             BoardSource(rules, neighbours.commons),
             RecallSource(rules, neighbours.memory),
             JobSource(rules, neighbours.sandbox),
             ResourceSource(rules, neighbours.sandbox),
             PlaceSource(rules, neighbours.authority),
+            HomeSource(rules),
+            TemplateSource(rules),
+            ItemSource(rules),
+            checkpoint,
         ],
         families=[
             ShellFamily(rules, neighbours.sandbox, neighbours.authority),
             BoardFamily(rules, neighbours.commons, roster),
             MemoryFamily(rules, neighbours.memory),
             CalcFamily(rules, neighbours.tools),
+            ArtifactFamily(rules, neighbours.commons, neighbours.sandbox),
+            TaskFamily(rules, neighbours.commons),
+            TeamFamily(rules, neighbours.commons),
+            NoticeFamily(rules, neighbours.commons),
             AuthorityFamily(rules, neighbours.authority),
             PersonalFamily(rules, notes),
         ],
+        influences=[Restrictions(rules), checkpoint, RunnerNotes(rules, neighbours.memory)],
     )

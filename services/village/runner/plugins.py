@@ -1,16 +1,18 @@
-"""What the runner is handed: sources of observation, and families of actions."""
+"""What the runner is handed: sources of observation, families of actions, and influences on those."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from village.commons.schemas.agenda import Agenda
+from village.commons.schemas.rooms import ROOM_MARK
 from village.core.actions import Action
 from village.core.client import Origin
 from village.core.errors import VillageError
 from village.core.settings import RunnerSettings
 from village.runner.policy import Policy
 from village.runner.resident import Resident
-from village.runner.state import Attention
+from village.runner.state import Attention, State
 from village.runner.wording import Wording
 from village.sandbox.schemas import Resources
 
@@ -26,6 +28,10 @@ class Rules:
     @property
     def in_rounds(self) -> bool:
         return self.settings.scheduler == "rounds"
+
+    @property
+    def rooms(self) -> list[str]:
+        return [ROOM_MARK + name for name in dict.fromkeys(self.policy.rooms)]
 
     def budget(self, resident: Resident) -> int:
         context = resident.facts.context if resident.facts else resident.settings.num_ctx
@@ -47,6 +53,14 @@ class View:
     """Text that the resident is looking at, for later sources to relate to."""
     resources: Resources | None = None
     """What the sandbox reported in this look, once a source has asked."""
+    agenda: Agenda | None = None
+    variant: int = 0
+    """Picks the examples. Small models copy them, so residents and episodes get different ones."""
+
+    @property
+    def known_agenda(self) -> Agenda:
+        assert self.agenda, "the agenda's source comes first"
+        return self.agenda
 
 
 class Source(Protocol):
@@ -62,6 +76,13 @@ class Offer:
     choices: Mapping[str, list[str]] = field(default_factory=dict)
     hidden: tuple[str, ...] = ()
     """Optional fields that are of no use now."""
+    about: str = ""
+    """In place of the action's own line in the catalogue."""
+
+
+def offer(action: type[Action], **choices: list[str]) -> list[Offer]:
+    """None, if a field has nothing to choose from."""
+    return [Offer(action, choices)] if all(choices.values()) else []
 
 
 @dataclass(frozen=True)
@@ -72,6 +93,10 @@ class Deed:
     attention: Attention
     origin: Origin
     episode: int
+
+    def step(self, name: str) -> Origin:
+        """For an action that makes several changes in one service."""
+        return Origin(self.origin.cause, self.origin.key and f"{self.origin.key}/{name}")
 
 
 class Interrupted(VillageError):
@@ -86,3 +111,31 @@ class Family(Protocol):
 
     async def perform(self, action: Any, deed: Deed) -> str:
         """What the resident is told. Raises Refused or Interrupted. Doing it again with the same deed is harmless."""
+
+
+class Influence:
+    """Bears on the actions of every family."""
+
+    def objection(self, resident: Resident, kind: type[Action]) -> str | None:
+        """Why this is not to be offered, and what to do instead."""
+        return None
+
+    def attempt(self, resident: Resident, action: Action, state: State) -> str:
+        """Before a turn's action. Gives words to add to its result, or raises Refused. Changes to `state` are kept."""
+        return ""
+
+    async def follow(self, action: Action, result: str, deed: Deed) -> None:
+        """After a turn's action was carried out."""
+
+
+@dataclass(frozen=True)
+class World:
+    sources: Sequence[Source]
+    families: Sequence[Family]
+    influences: Sequence[Influence] = ()
+
+    def objection(self, resident: Resident, kind: type[Action]) -> str | None:
+        return next(filter(None, (influence.objection(resident, kind) for influence in self.influences)), None)
+
+    def family_of(self, action: Action) -> Family:
+        return next(family for family in self.families if type(action) in family.actions)

@@ -18,7 +18,8 @@ from village.runner.schemas import Call, Outcome, PastPrompt, Turn, TurnDecided,
 from village.runner.state import State
 
 _TURNS = """SELECT turns.*, purpose, calls.at AS called_at, model, waited_seconds, seconds, reading_seconds,
-    prompt_tokens, reply_tokens, error, rejected FROM turns JOIN calls ON turn = turns.id WHERE outcome IS NOT NULL"""
+    prompt_tokens, reply_tokens, error, rejected, prose
+    FROM turns JOIN calls ON turn = turns.id WHERE outcome IS NOT NULL"""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Finds the one action in a reply."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,6 +16,8 @@ from village.lanes.types import Reply
 
 _MOST_DEPTH = 8
 _LIMIT_ERRORS = {"string_too_long", "string_too_short", "too_long", "too_short", "value_error", "finite_number"}
+_LIMIT_ERRORS |= {"greater_than_equal", "less_than_equal"}
+_AN_ATTEMPT = re.compile(r"""^\s*(?:```\w*\s*)?[{\[]|\baction["']\s*:|\{\s*action\s*:""")
 
 
 class PastLimit(Refused):
@@ -30,6 +33,9 @@ class Actions:
 
     def __init__(self, actions: Iterable[type[Action]]) -> None:
         self._actions = list(actions)
+
+    def names(self) -> set[str]:
+        return {name for action in self._actions for name in (action.label(), action.tags()["action"])}
 
     def find(self, reply: Reply) -> dict[str, Any]:
         """The reply's action object. It may stand in prose or a code fence, but not beside a different one."""
@@ -71,6 +77,11 @@ class Actions:
                 raise InvalidReply(f"{wrong[0]}: {by_field[wrong[0]]['msg']}") from None
             name, detail = next(iter(limits.items()))
             raise PastLimit(name, detail["msg"].removeprefix("Value error, ")) from None
+
+
+def is_prose(reply: Reply) -> bool:
+    """Whole, and not a try at an action: one that failed must not reach the Board."""
+    return reply.finished and bool(reply.text.strip()) and not _AN_ATTEMPT.search(reply.text)
 
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:

@@ -15,7 +15,7 @@ from village.core.surroundings import Surroundings
 from village.core.text import one_line, shorten, to_json
 from village.runner.changes import recorded, storable
 from village.runner.resident import Resident
-from village.runner.schemas import Applied, Change, Paused, Restarted, Resumed, VillageFounded
+from village.runner.schemas import Applied, Change, Paused, Restarted, Resumed, Slept, VillageFounded, Woke
 from village.runner.state import State
 
 
@@ -40,6 +40,7 @@ class Roster:
             )
             for row in database.rows("SELECT * FROM residents")
         }
+        self.asleep_until: str | None = self._fact("asleep")
         self.living: list[Resident] = []
         self._take_stock()
 
@@ -73,6 +74,20 @@ class Roster:
             one.interrupt() if paused else one.stirred.set()
         self.changed.set()
         return chosen
+
+    async def set_asleep(self, until: str | None) -> None:
+        """Recorded once, whichever resident is the first to notice."""
+        if until != self.asleep_until:
+            self.asleep_until = until
+            await self.note(
+                Slept(until=until) if until else Woke(), OPERATOR, lambda db: _set_fact(db, "asleep", until)
+            )
+
+    async def apply_settings(self, settings: dict[str, Any], changes: list[Change]) -> None:
+        await self.note(Applied(changes=changes), OPERATOR, lambda db: _set_fact(db, "settings", settings))
+        for resident in self.living:
+            resident.stirred.set()
+        self.changed.set()
 
     async def restart(self, resident: Resident | None) -> list[Resident]:
         chosen = [resident] if resident else self.living

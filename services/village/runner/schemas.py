@@ -11,7 +11,17 @@ from village.runner.policy import Policy
 
 Outcome = Literal["ok", "refused", "invalid", "lane_error", "interrupted"]
 Phase = Literal[
-    "stopped", "paused", "retired", "resting", "backing_off", "pulling", "observing", "queued", "deciding", "acting"
+    "stopped",
+    "paused",
+    "asleep",
+    "retired",
+    "resting",
+    "backing_off",
+    "pulling",
+    "observing",
+    "queued",
+    "deciding",
+    "acting",
 ]
 
 
@@ -44,6 +54,8 @@ class Call(BaseModel):
     error: str | None = None
     rejected: str | None = None
     """The start of a reply that could not be used. Only onlookers ever see it."""
+    prose: bool = False
+    """The reply had no action, and was taken as a post."""
 
 
 class Turn(BaseModel):
@@ -165,6 +177,16 @@ class Resumed(Intervened):
 
 class Restarted(Intervened):
     kind: ClassVar[str] = "intervention.restarted"
+
+
+class Slept(EventData):
+    kind: ClassVar[str] = "intervention.slept"
+
+    until: str
+
+
+class Woke(EventData):
+    kind: ClassVar[str] = "intervention.woke"
 
 
 class LaneDown(EventData):

@@ -9,7 +9,7 @@ from village.core.actions import NewAction
 from village.core.client import Origin
 from village.core.clock import LogicalClock
 from village.core.database import Database
-from village.core.errors import Forbidden
+from village.core.errors import Forbidden, Refused
 from village.core.ids import ENVIRONMENT, key_of
 from village.core.outbox import Outbox
 from village.core.settings import key_for
@@ -18,12 +18,12 @@ from village.core.tasks import in_background
 from village.core.tokens import Caller, Member
 from village.runner import notes, record
 from village.runner.asking import Asker, PullWatcher
-from village.runner.changes import roster_changes, setting_changes
+from village.runner.changes import policy_settings, roster_changes, setting_changes
 from village.runner.decision import Judge
 from village.runner.environment import BOOT_ID, note_boot
 from village.runner.observing import Observer
-from village.runner.open_village import Neighbours, World, open_village
-from village.runner.plugins import Rules
+from village.runner.open_village import Neighbours, open_village
+from village.runner.plugins import Rules, World
 from village.runner.policy import Policy
 from village.runner.replies import Actions
 from village.runner.resident import Resident
@@ -70,14 +70,14 @@ class Runner:
         self.record = record.Record(self._database, surroundings)
         self.roster = Roster(self._database, surroundings, token_of)
         world = make_world(rules, self.roster, notes.Notes(self._database, surroundings), neighbours)
-        self._turns = Turns(
+        self.turns = Turns(
             rules,
             surroundings,
-            Observer(rules, self.record, world.sources, world.families),
+            Observer(rules, self.record, world),
             Asker(rules, watch_pull, way.relay),
-            Judge(rules, Actions(action for family in world.families for action in family.actions)),
+            Judge(rules, Actions(action for family in world.families for action in family.actions), world),
             self.record,
-            world.families,
+            world,
         )
         self._scheduler: Scheduler | None = None
         self._at_start: dict[str, object] = {}
@@ -91,9 +91,9 @@ class Runner:
         """Give everyone `turns` more turns, or go on until `stop` is set."""
         scheduler: Scheduler
         if isinstance(clock := self.surroundings.clock, LogicalClock):
-            scheduler = RoundsScheduler(self._turns, self.roster, turns, clock, settle)
+            scheduler = RoundsScheduler(self.turns, self.roster, turns, clock, settle)
         else:
-            scheduler = FreeScheduler(self._turns, self.roster, turns)
+            scheduler = FreeScheduler(self.turns, self.roster, turns)
 
         async def stop_when_told() -> None:
             await stop.wait()
@@ -112,6 +112,7 @@ class Runner:
 
     async def apply(self, setup: Setup, *, dry_run: bool) -> Plan:
         async with self._intervening:
+            self._check(setup.policy)
             settings, next_start, recorded = setup.runner, [], dict(setup.habitat)
             if self._scheduler:
                 kept = {name: getattr(self.rules.settings, name) for name in _READ_AT_START}
@@ -121,9 +122,7 @@ class Runner:
                 recorded = {key: self.roster.applied_settings.get(key) for key in recorded}
             for group in (settings, setup.sandbox, setup.memory):
                 recorded |= group.model_dump(mode="json", by_alias=True)
-            recorded |= {f"policy.{name}": value for name, value in setup.policy} | {
-                "wording": self.rules.wording.digest
-            }
+            recorded |= policy_settings(setup.policy) | {"wording": self.rules.wording.digest}
             changes = list(roster_changes(self.roster.everyone, setup.residents))
             changes += setting_changes(self.roster.applied_settings, recorded)
             members = {key: Member(id=one.id, retired=True) for key, one in self.roster.everyone.items()}
@@ -139,15 +138,27 @@ class Runner:
                         await self._neighbours.sandbox.interrupt(key_of(change.resident))
             return Plan(changes=changes, next_start=next_start, members=list(members.values()))
 
+    async def apply_policy(self, policy: Policy, *, dry_run: bool) -> Plan:
+        async with self._intervening:
+            self._check(policy)
+            applied, wanted = self.roster.applied_settings, policy_settings(policy)
+            changes = list(setting_changes(applied, wanted))
+            if changes and not dry_run:
+                self.rules.policy = policy
+                await self.roster.apply_settings(applied | wanted, changes)
+            return Plan(changes=changes, next_start=[], members=[])
+
     def applied_policy(self) -> Policy:
         """For a start that cannot see the operator's policy file."""
         applied = self.roster.applied_settings
-        return Policy.model_validate({name: applied.get(f"policy.{name}", value) for name, value in self.rules.policy})
+        return Policy.model_validate(
+            {name: applied.get(f"policy.{name}", value) for name, value in self.rules.policy.model_dump().items()}
+        )
 
     async def act(self, caller: Caller, new: NewAction, origin: Origin) -> str:
         if (caller.id == "sandbox") != (new.resident is not None):
             raise Forbidden("Only the sandbox names a resident, and it must. A resident's token speaks for itself.")
-        return await self._turns.act_from_shell(self.roster.find(new.resident or caller.id), new.action, origin)
+        return await self.turns.act_from_shell(self.roster.find(new.resident or caller.id), new.action, origin)
 
     async def note_update(self, update: Updated) -> None:
         await self.roster.note(update, ENVIRONMENT)
@@ -175,8 +186,15 @@ class Runner:
         await self._database.read(self.record.check_texts)
 
     async def close(self) -> None:
-        await self._turns.asker.close()
+        await self.turns.asker.close()
         await self._database.close()
+
+    def _check(self, policy: Policy) -> None:
+        known = self.turns.judge.actions.names()
+        for role, names in policy.role_actions.items():
+            if unknown := [name for name in names if name not in known]:
+                families = ", ".join(sorted(name for name in known if "." not in name))
+                raise Refused(f"role_actions.{role}: there is no action {unknown[0][:60]!r}. The actions: {families}.")
 
     def _status_of(self, resident: Resident) -> ResidentStatus:
         last = self.record.turns(after=0, limit=1, key=resident.key, newest=True, ids=[])

@@ -1,8 +1,13 @@
 """What the runner remembers of a resident from one turn to the next. It is stored with every turn."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
+
+from village.commons.schemas.agenda import MOST_WATCHED, AnItem
+
+Step = Literal["search", "consult", "work", "record"]
+_CARRIED_OVER = 5
 
 
 class Attention(BaseModel):
@@ -10,6 +15,24 @@ class Attention(BaseModel):
 
     cursors: dict[str, int] = {}
     shown: dict[str, list[str]] = {}
+    items: dict[str, str] = {}
+    """How each task, artifact or team looked when it was shown, the latest last. Empty if not in this episode."""
+    factors: str = ""
+    """Those that the episode opened under."""
+
+    def afresh(self, cursors: dict[str, int], factors: str) -> "Attention":
+        items = dict.fromkeys(list(self.items)[-_CARRIED_OVER:], "")
+        return Attention(cursors=dict(cursors), items=items, factors=factors)
+
+    def see(self, item: str, face: str) -> None:
+        others = [pair for pair in self.items.items() if pair[0] != item]
+        self.items = dict([*others, (item, face)][-MOST_WATCHED:])
+
+    def has_seen(self, item: str) -> bool:
+        return bool(self.items.get(item))
+
+    def seen(self, items: list[AnItem]) -> list[AnItem]:
+        return [item for item in items if self.has_seen(item.id)]
 
     def is_new(self, kind: str, name: str) -> bool:
         return name not in self.shown.get(kind, ())
@@ -30,6 +53,14 @@ class Done(BaseModel):
     was_new: bool
 
 
+class Progress(BaseModel):
+    """Through the knowledge checkpoint."""
+
+    step: Step = "search"
+    misses: int = 0
+    paused_until: int = 0
+
+
 class State(BaseModel):
     turns: int = 0
     episode: int | None = None
@@ -44,4 +75,7 @@ class State(BaseModel):
     """Calls in a row that failed on the present prompt."""
     last_action: dict[str, Any] = {}
     last_result: str = ""
+    before_last: list[tuple[str, str]] = []
+    """Actions and their results, for a prompt that is rebuilt."""
     recent: list[Done] = []
+    checkpoint: Progress = Progress()

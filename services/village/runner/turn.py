@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,12 +16,12 @@ from village.runner import repeats
 from village.runner.asking import Asker
 from village.runner.decision import Judge
 from village.runner.observing import Observer
-from village.runner.plugins import Deed, Family, Interrupted, Rules
+from village.runner.plugins import Deed, Interrupted, Rules, World
 from village.runner.record import Decided, Ending, Record, cause_of
 from village.runner.replies import PastLimit
 from village.runner.resident import Resident
 from village.runner.schemas import Call, Outcome
-from village.runner.state import Attention
+from village.runner.state import Attention, State
 
 log = logging.getLogger(__name__)
 _ATTEMPTS = 3
@@ -37,7 +36,7 @@ class Turns:
     asker: Asker
     judge: Judge
     record: Record
-    families: Sequence[Family]
+    world: World
 
     async def step(self, resident: Resident) -> Outcome | None:
         """One turn. None if the operator cut in before there was a decision."""
@@ -55,10 +54,10 @@ class Turns:
         except LaneError as error:
             return self.judge.failed(resident, await self.observer.prompt(resident), call, error)
         prompt, reply = await self.observer.prompt(resident), None
-        question = Question(prompt.messages, prompt.menu.schema(), self._seed(resident))
+        question = Question(prompt.messages, prompt.schema, self._seed(resident))
         try:
             reply = await self.asker.ask(resident, question, call, tokens=prompt.tokens)
-            return self.judge.chose(resident, prompt, call, self.judge.actions.find(reply))
+            return self.judge.chose(resident, prompt, call, self.judge.read(reply, prompt, call))
         except LaneError as error:
             call.rejected = shorten(reply.text, _REJECTED_CHARS) if reply else None
             return self.judge.failed(resident, prompt, call, error)
@@ -75,7 +74,7 @@ class Turns:
         action = self.judge.actions.parse(turn.action)
         try:
             deed = Deed(resident, state.attention, Origin(cause, key=f"{cause}/1"), turn.episode)
-            ending = Ending("ok", await self._family(action).perform(action, deed))
+            ending = Ending("ok", await self._carry_out(action, deed, state))
             state.recent = repeats.with_done(action, state, self.rules.policy.repeat_hold_turns)
         except Refused as refusal:
             ending = Ending("refused", self.rules.wording.say("refused", reason=refusal))
@@ -101,12 +100,18 @@ class Turns:
             raise Refused(f"That is not an action: {error}.") from None
         if not action.from_shell:
             raise Forbidden(f"{action.label()} takes a turn of its own.")
-        return await self._family(action).perform(
+        if reason := self.world.objection(resident, type(action)):
+            raise Forbidden(reason)
+        return await self.world.family_of(action).perform(
             action, Deed(resident, Attention(), origin, resident.state.episode or 0)
         )
 
-    def _family(self, action: Action) -> Family:
-        return next(family for family in self.families if type(action) in family.actions)
+    async def _carry_out(self, action: Action, deed: Deed, state: State) -> str:
+        remarks = [influence.attempt(deed.resident, action, state) for influence in self.world.influences]
+        result = await self.world.family_of(action).perform(action, deed)
+        for influence in self.world.influences:
+            await influence.follow(action, result, deed)
+        return "\n".join(filter(None, [result, *remarks]))
 
     def _seed(self, resident: Resident) -> int | None:
         if not self.rules.in_rounds:

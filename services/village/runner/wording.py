@@ -19,13 +19,18 @@ class Wording:
         environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
         environment.filters["quote"] = quote
         try:
-            sources = tomllib.loads(read_typed_file(folder / "phrases.toml"))
+            sources: dict[str, str] = {}
+            for name in ("phrases", "society", "factors"):
+                sources |= tomllib.loads(read_typed_file(folder / f"{name}.toml"))
             sources |= {path.stem: read_typed_file(path) for path in sorted(folder.glob("*.md"))}
             self._examples = tomllib.loads(read_typed_file(folder / "examples.toml"))
             self._templates = {name: environment.from_string(source) for name, source in sources.items()}
         except (tomllib.TOMLDecodeError, jinja2.TemplateSyntaxError) as error:
             raise BadSettings(folder, [f"A template is broken: {error}"]) from None
         self.digest = digest(to_json([self.constitution, sources, self._examples]))[:12]
+
+    def has_example(self, action: str) -> bool:
+        return action in self._examples
 
     def example(self, action: str, variant: int) -> dict[str, Any]:
         examples = self._examples.get(action) or [{}]

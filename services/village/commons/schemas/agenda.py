@@ -13,6 +13,8 @@ from village.commons.schemas.teams import Motion, Team
 from village.core.database import MAX_ROW_ID
 
 MOST_WATCHED = 60
+MOST_OWN = 6
+"""Claims, and teams, that a resident is offered at a time."""
 KINDS: tuple[type[Item], ...] = (Task, Artifact, Team, Motion, Proposal, Signal, Letter, Goal, Room)
 AnItem = TypeVar("AnItem", bound=Item)
 
@@ -27,7 +29,7 @@ class Interest(BaseModel):
     watched: list[ItemId] = Field([], max_length=MOST_WATCHED)
     after: int | None = Field(None, ge=0, le=MAX_ROW_ID, description="Also what has changed since this seq.")
     newest: int = Field(3, ge=0, le=50, description="How many of each kind of thing that is waiting for someone.")
-    letters_after: int | None = Field(None, ge=0, le=MAX_ROW_ID, description="A letter's number; null for the last.")
+    letters_after: int = Field(0, ge=0, lt=MAX_ROW_ID, description="The number of the last letter read.")
 
 
 class Agenda(BaseModel):
@@ -36,6 +38,7 @@ class Agenda(BaseModel):
     seq: int
     tasks: list[Task]
     artifacts: list[Artifact]
+    has_artifacts: bool
     teams: list[Team]
     motions: list[Motion]
     proposals: list[Proposal]
@@ -43,3 +46,6 @@ class Agenda(BaseModel):
     goal: Goal | None
     rooms: list[str]
     """Those that the resident is in."""
+
+    def teams_of(self, resident: str) -> list[str]:
+        return [team.id for team in self.teams if team.state == "active" and resident in team.members]

@@ -1,12 +1,9 @@
-from typing import Annotated, Any, ClassVar, Literal
-
-from pydantic import Field
+from typing import Any, ClassVar, Literal
 
 from village.commons.schemas.items import Change, Item, Who
 from village.core.actions import Action, Words, words
 
 ROOM_MARK = "#"
-RoomName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,29}$")]
 
 
 class RoomOperation(Action):

@@ -4,12 +4,14 @@ from village.core.errors import Refused
 from village.core.text import one_line, shorten
 from village.memory.client import MemoryClient
 from village.memory.schemas import Memory, MemoryRemember, MemorySearch, NewMemory, Search
+from village.runner.factors import runner_notes
 from village.runner.plugins import Deed, Offer, Rules, View
 from village.runner.resident import Resident
 
 
 def describe_memory(memory: Memory, limit: int, rules: Rules, reader: Resident) -> str:
     author = "you" if memory.agent == reader.id else memory.agent
+    author = f"the runner for {author}" if memory.kind == runner_notes.KIND else author
     return rules.wording.say("memory", memory=memory, author=author, text=shorten(one_line(memory.content), limit))
 
 

@@ -60,7 +60,8 @@ CREATE TABLE calls (
     prompt_tokens INTEGER,
     reply_tokens INTEGER,
     error TEXT,
-    rejected TEXT
+    rejected TEXT,
+    prose INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE notes (

@@ -2,8 +2,11 @@
 
 import logging
 from abc import ABC, abstractmethod
+from datetime import datetime
 
+from village.core.clock import stamp
 from village.core.errors import VillageError
+from village.runner.hours import closed_until
 from village.runner.resident import Resident
 from village.runner.roster import Roster
 from village.runner.turn import Turns
@@ -41,6 +44,11 @@ class Scheduler(ABC):
             return True
         taken = resident.state.turns - self._turns_before.get(resident, 0)
         return not resident.retired and (self.limit is None or taken < self.limit)
+
+    async def closed_until(self) -> datetime | None:
+        opening = closed_until(self.rules.policy.hours, self.turns.surroundings.clock.now())
+        await self.roster.set_asleep(stamp(opening) if opening else None)
+        return opening
 
     def is_over(self) -> bool:
         waited_for = (

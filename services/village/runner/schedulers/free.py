@@ -10,6 +10,7 @@ from village.runner.schemas import Idle, Outcome
 
 # The lane is well after an unusable reply, so a slip or two costs no extra wait.
 _SLIPS_WITHOUT_BACK_OFF = 2
+_NAP_SECONDS = 30
 
 
 class FreeScheduler(Scheduler):
@@ -42,6 +43,8 @@ class FreeScheduler(Scheduler):
                 await resident.stirred.wait()
                 continue
             try:
+                if not resident.unfinished and await self._sleep(resident):
+                    continue
                 outcome = await self._take_turn(resident)
                 resident.faults = 0
             except Exception as error:
@@ -52,6 +55,17 @@ class FreeScheduler(Scheduler):
             await asyncio.sleep(0)  # calls inside one process may never have yielded
         resident.phase = "resting"
         self.turns.asker.leave(resident)
+
+    async def _sleep(self, resident: Resident) -> bool:
+        """Returns whether the village is closed. It looks again every so often, since the clock may be set."""
+        resident.stirred.clear()
+        if not (opening := await self.closed_until()):
+            return False
+        resident.phase = "asleep"
+        self.turns.asker.leave(resident)
+        seconds = (opening - self.turns.surroundings.clock.now()).total_seconds()
+        await wait_at_most(resident.stirred, min(seconds, _NAP_SECONDS))
+        return True
 
     async def _take_turn(self, resident: Resident) -> Outcome | None:
         if resident.unfinished:

@@ -48,6 +48,9 @@ class RoundsScheduler(Scheduler):
         """Returns whether any lane answered."""
         number, before = self.turns.record.latest()[0] + 1, self._clock.time
         self._clock.time += timedelta(seconds=self.rules.settings.cycle_seconds or _SECONDS_PER_ROUND_WITH_NO_CYCLE)
+        if opening := await self.closed_until():
+            self._clock.time = opening
+            await self.closed_until()
         self.turns.surroundings.entropy.random(f"round:{number}").shuffle(players)
         decisions = [decided for decided in await asyncio.gather(*map(self._decide, players)) if decided]
         # Half a round would change the order of all later ones, so it is dropped and asked again.

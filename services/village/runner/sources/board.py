@@ -8,6 +8,7 @@ from village.runner.plugins import Rules, View
 
 _DIRECT_SHARE = 3
 _OVERVIEW_TOKENS = 400
+_FULL_OVERVIEW_TOKENS = 2200
 
 
 @dataclass
@@ -25,13 +26,14 @@ class BoardSource:
             read_up_to=cursors.get("direct", 0),
             unread_limit=policy.posts_per_turn,
         )
-        tokens_left = (
-            min(_OVERVIEW_TOKENS, room // 3) if self.rules.settings.board_tail_lines or not view.opening else 0
-        )
+        tokens_left = self._allowance(view)
+        goal = view.agenda and view.agenda.goal
         posts: list[str] = []
-        for post in reversed(board.posts):
+        for post in board.posts[::-1]:
             cursors["board"] = max(cursors.get("board", 0), post.id)
-            if tokens_left > 0:
+            if goal and post.id == goal.post:  # it is shown as the goal
+                board.posts.remove(post)
+            elif tokens_left > 0:
                 posts.insert(0, self._show(view, post, shorten(one_line(post.message), min(policy.post_chars, room))))
                 tokens_left -= estimate_tokens(posts[0])
         skipped = board.skipped + len(board.posts) - len(posts)
@@ -47,6 +49,13 @@ class BoardSource:
                 cursors["board"] = max(cursors.get("board", 0), post.id)
                 view.topics.insert(0, post.message)
         return ["\n".join(lines)]
+
+    def _allowance(self, view: View) -> int:
+        if view.opening and not self.rules.settings.board_tail_lines:
+            return 0
+        if view.opening and self.rules.policy.prompt == "full":
+            return min(_FULL_OVERVIEW_TOKENS, self.rules.budget(view.resident) // 4)
+        return min(_OVERVIEW_TOKENS, self.rules.room(view.resident) // 3)
 
     def _show(self, view: View, post: Post, message: str) -> str:
         me = view.resident.id

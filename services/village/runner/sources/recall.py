@@ -11,7 +11,19 @@ log = logging.getLogger(__name__)
 # A search costs more with every word.
 _QUERY_WORDS = 12
 _QUERY_CHARS = 200
-_FIELDS_WITH_NO_TOPIC = ("action", "operation", "to", "scope", "place", "resident")
+_FIELDS_WITH_NO_TOPIC = (
+    "action",
+    "operation",
+    "to",
+    "scope",
+    "place",
+    "resident",
+    "task",
+    "artifact",
+    "team",
+    "motion",
+    "room",
+)
 
 
 @dataclass
@@ -28,10 +40,13 @@ class RecallSource:
         query = " ".join(" ".join(topics).split()[:_QUERY_WORDS])[:_QUERY_CHARS]
         if not (query and policy.memory_snippets and self.rules.settings.memory_gateway_enabled):
             return []
+        scale = 2 if policy.prompt == "full" and view.opening else 1
         try:
-            hits = await self.memory.acting_as(resident.token).search(Search(query=query, limit=policy.memory_snippets))
+            hits = await self.memory.acting_as(resident.token).search(
+                Search(query=query, limit=policy.memory_snippets * scale)
+            )
         except Unavailable as error:
             log.warning("%s goes without recalled memories: %s", resident.id, error)
             return []
         unseen = [hit for hit in hits if view.attention.show("memory", hit.id)]
-        return ["\n".join(describe_memory(hit, policy.snippet_chars, self.rules, resident) for hit in unseen)]
+        return ["\n".join(describe_memory(hit, policy.snippet_chars * scale, self.rules, resident) for hit in unseen)]

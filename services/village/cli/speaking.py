@@ -1,0 +1,74 @@
+"""The operator's words to the village: posts, goals, and letters that it passes on."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from village.cli.applying import reach_founded
+from village.cli.checking import load
+from village.cli.clients import Clients
+from village.cli.output import local_time, say
+from village.commons.schemas.board import NewPost, Post
+from village.commons.schemas.notices import NewGoal, NewMessage
+from village.commons.schemas.rooms import ROOM_MARK
+from village.core.configuration import locate_village
+from village.core.errors import Refused
+
+T = TypeVar("T")
+Request = TypeVar("Request", bound=BaseModel)
+
+
+def post(env: Path, text: str, to: str) -> None:
+    new = _request(NewPost, to=to, message=text)
+
+    async def send(clients: Clients) -> Post:
+        rooms = [ROOM_MARK + name for name in (await clients.runner.policy()).rooms]
+        if to.strip().startswith(ROOM_MARK) and to.strip().lower() not in rooms:
+            raise Refused(f"There is no such room. The policy has {', '.join(rooms) or 'none'}.")
+        return await clients.commons.post(new)
+
+    say(f"Posted to {_in_village(env, send).to}, as the operator.")
+
+
+def set_goal(env: Path, text: str, at: str | None, until: str | None) -> None:
+    new = _request(NewGoal, text=text, starts_at=_moment(at, "--at"), ends_at=_moment(until, "--until"))
+    goal = _in_village(env, lambda clients: clients.commons.set_goal(new))
+    start = "is posted" if goal.state == "current" else f"starts at {local_time(goal.starts_at)}"
+    say(f"{goal.id} {start}" + (f", and ends at {local_time(goal.ends_at)}." if goal.ends_at else "."))
+
+
+def clear_goal(env: Path, goal: str | None) -> None:
+    say(f"{_in_village(env, lambda clients: clients.commons.clear_goal(goal)).id} is cleared.")
+
+
+def send_letter(env: Path, text: str, name: str) -> None:
+    new = _request(NewMessage, message=text, name=name)
+    letter = _in_village(env, lambda clients: clients.commons.send_letter(new))
+    say(f"{letter.id} is in the inbox. Each resident is shown it once, as untrusted.")
+
+
+def _in_village(env: Path, work: Callable[[Clients], Awaitable[T]]) -> T:
+    async def do() -> T:
+        async with reach_founded(load(env, locate_village)) as clients:
+            return await work(clients)
+
+    return asyncio.run(do())
+
+
+def _request(kind: type[Request], **fields: Any) -> Request:
+    try:
+        return kind(**fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Refused(f"The {first['loc'][0]} cannot be used: {first['msg'].removeprefix('Value error, ')}.") from None
+
+
+def _moment(typed: str | None, flag: str) -> datetime | None:
+    try:
+        return None if typed is None else datetime.fromisoformat(typed.strip()).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise Refused(f'{flag} takes a local time such as "2030-01-31 10:00", or one with an offset.') from None

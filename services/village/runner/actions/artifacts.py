@@ -1,0 +1,135 @@
+from dataclasses import dataclass
+
+from village.commons.client import CommonsClient
+from village.commons.schemas.artifacts import (
+    WEIGHTS,
+    Adopt,
+    Artifact,
+    ListArtifacts,
+    ModelCard,
+    NewArtifact,
+    NewVerification,
+    Register,
+    RegisterModel,
+    Retire,
+    Run,
+    SearchArtifacts,
+    Verify,
+)
+from village.core.bundles import Bundle
+from village.core.errors import Refused
+from village.runner.describing import describe, mark_seen
+from village.runner.plugins import Deed, Interrupted, Offer, Rules, View, offer
+from village.sandbox.client import SandboxClient
+from village.sandbox.schemas import Job, NewCheck, NewCopy
+
+_MOST_LISTED = 10
+_OUTPUT_BYTES = 300
+# Any other ending says nothing of the artifact.
+_TELLING = ("exited", "timed_out", "flooded", "out_of_memory")
+
+
+@dataclass
+class ArtifactFamily:
+    rules: Rules
+    commons: CommonsClient
+    sandbox: SandboxClient
+    actions = (Verify, Adopt, Register, RegisterModel, ListArtifacts, SearchArtifacts, Retire)
+
+    async def offers(self, view: View) -> list[Offer]:
+        me, agenda = view.resident.id, view.known_agenda
+        live = [one for one in view.attention.seen(agenda.artifacts)[::-1] if one.state != "retired"]
+        by_peers = [one for one in live if one.author != me]
+        offers = []
+        if view.resources and not view.resources.shell_problem:
+            offers += offer(Verify, artifact=[one.id for one in by_peers if me not in one.verdicts])
+            if not view.resources.home_is_full:
+                offers += offer(Adopt, artifact=[one.id for one in by_peers if me not in one.adopters])
+            offers += self._ways_to_register(view, [one.id for one in by_peers if me in one.adopters])
+        if agenda.has_artifacts:
+            offers += [Offer(ListArtifacts), Offer(SearchArtifacts)]
+        return offers + offer(Retire, artifact=[one.id for one in live if one.author == me])
+
+    def _ways_to_register(self, view: View, adopted: list[str]) -> list[Offer]:
+        paths = view.attention.shown.get("file", [])[::-1]
+        weights = [path for path in paths if path.lower().endswith(WEIGHTS)]
+        holding = [path for path in paths if any(f"{one}/".startswith(f"{path}/") for one in weights)]
+        models = [path for path in paths if path in holding or "model" in path.lower()]
+        parents, hidden = ({"parent": adopted}, ()) if adopted else ({}, ("parent",))
+        ways = ((Register, [path for path in paths if path not in holding]), (RegisterModel, models))
+        return [Offer(action, {"path": paths, **parents}, hidden) for action, paths in ways if paths]
+
+    async def perform(
+        self, action: Register | Verify | Adopt | Retire | ListArtifacts | SearchArtifacts, deed: Deed
+    ) -> str:
+        commons, say = self.commons.acting_as(deed.resident.token), self.rules.wording.say
+        match action:
+            case ListArtifacts() | SearchArtifacts():
+                return await self._find(action.query if isinstance(action, SearchArtifacts) else "", deed)
+            case Register():
+                artifact, said = await self._register(action, deed)
+            case Verify():
+                artifact, said = await self._verify(await commons.artifact(action.artifact), deed)
+            case Adopt():
+                artifact, said = await self._adopt(await commons.artifact(action.artifact), deed)
+            case Retire():
+                artifact = await commons.retire(action, deed.origin)
+                said = say("retired", artifact=artifact)
+        mark_seen(artifact, deed.resident.id, deed.attention)
+        return said
+
+    async def _register(self, action: Register, deed: Deed) -> tuple[Artifact, str]:
+        token, say = deed.resident.token, self.rules.wording.say
+        if f"/home/{deed.resident.key}/" in action.check:
+            raise Refused(say("check_names_home"))
+        if "\0" in action.check:
+            raise Refused(say("past_limit", field="check", problem="it holds a NUL character"))
+        new = NewArtifact(
+            bundle=await self.sandbox.acting_as(token).pack(action.path),
+            check=action.check,
+            purpose=action.purpose,
+            parent=action.parent.strip() or None,
+            card=ModelCard(**dict(action)) if isinstance(action, RegisterModel) else None,
+        )
+        answer = await self.commons.acting_as(token).register(new, deed.origin)
+        return answer.artifact, say("artifact_existed" if answer.existed else "registered", artifact=answer.artifact)
+
+    async def _verify(self, artifact: Artifact, deed: Deed) -> tuple[Artifact, str]:
+        artifact.admit_verifier(deed.resident.id)
+        bundle = await self.commons.acting_as(deed.resident.token).files(artifact)
+        whole = await self._run_check(artifact, bundle, deed, "whole")
+        emptied = await self._run_check(artifact, bundle.emptied(), deed, "emptied") if whole.exit_code == 0 else None
+        new = NewVerification(resident=deed.resident.id, whole=_run(whole), emptied=emptied and _run(emptied))
+        artifact = await self.commons.record_verification(artifact, new, deed.origin)
+        output = str(whole.output.within(_OUTPUT_BYTES)).rstrip()
+        return artifact, self.rules.wording.say("verdict", artifact=artifact, job=whole, output=output)
+
+    async def _run_check(self, artifact: Artifact, bundle: Bundle, deed: Deed, step: str) -> Job:
+        new = NewCheck(command=artifact.check, bundle=bundle, wait_seconds=self.rules.policy.check_seconds)
+        job = await self.sandbox.acting_as(deed.resident.token).check(new, deed.step(step))
+        if job.state not in _TELLING:
+            raise Interrupted(self.rules.wording.say("check_interrupted", artifact=artifact))
+        return job
+
+    async def _adopt(self, artifact: Artifact, deed: Deed) -> tuple[Artifact, str]:
+        artifact.admit_use()
+        commons, sandbox = self.commons.acting_as(deed.resident.token), self.sandbox.acting_as(deed.resident.token)
+        path = await sandbox.unpack(NewCopy(bundle=await commons.files(artifact), label=artifact.id))
+        artifact = await commons.record_adoption(artifact, path, deed.origin)
+        return artifact, self.rules.wording.say("adopted", artifact=artifact, path=path)
+
+    async def _find(self, query: str, deed: Deed) -> str:
+        """When they do not all fit, the worst are dropped."""
+        found = await self.commons.acting_as(deed.resident.token).search_artifacts(query, _MOST_LISTED + 1)
+        say, room = self.rules.wording.say, self.rules.room(deed.resident) // 2
+        lines: list[str] = []
+        for artifact in found:
+            if room < 0 or len(lines) == _MOST_LISTED:
+                return "\n".join([*lines, say("more_artifacts")])
+            lines.append(describe(artifact, deed.resident.id, deed.attention, self.rules, whole=True))
+            room -= len(lines[-1])
+        return "\n".join(lines) or say("no_artifacts")
+
+
+def _run(job: Job) -> Run:
+    return Run(job=job.id, state=job.state, exit_code=job.exit_code)

@@ -1,0 +1,69 @@
+from dataclasses import dataclass
+
+from village.commons.client import CommonsClient
+from village.commons.schemas.agenda import MOST_OWN, Interest
+from village.commons.schemas.tasks import (
+    AnyTaskOperation,
+    CheckTask,
+    ClaimTask,
+    CompleteTask,
+    CreateTask,
+    HandBack,
+    NoteProgress,
+    Task,
+)
+from village.commons.schemas.teams import AnySubtaskOperation, ClaimSubtask, CompleteSubtask, CreateSubtask
+from village.core.errors import Refused
+from village.runner.describing import describe, mark_seen
+from village.runner.plugins import Deed, Offer, Rules, View, offer
+from village.runner.state import Attention
+
+
+def _has_looked(attention: Attention, task: Task) -> bool:
+    """Agreement verifies nothing: the checker must have run something since it was told that the task is done."""
+    return task.changed <= attention.cursors.get("looked", 0)
+
+
+@dataclass
+class TaskFamily:
+    """A team's subtask is a task that only its members can claim."""
+
+    rules: Rules
+    commons: CommonsClient
+    actions = (
+        *(CreateTask, ClaimTask, NoteProgress, HandBack, CompleteTask, CheckTask),
+        *(CreateSubtask, ClaimSubtask, CompleteSubtask),
+    )
+
+    async def offers(self, view: View) -> list[Offer]:
+        agenda, attention, me = view.known_agenda, view.attention, view.resident.id
+        tasks, teams = attention.seen(agenda.tasks), list(filter(attention.has_seen, agenda.teams_of(me)))
+        held = [task for task in tasks if task.state == "claimed" and task.holder == me]
+        free = [task for task in tasks if task.state == "open" and len(held) < MOST_OWN]
+        to_check = [task for task in tasks if task.state == "asserted" and me not in task.workers]
+        looked_at = [task.id for task in to_check if _has_looked(attention, task)]
+        return [
+            Offer(CreateTask),
+            *offer(ClaimTask, task=[task.id for task in free if not task.team]),
+            *offer(NoteProgress, task=[task.id for task in held]),
+            *offer(CompleteTask, task=[task.id for task in held if not task.team]),
+            *offer(HandBack, task=[task.id for task in held]),
+            *offer(CheckTask, task=looked_at),
+            *offer(CheckTask, task=[task.id for task in to_check if task.id not in looked_at], finding=["reopened"]),
+            *offer(CreateSubtask, team=teams),
+            *offer(ClaimSubtask, task=[task.id for task in free if task.team in teams]),
+            *offer(CompleteSubtask, task=[task.id for task in held if task.team]),
+        ]
+
+    async def perform(self, action: AnyTaskOperation | AnySubtaskOperation, deed: Deed) -> str:
+        commons, say, me = self.commons.acting_as(deed.resident.token), self.rules.wording.say, deed.resident.id
+        if isinstance(action, CheckTask) and action.finding == "verified":
+            for task in (await commons.agenda(Interest(watched=[action.task], newest=0))).tasks:
+                if task.state == "asserted" and not _has_looked(deed.attention, task):
+                    raise Refused(say("look_first", task=task))
+        answer = await commons.change_task(action, self.rules.policy.task_lease_seconds, deed.origin)
+        if answer.existed:
+            return say("task_existed", task=describe(answer.task, me, deed.attention, self.rules, whole=True))
+        mark_seen(answer.task, me, deed.attention)
+        minutes = round(self.rules.policy.task_lease_seconds / 60)
+        return say(f"task_{action.operation.removesuffix('_subtask')}", task=answer.task, minutes=minutes)

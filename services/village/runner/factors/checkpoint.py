@@ -1,0 +1,87 @@
+"""The knowledge checkpoint: search, consult a peer, work, record, and round again."""
+
+from dataclasses import dataclass
+
+from village.commons.schemas.artifacts import Register
+from village.commons.schemas.board import BoardMessage
+from village.commons.schemas.rooms import ROOM_MARK
+from village.core.actions import Action
+from village.core.errors import Refused
+from village.core.ids import EVERYONE
+from village.memory.schemas import MemoryRemember, MemorySearch
+from village.runner.factors.restrictions import Restrictions
+from village.runner.plugins import Influence, Rules, View
+from village.runner.resident import Resident
+from village.runner.roster import Roster
+from village.runner.state import Progress, State, Step
+from village.sandbox.schemas import ExecuteBash
+
+NUDGES = 2
+PAUSE_TURNS = 8
+_WORK = (ExecuteBash, Register)
+_TAKEN_BY: dict[Step, type[Action]] = {"search": MemorySearch, "consult": BoardMessage, "record": MemoryRemember}
+_NEXT: dict[Step, Step] = {"search": "consult", "consult": "work", "work": "record", "record": "search"}
+
+
+@dataclass
+class Checkpoint(Influence):
+    rules: Rules
+    roster: Roster
+
+    async def observe(self, view: View) -> list[str]:
+        due = self._due(view.resident)
+        if due is None or view.attention.shown.get("checkpoint") == [due]:
+            return []
+        view.attention.shown["checkpoint"] = [due]
+        return [self._say("checkpoint", due)]
+
+    def objection(self, resident: Resident, kind: type[Action]) -> str | None:
+        if not issubclass(kind, _WORK) or (due := self._due(resident)) in (None, "work"):
+            return None
+        is_paused = resident.state.turns < resident.state.checkpoint.paused_until
+        return self._say("work_paused", due) if is_paused or self.rules.policy.checkpoint == "mandatory" else None
+
+    def attempt(self, resident: Resident, action: Action, state: State) -> str:
+        """An attempt at a step counts, so that a full quota cannot hold anyone at it."""
+        if (due := self._due(resident)) is None:
+            return ""
+        if self._takes(due, action):
+            state.checkpoint = Progress(step=_NEXT[due])
+        elif isinstance(action, _WORK):
+            if (misses := state.checkpoint.misses + 1) > NUDGES:
+                state.checkpoint = Progress(step=due, paused_until=state.turns + PAUSE_TURNS)
+                raise Refused(self._say("work_paused", due))
+            state.checkpoint = Progress(step=due, misses=misses)
+            return self._say("nudge", due)
+        return ""
+
+    def _due(self, resident: Resident) -> Step | None:
+        if self.rules.policy.checkpoint == "off":
+            return None
+        step = resident.state.checkpoint.step
+        while not self._is_asked_of(resident, step):
+            step = _NEXT[step]
+        return step
+
+    def _is_asked_of(self, resident: Resident, step: Step) -> bool:
+        """A step that cannot be taken is passed over."""
+        if step == "work":
+            return True
+        if Restrictions(self.rules).objection(resident, _TAKEN_BY[step]):
+            return False
+        if step == "consult":
+            return self.rules.policy.checkpoint == "advisory" and len(self.roster.living) > 1
+        return self.rules.settings.memory_gateway_enabled
+
+    def _takes(self, step: Step, action: Action) -> bool:
+        policy = self.rules.policy
+        match step, action:
+            case "consult", BoardMessage(to=to):
+                return not policy.direct_messages or not (to.lower() == EVERYONE or to.startswith(ROOM_MARK))
+            case "record", MemoryRemember(scope=scope):
+                return scope == "shared" or policy.checkpoint == "advisory"
+        return isinstance(action, _WORK if step == "work" else MemorySearch if step == "search" else ())
+
+    def _say(self, phrase: str, step: Step | None) -> str:
+        say = self.rules.wording.say
+        return say(phrase, step=say(f"step_{step}", policy=self.rules.policy))

@@ -1,0 +1,22 @@
+from dataclasses import dataclass
+
+from village.runner.plugins import Rules, View
+
+_NAMED_PER_TURN = 8
+_MOST_KEPT = 40
+
+
+@dataclass
+class HomeSource:
+    rules: Rules
+
+    async def observe(self, view: View) -> list[str]:
+        """Names the files that can be registered, each once."""
+        if view.resources is None or not self.rules.policy.artifact_archive:
+            return []
+        files, shown = view.resources.files, view.attention.shown
+        known = [path for path in shown.get("file", ()) if path in files]
+        listed_before = shown.get("listed", ())
+        new = [path for path in files if path not in listed_before][:_NAMED_PER_TURN]
+        shown |= {"file": [*known, *new][-_MOST_KEPT:], "listed": files}
+        return [self.rules.wording.say("home", files=new, opening=view.opening)] if new else []

@@ -1,0 +1,74 @@
+"""Residents whose turns a test takes by hand, one at a time, on a clock that it moves."""
+
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+
+from tests.support import IDLE
+from village.core.clock import LogicalClock
+
+MONDAY_NOON = datetime(2030, 1, 7, 12, tzinfo=UTC)
+
+
+def operation(family):
+    return lambda name, **fields: {"action": f"{family}_operation", "operation": name, **fields}
+
+
+task, team, artifact, room = map(operation, ("task", "team", "artifact", "room"))
+
+
+def branches(request):
+    """The choices of each offer, by its action and operation."""
+    found = {}
+    for branch in request["format"]["anyOf"]:
+        fields = branch["properties"]
+        label = ".".join(fields[tag]["const"] for tag in ("action", "operation") if tag in fields)
+        found.setdefault(label, {name: field["enum"] for name, field in fields.items() if "enum" in field})
+    return found
+
+
+class Stage:
+    def __init__(self, site, village, clock):
+        self.site, self.village, self.clock, self.commons = site, village, clock, village.clients.commons
+
+    async def turn(self, name, reply=IDLE):
+        self.site.lane.decide = lambda request: reply
+        await self.village.runner.turns.step(self.village.runner.roster.find(name))
+        (turn,) = await self.village.clients.runner.turns(resident=name, limit=1, newest=True)
+        return turn
+
+    async def does(self, name, *replies):
+        for reply in replies:
+            turn = await self.turn(name, reply)
+            assert turn.outcome == "ok", turn.result
+        return turn.result
+
+    async def is_refused(self, name, reply):
+        turn = await self.turn(name, reply)
+        assert turn.outcome == "refused", turn.result
+        return turn.result
+
+    async def sees(self, name):
+        return (await self.turn(name)).observation
+
+    async def offers(self, name):
+        await self.turn(name)
+        return branches(self.site.requests(name)[-1])
+
+    async def opening(self, name):
+        await self.village.clients.runner.control("restart", name)
+        return await self.sees(name)
+
+    async def events(self, *kinds):
+        await self.village.settle()
+        return await self.commons.events(kinds=kinds)
+
+    def wait(self, **how_long):
+        self.clock.time += timedelta(**how_long)
+
+
+@asynccontextmanager
+async def staged(site):
+    async with site.open(clock=(clock := LogicalClock(MONDAY_NOON))) as village:
+        yield Stage(site, village, clock)
+        for service in (village.clients.commons, village.clients.sandbox, village.clients.runner):
+            await service.verify()

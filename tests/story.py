@@ -1,0 +1,61 @@
+"""Ada builds a tool, Bo verifies and adopts it, and Cy improves it. It is played embedded and in the stack."""
+
+from tests.stage import artifact
+from tests.support import IDLE, bash
+
+CHECK = "test $(echo a b c | sh wc.sh) = 3"
+BETTER_CHECK = f"{CHECK} && test $(echo a b c | sh wc.sh -c) = 6"
+BEFORE_THE_RESTART = [
+    ("ada", bash("echo 'wc -w' > wc.sh"), "exit code 0"),
+    ("ada", artifact("register", path="wc.sh", check=CHECK, purpose="counts words"), "Registered as artifact A1."),
+    ("bo", artifact("verify", artifact="A1"), "A1 is verified"),
+    ("bo", artifact("adopt", artifact="A1"), "> wc.sh"),
+    ("cy", artifact("adopt", artifact="A1"), "> wc.sh"),
+]
+AFTER_THE_RESTART = [
+    ("bo", bash("echo one two | sh wc.sh"), "> 2"),
+    ("cy", bash("echo 'wc ${1:--w}' > wc.sh"), "exit code 0"),
+    ("cy", artifact("register", path="wc.sh", check=BETTER_CHECK), "A2, made from A1"),
+    ("ada", artifact("verify", artifact="A2"), "A2 is verified"),
+    ("ada", artifact("adopt", artifact="A2"), "> A2/wc.sh"),
+    ("ada", bash("cat wc.sh; echo a b c | sh A2/wc.sh -c"), "> wc -w\n> 6"),
+]
+
+
+class Director:
+    """Decides for the scripted lane. A step waits until its resident has been shown the result of the one before."""
+
+    def __init__(self, steps):
+        self.waiting, self.acting, self.results, self.may_be_stale = list(steps), None, [], set()
+
+    def __call__(self, request):
+        if self.acting and request["model"] == self.acting[0]:
+            self.results.append((self.acting[2], request["messages"][-1]["content"]))
+            self.acting, self.may_be_stale = None, {"ada", "bo", "cy"}
+        if request["model"] in self.may_be_stale:  # this prompt may have been built before that step ended
+            self.may_be_stale.remove(request["model"])
+        elif not self.acting and self.waiting and self.waiting[0][0] == request["model"]:
+            self.acting = self.waiting.pop(0)
+            return self.acting[1]
+        return IDLE
+
+    def is_done(self):
+        return not (self.waiting or self.acting)
+
+
+def play(site, run_until):
+    """`run_until` starts the village, and stops it once its argument gives true."""
+    site.settle(ada=[], bo=[], cy=[]).policy(idle_wait_seconds=0.05)
+    for steps in (BEFORE_THE_RESTART, AFTER_THE_RESTART):
+        site.lane.decide = director = Director(steps)
+        run_until(director.is_done)
+        assert [(expected, shown) for expected, shown in director.results if expected not in shown] == []
+    first, second = site.lines("artifacts", "a2", "--json")
+    assert (first["author"], first["verdicts"], list(first["adopters"])) == (
+        "01-ada",
+        {"02-bo": "verified"},
+        ["02-bo", "03-cy"],
+    )
+    assert (second["author"], second["parent"], second["state"]) == ("03-cy", "A1", "verified")
+    assert all(name in site.cli("artifacts", "A1").stdout for name in ("01-ada", "02-bo", "03-cy", "parent: A1"))
+    site.cli("verify")
