@@ -4,7 +4,6 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
 from tests.support import IDLE
-from village.core.clock import LogicalClock
 
 MONDAY_NOON = datetime(2030, 1, 7, 12, tzinfo=UTC)
 
@@ -24,6 +23,13 @@ def branches(request):
         label = ".".join(fields[tag]["const"] for tag in ("action", "operation") if tag in fields)
         found.setdefault(label, {name: field["enum"] for name, field in fields.items() if "enum" in field})
     return found
+
+
+class HandClock:
+    time = MONDAY_NOON
+
+    def now(self):
+        return self.time
 
 
 class Stage:
@@ -68,7 +74,7 @@ class Stage:
 
 @asynccontextmanager
 async def staged(site):
-    async with site.open(clock=(clock := LogicalClock(MONDAY_NOON))) as village:
+    async with site.open(clock=(clock := HandClock())) as village:
         yield Stage(site, village, clock)
         for service in (village.clients.commons, village.clients.sandbox, village.clients.runner):
             await service.verify()

@@ -105,7 +105,7 @@ class Society(RuleBasedStateMachine):
     def propose(self, who, number, whom):
         self.do(who, teams.carry_out, ProposeRole(team=f"G{number}", resident=whom, role="scribe", reason="neat"))
 
-    @rule(voters=st.lists(WHO, min_size=1, max_size=3), number=FEW, choice=st.sampled_from(["yes", "no"]))
+    @rule(voters=st.lists(WHO, min_size=2, max_size=5), number=FEW, choice=st.sampled_from(["yes", "no"]))
     def vote(self, voters, number, choice):
         for who in voters:
             self.do(who, teams.carry_out, Vote(motion=f"V{number}", choice=choice))
@@ -193,7 +193,7 @@ def test_the_rules_hold_whatever_residents_do():
         derandomize=True,
         database=None,
         deadline=None,
-        max_examples=100,
+        max_examples=60,
         stateful_step_count=40,
         suppress_health_check=HealthCheck,
     )

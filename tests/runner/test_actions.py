@@ -104,10 +104,17 @@ async def test_a_command_with_other_spacing_is_another_command(site):
     assert outcomes(await site.settle(ada=[bash("echo 'a b'"), bash("echo 'a  b'")]).run(2)) == ["ok", "ok"]
 
 
-async def test_each_action_but_idle_is_named_first_in_turn(site):
+async def test_each_everyday_action_is_named_first_in_turn(site):
     turns = await site.settle(ada=[]).run(10)
     firsts = {turn.observation.rpartition("(")[2].partition(",")[0] for turn in turns}
-    assert firsts == offered(site.requests("ada")[0]).keys() - {"idle"}
+    assert firsts == {
+        "execute_bash",
+        "board_message",
+        "memory_remember",
+        "memory_search",
+        "calc_operation",
+        "private_note",
+    }
 
 
 async def test_failures_are_not_repeats(site):

@@ -97,7 +97,7 @@ async def test_lineage_follows_a_changed_copy_and_an_unchanged_one_is_no_new_art
 
 
 async def test_a_resident_cannot_fill_the_archive(stage, monkeypatch):
-    monkeypatch.setattr(artifacts, "DAILY_BYTES", 10)
+    monkeypatch.setattr(artifacts, "DAILY_BYTES", 15)
     await stage.does("ada", WRITE, REGISTER, bash("echo more >> wc.sh"))
     assert "a day" in await stage.is_refused("ada", REGISTER)
     stage.wait(days=1)

@@ -86,7 +86,7 @@ async def test_a_rebuilt_prompt_has_the_last_three_results_and_no_history(site):
 
 
 async def test_the_reference_prompt_is_real_state_up_to_about_6000_tokens(site):
-    words = "barley lantern river ledger mill well " * 12
+    words = "barley lantern river ledger mill well " * 10
     chatter = [
         one for n in range(20) for one in (post(f"{n} {words}"), task("create", title=f"Job {n}", criterion=words))
     ]

@@ -238,7 +238,7 @@ class Contract:
             assert (await run(h.bo, "village-gpu-inventory")).exit_code == 0
 
     async def test_files_go_from_one_home_to_another_and_overwrite_nothing(self, habitat):
-        make = "mkdir -p kit/a/.git; echo 1 > kit/a/.git/x; echo 'echo é' > 'kit/a/run me'; chmod +x kit/a/run*; touch empty"
+        make = "mkdir -p kit/a/.git; touch empty kit/a/.git/x; echo 'echo é' > 'kit/a/run me'; chmod +x kit/a/run*"
         async with habitat() as h:
             await run(h.ada, make)
             assert (await h.ada.resources()).files == ["kit", "kit/a", "kit/a/run me"]
@@ -284,12 +284,8 @@ class Contract:
                 "for p in src/kit/a.py kit/a.py ~/a.py; do cat <(python3 $p); done; ls -d /home/* /commons /run/village"
             )
             assert str((await check(f"({look}) 2>/dev/null")).output) == "7\n7\n7\n/home/check\n"
-            assert (
-                str((await check("touch left; python3 -c 'import socket; print(socket.if_nameindex())'")).output).count(
-                    "eth"
-                )
-                == 0
-            )
+            links = "python3 -c 'import socket; print(socket.if_nameindex())'"
+            assert str((await check(f"touch left; {links}")).output) == "[(1, 'lo')]\n"
             assert (await check("test -e left || test -e diary || env | grep -i proxy")).exit_code == 1
             assert (await check(f"setsid {sleep} & {sleep}", 1)).state == "timed_out"
             await eventually(lambda: not running(sleep))

@@ -5,14 +5,14 @@ from contextlib import asynccontextmanager
 
 from village.authority.app import create_app
 from village.authority.service import Authority
-from village.commons.client import CommonsClient
+from village.commons.journal_client import JournalClient
 from village.core.container import Container, run_container
 
 
 @asynccontextmanager
 async def live(container: Container) -> AsyncIterator[None]:
     await container.claim_state()
-    authority = Authority(container.surroundings, container.client(CommonsClient, "commons"))
+    authority = Authority(container.surroundings, container.client(JournalClient, "commons"))
     async with container.relaying(authority.outbox), container.serve(create_app(authority)):
         yield
     await authority.close()

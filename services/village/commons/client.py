@@ -1,6 +1,6 @@
 import re
-from collections.abc import AsyncIterator, Sequence
 
+from village.commons.journal_client import PAGE, JournalClient
 from village.commons.schemas.agenda import Agenda, AnItem, Interest, Page
 from village.commons.schemas.artifacts import (
     Artifact,
@@ -11,19 +11,15 @@ from village.commons.schemas.artifacts import (
     Retire,
 )
 from village.commons.schemas.board import BoardView, NewPost, Post
-from village.commons.schemas.journal import Delivery, Event, EventPage, Head, Receipt
 from village.commons.schemas.notices import Goal, Letter, NewGoal, NewMessage, Plan, Proposal, Signal, Transmit
 from village.commons.schemas.rooms import JoinRoom, LeaveRoom, Room
 from village.commons.schemas.tasks import AnyTaskOperation, TaskAnswer
 from village.commons.schemas.teams import AnySubtaskOperation, AnyTeamOperation, TeamAnswer
 from village.core.bundles import Bundle
-from village.core.client import Origin, ServiceClient
-from village.core.events import Draft, Numbered
-
-PAGE = 500
+from village.core.client import Origin
 
 
-class CommonsClient(ServiceClient):
+class CommonsClient(JournalClient):
     async def post(self, new: NewPost, origin: Origin | None = None) -> Post:
         return Post.model_validate_json(await self._call("POST", "/v1/board", new, origin=origin))
 
@@ -108,22 +104,3 @@ class CommonsClient(ServiceClient):
 
     async def clear_goal(self, goal: str | None = None) -> Goal:
         return Goal.model_validate_json(await self._call("DELETE", "/v1/goals", query={"goal": goal}))
-
-    async def events(self, after: int = 0, kinds: Sequence[str] = (), wait: float = 0) -> list[Event]:
-        query = {"after": after, "limit": PAGE, "kind": list(kinds), "wait": wait}
-        return EventPage.model_validate_json(await self._call("GET", "/v1/events", query=query)).items
-
-    async def head(self) -> Head:
-        return Head.model_validate_json(await self._call("GET", "/v1/head"))
-
-    async def deliver(self, entries: list[Numbered]) -> int:
-        return Receipt.model_validate_json(await self._call("POST", "/v1/events", Delivery(entries=entries))).received
-
-    async def scan(self, *kinds: str) -> AsyncIterator[Draft]:
-        after = 0
-        while events := await self.events(after, kinds):
-            for event in events:
-                yield event
-            if len(events) < PAGE:
-                return
-            after = events[-1].seq

@@ -21,7 +21,7 @@ def words(limit: int, description: str) -> Any:
 class Action(BaseModel):
     """A subclass's docstring is its line in the catalogue, and each field's description is its placeholder."""
 
-    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, frozen=True, defer_build=True)
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, frozen=True)
 
     action: str
 

@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from village.core.text import to_json
 
@@ -24,8 +24,6 @@ class Draft(BaseModel):
 
 class EventData(BaseModel):
     """The `data` of one kind of event."""
-
-    model_config = ConfigDict(defer_build=True)  # most services use few of those that they import
 
     kind: ClassVar[str]
 

@@ -53,7 +53,7 @@ def entry(offer: Offer, example: dict[str, Any] | None) -> Entry:
     label, about = offer.action.label().replace(".", " "), offer.about or " ".join((offer.action.__doc__ or "").split())
     if example is None:
         return Entry(label, "", about)
-    shape: dict[str, Any] = {}
+    shape, example = dict[str, Any](), example | dict(offer.example)
     for name, field in _fields(offer.action).items():
         if name in offer.hidden or (field.get("default") == "" and name not in example):
             continue

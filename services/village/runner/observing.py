@@ -118,15 +118,16 @@ class Observer:
         return resident.settings.number + (resident.state.turns if self._rules.policy.history == "append" else 0)
 
     def _cue(self, resident: Resident, menu: Menu) -> str:
-        """Names what is on offer. A small model favours the first name, so each takes that place in turn.
+        """Names the actions that have an example. A small model favours the first, so each takes that place in turn.
 
-        With no names, or with one fixed order, it copies its last action for ever. `idle` stays last,
-        since nothing would stop that copying.
+        With no names, or with one fixed order, it copies its last action for ever. `idle` stays last, since nothing
+        would stop that copying. The bare word "task" draws it away from all else.
         """
-        names = list(dict.fromkeys(action.tags()["action"] for action in menu.offers if action is not Idle))
-        last = [Idle.label()] if Idle in menu.offers else []
+        wording, kinds = self._rules.wording, [action for action in menu.offers if action is not Idle]
+        names = list(dict.fromkeys(action.tags()["action"] for action in kinds if wording.has_example(action.label())))
         first = (resident.settings.number + resident.state.turns) % max(len(names), 1)
-        return self._rules.wording.say("cue", actions=names[first:] + names[:first] + last)
+        more = any(action.tags()["action"] not in names for action in kinds)
+        return wording.say("cue", actions=[*names[first:], *names[:first], Idle.label()], more=more)
 
     def _catalogue(self, view: View, menu: Menu) -> str:
         """Each action is explained once in an episode, when it first becomes possible."""

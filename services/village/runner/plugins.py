@@ -78,6 +78,8 @@ class Offer:
     """Optional fields that are of no use now."""
     about: str = ""
     """In place of the action's own line in the catalogue."""
+    example: Mapping[str, Any] = field(default_factory=dict)
+    """Values for the catalogue that suit the first choices."""
 
 
 def offer(action: type[Action], **choices: list[str]) -> list[Offer]:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from village.authority.client import AuthorityClient
-from village.commons.client import CommonsClient
+from village.commons.journal_client import JournalClient
 from village.core.container import Container, run_container
 from village.core.errors import Unavailable
 from village.core.kept import kept_settings
@@ -26,7 +26,7 @@ from village.sandbox.service import Neighbours, Sandbox
 async def habitat(container: Container) -> AsyncIterator[None]:
     await container.claim_state()
     neighbours = Neighbours(
-        container.client(CommonsClient, "commons"),
+        container.client(JournalClient, "commons"),
         container.client(AuthorityClient, "authority"),
         container.client(ActionsClient, "runner"),
         {place: Annex(container.http(place)) for place in NEEDED},

@@ -26,7 +26,7 @@ NEEDED: dict[Place, Capability] = {"nursery": "gpu", "forge": "builder"}
 
 
 class ExecuteBash(Action):
-    """Execute a bash command, to look around or to write and run files. /commons is shared."""
+    """Run a bash command: look around, write a script, run it. /commons is shared."""
 
     action: Literal["execute_bash"] = "execute_bash"
     command: Words = words(MAX_COMMAND_CHARS, "a shell command")

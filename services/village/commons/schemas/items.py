@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, SerializationInfo, ValidationInfo
+from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, SerializationInfo, ValidationInfo
 
 from village.core.actions import Words
 from village.core.errors import NotFound
@@ -25,8 +25,6 @@ ItemId = Annotated[Words, Field(min_length=1, max_length=40, description="an id"
 
 
 class Item(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
     noun: ClassVar[str]
     prefix: ClassVar[str]
 

@@ -17,11 +17,13 @@ class TaskOperation(Action):
 
 
 class CreateTask(TaskOperation):
-    """Post a task that anyone may take."""
+    """List a job for later or for a peer, with a plain criterion for when it is done."""
 
     operation: Literal["create"] = "create"
     title: Title
     criterion: Criterion
+
+    may_repeat: ClassVar[bool] = True  # a copy gives the task that is there
 
 
 class ClaimTask(TaskOperation):

@@ -52,6 +52,8 @@ class CreateSubtask(TeamOperation):
     title: Title
     criterion: Criterion
 
+    may_repeat: ClassVar[bool] = True
+
 
 class ClaimSubtask(TeamOperation):
     """Take an open task of your team."""

@@ -1,3 +1,4 @@
+import shlex
 from dataclasses import dataclass
 
 from village.commons.client import CommonsClient
@@ -57,7 +58,17 @@ class ArtifactFamily:
         models = [path for path in paths if path in holding or "model" in path.lower()]
         parents, hidden = ({"parent": adopted}, ()) if adopted else ({}, ("parent",))
         ways = ((Register, [path for path in paths if path not in holding]), (RegisterModel, models))
-        return [Offer(action, {"path": paths, **parents}, hidden) for action, paths in ways if paths]
+        say = self.rules.wording.say
+        return [
+            Offer(
+                action,
+                {"path": paths, **parents},
+                hidden,
+                example={"check": say("sample_check", path=shlex.quote(paths[0]))},
+            )
+            for action, paths in ways
+            if paths
+        ]
 
     async def perform(
         self, action: Register | Verify | Adopt | Retire | ListArtifacts | SearchArtifacts, deed: Deed

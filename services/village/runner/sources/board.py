@@ -29,12 +29,13 @@ class BoardSource:
         tokens_left = self._allowance(view)
         goal = view.agenda and view.agenda.goal
         posts: list[str] = []
+        longest = min(policy.post_chars * (2 if policy.prompt == "full" else 1), room)
         for post in board.posts[::-1]:
             cursors["board"] = max(cursors.get("board", 0), post.id)
             if goal and post.id == goal.post:  # it is shown as the goal
                 board.posts.remove(post)
             elif tokens_left > 0:
-                posts.insert(0, self._show(view, post, shorten(one_line(post.message), min(policy.post_chars, room))))
+                posts.insert(0, self._show(view, post, shorten(one_line(post.message), longest)))
                 tokens_left -= estimate_tokens(posts[0])
         skipped = board.skipped + len(board.posts) - len(posts)
         lines = [self.rules.wording.say("board_skipped", count=skipped), *posts] if skipped and posts else posts

@@ -15,6 +15,8 @@ class HomeSource:
         if view.resources is None or not self.rules.policy.artifact_archive:
             return []
         files, shown = view.resources.files, view.attention.shown
+        if view.opening and not files and not view.resources.shell_problem:
+            return [self.rules.wording.say("home_empty")]
         known = [path for path in shown.get("file", ()) if path in files]
         listed_before = shown.get("listed", ())
         new = [path for path in files if path not in listed_before][:_NAMED_PER_TURN]

@@ -1,0 +1,30 @@
+"""For services that need only the journal, and so should not load the rest of the commons' schemas."""
+
+from collections.abc import AsyncIterator, Sequence
+
+from village.commons.schemas.journal import Delivery, Event, EventPage, Head, Receipt
+from village.core.client import ServiceClient
+from village.core.events import Draft, Numbered
+
+PAGE = 500
+
+
+class JournalClient(ServiceClient):
+    async def events(self, after: int = 0, kinds: Sequence[str] = (), wait: float = 0) -> list[Event]:
+        query = {"after": after, "limit": PAGE, "kind": list(kinds), "wait": wait}
+        return EventPage.model_validate_json(await self._call("GET", "/v1/events", query=query)).items
+
+    async def head(self) -> Head:
+        return Head.model_validate_json(await self._call("GET", "/v1/head"))
+
+    async def deliver(self, entries: list[Numbered]) -> int:
+        return Receipt.model_validate_json(await self._call("POST", "/v1/events", Delivery(entries=entries))).received
+
+    async def scan(self, *kinds: str) -> AsyncIterator[Draft]:
+        after = 0
+        while events := await self.events(after, kinds):
+            for event in events:
+                yield event
+            if len(events) < PAGE:
+                return
+            after = events[-1].seq
