@@ -15,13 +15,16 @@ def operation(family):
 task, team, artifact, room = map(operation, ("task", "team", "artifact", "room"))
 
 
+def label_of(branch):
+    return ".".join(branch["properties"][tag]["const"] for tag in ("action", "operation") if tag in branch["properties"])
+
+
 def branches(request):
     """The choices of each offer, by its action and operation."""
     found = {}
     for branch in request["format"]["anyOf"]:
-        fields = branch["properties"]
-        label = ".".join(fields[tag]["const"] for tag in ("action", "operation") if tag in fields)
-        found.setdefault(label, {name: field["enum"] for name, field in fields.items() if "enum" in field})
+        choices = {name: field["enum"] for name, field in branch["properties"].items() if "enum" in field}
+        found.setdefault(label_of(branch), choices)
     return found
 
 
