@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,8 +10,14 @@ def main(
     model: Annotated[str | None, typer.Option(help="Measure this real model, and not the product's own speed.")] = None,
     turns: Annotated[int, typer.Option(help="Turns for each of the three residents of that model.")] = 70,
     in_stack: Annotated[bool, typer.Option("--stack", help="Measure the containers.")] = False,
+    env: Annotated[Path | None, typer.Option(help="Sum up the turns that this village has already taken.")] = None,
 ) -> None:
-    figures = real_model.measure(model, turns) if model else stack.measure() if in_stack else scripted.measure()
+    if env:
+        figures = real_model.summarise(env)
+    elif model:
+        figures = real_model.measure(model, turns)
+    else:
+        figures = stack.measure() if in_stack else scripted.measure()
     for name, value in figures:
         print(f"{name}: {value}")
 

@@ -18,5 +18,9 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def records_of(env: Path, *command: str) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in village(*command, "--env", env).splitlines()]
+
+
 def turns_of(env: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in village("turns", "--env", env).splitlines()]
+    return records_of(env, "turns")

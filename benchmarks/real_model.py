@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from benchmarks.driving import VILLAGE, Figure, turns_of, village
+from benchmarks.driving import VILLAGE, Figure, records_of, turns_of, village
 
 
 def measure(model: str, turns: int) -> Iterator[Figure]:
@@ -18,24 +18,43 @@ def measure(model: str, turns: int) -> Iterator[Figure]:
     env, os.environ["VILLAGE_ROOT"] = folder / ".env", str(folder / "root")
     village("init", "--model", model, "--env", env)
     subprocess.run([VILLAGE, "run", "--turns", str(turns), "--env", env], check=True)
-    yield from summarise(turns_of(env))
+    yield from summarise(env)
+
+
+def summarise(env: Path) -> Iterator[Figure]:
+    turns = turns_of(env)
+    yield from _deeds(turns)
+    yield from _society(env)
+    yield from _prompts(turns)
     yield "To read the transcript", f"village logs -n 1000 --env {env}"
 
 
-def summarise(turns: list[dict[str, Any]]) -> Iterator[Figure]:
-    """Tokens are the lane's own counts."""
+def _deeds(turns: list[dict[str, Any]]) -> Iterator[Figure]:
     outcomes = Counter(turn["outcome"] for turn in turns)
     yield "Valid decisions", _share(outcomes["ok"] + outcomes["refused"], len(turns))
     yield "Outcomes", _counts(outcomes)
-    yield "Actions", _counts(Counter(turn["action"]["action"] for turn in turns if turn["action"]))
+    yield "Refusals", _share(outcomes["refused"], len(turns))
     done = [turn for turn in turns if turn["outcome"] == "ok"]
-    yield "Actions carried out", _counts(Counter(turn["action"]["action"] for turn in done))
+    yield "Actions carried out", _counts(Counter(_label(turn["action"]) for turn in done))
     commands = [turn for turn in done if turn["action"]["action"] == "execute_bash"]
     yield (
         "Commands that exited with 0",
         _share(sum("exit code 0." in turn["result"] for turn in commands), len(commands)),
     )
 
+
+def _society(env: Path) -> Iterator[Figure]:
+    artifacts = records_of(env, "artifacts", "--json")
+    yield "Artifacts registered", str(len(artifacts))
+    yield "Artifacts by latest verdict", _counts(Counter(artifact["state"] for artifact in artifacts))
+    yield "Artifacts adopted", str(sum(bool(artifact["adopters"]) for artifact in artifacts))
+    yield "Artifacts with a parent", str(sum(bool(artifact["parent"]) for artifact in artifacts))
+    for kind in ("tasks", "teams"):
+        yield kind.title(), _counts(Counter(item["state"] for item in records_of(env, kind, "--json")))
+
+
+def _prompts(turns: list[dict[str, Any]]) -> Iterator[Figure]:
+    """Tokens are the lane's own counts. Only Ollama says how long it read."""
     by_resident = defaultdict(list)
     for turn in turns:
         if turn["call"]["prompt_tokens"]:
@@ -50,7 +69,12 @@ def summarise(turns: list[dict[str, Any]]) -> Iterator[Figure]:
     yield "Added per turn, median", f"{added:g} tokens"
     yield "Turns that only append, first turns included", _share(len(appended), len(turns))
     for name, calls in (("a first prompt", firsts), ("an appended prompt", [after for _, after in appended])):
-        yield f"Reading {name}, median", f"{statistics.median(call['reading_seconds'] or 0 for call in calls):.1f} s"
+        if seconds := [call["reading_seconds"] for call in calls if call["reading_seconds"]]:
+            yield f"Reading {name}, median", f"{statistics.median(seconds):.1f} s"
+
+
+def _label(action: dict[str, Any]) -> str:
+    return " ".join(action[tag] for tag in ("action", "operation") if tag in action)
 
 
 def _share(part: int, whole: int) -> str:
@@ -58,4 +82,4 @@ def _share(part: int, whole: int) -> str:
 
 
 def _counts(counter: Counter[str]) -> str:
-    return ", ".join(f"{name} {count}" for name, count in counter.most_common())
+    return ", ".join(f"{name} {count}" for name, count in counter.most_common()) or "none"
