@@ -14,6 +14,7 @@ run: setup
 	@exec $(BIN)/village run $(ARGS)
 
 test: setup
+	@$(BIN)/python -m compileall -q services
 	$(BIN)/pytest -q -n 3 $(ARGS)
 
 test-real: setup

@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 
@@ -14,6 +15,7 @@ from tests.support import Site  # noqa: E402
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000)  # as the `village` command does
     for name in [name for name in os.environ if name.startswith(("VILLAGE_", "MEMORY_", "OLLAMA_"))]:
         del os.environ[name]
     if not provide_bubblewrap():

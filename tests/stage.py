@@ -16,7 +16,9 @@ task, team, artifact, room = map(operation, ("task", "team", "artifact", "room")
 
 
 def label_of(branch):
-    return ".".join(branch["properties"][tag]["const"] for tag in ("action", "operation") if tag in branch["properties"])
+    return ".".join(
+        branch["properties"][tag]["const"] for tag in ("action", "operation") if tag in branch["properties"]
+    )
 
 
 def branches(request):
@@ -41,7 +43,9 @@ class Stage:
 
     async def turn(self, name, reply=IDLE):
         self.site.lane.decide = lambda request: reply
-        await self.village.runner.turns.step(self.village.runner.roster.find(name))
+        turns, resident = self.village.runner.turns, self.village.runner.roster.find(name)
+        await turns.step(resident)
+        turns.asker.leave(resident)
         (turn,) = await self.village.clients.runner.turns(resident=name, limit=1, newest=True)
         return turn
 

@@ -149,3 +149,10 @@ async def test_an_openai_lane_takes_the_same_turns(site):
         "assistant",
         "user",
     ]
+
+
+async def test_a_command_that_a_bare_quote_cut_short_comes_back_with_the_remedy(stage):
+    assert (await stage.does("ada", bash("echo 'echo "))).endswith(
+        '\nA bare " ends the command in your JSON. Write it as \\".'
+    )
+    assert "bare" not in await stage.does("ada", bash("echo 'echo' |"))

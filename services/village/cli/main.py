@@ -1,5 +1,7 @@
 """The commands. Each imports its work when it is called, so that `village --help` answers at once."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -217,6 +219,9 @@ def show(resident: Who = None, env: Env = DEFAULT_ENV, as_json: AsJson = False) 
 
 
 def main() -> None:
+    # Imports make many objects and little garbage. Looking through them took a quarter of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="village")
     except BrokenPipeError:

@@ -1,5 +1,6 @@
 """The words of a prompt, from the files in config/."""
 
+import functools
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -11,22 +12,28 @@ from village.core.events import digest
 from village.core.files import read_typed_file
 from village.core.text import quote, to_json
 
+_JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
+_JINJA.filters["quote"] = quote
+# Compiling all of them would slow every command, and most are never said in one.
+_parsed = functools.cache(_JINJA.parse)
+_compiled = functools.cache(_JINJA.from_string)
+
 
 class Wording:
     def __init__(self, config: Path) -> None:
         self.constitution = read_typed_file(config / "constitution.md").replace("\r\n", "\n").strip()
         folder = config / "prompts"
-        environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
-        environment.filters["quote"] = quote
         try:
             sources: dict[str, str] = {}
             for name in ("phrases", "society", "factors"):
                 sources |= tomllib.loads(read_typed_file(folder / f"{name}.toml"))
             sources |= {path.stem: read_typed_file(path) for path in sorted(folder.glob("*.md"))}
             self._examples = tomllib.loads(read_typed_file(folder / "examples.toml"))
-            self._templates = {name: environment.from_string(source) for name, source in sources.items()}
+            for source in sources.values():
+                _parsed(source)
         except (tomllib.TOMLDecodeError, jinja2.TemplateSyntaxError) as error:
             raise BadSettings(folder, [f"A template is broken: {error}"]) from None
+        self._sources = sources
         self.digest = digest(to_json([self.constitution, sources, self._examples]))[:12]
 
     def has_example(self, action: str) -> bool:
@@ -37,4 +44,4 @@ class Wording:
         return dict(examples[variant % len(examples)])
 
     def say(self, phrase: str, **values: Any) -> str:
-        return self._templates[phrase].render(values).strip()
+        return _compiled(self._sources[phrase]).render(values).strip()
