@@ -15,7 +15,7 @@ run: setup
 
 test: setup
 	@$(BIN)/python -m compileall -q services
-	$(BIN)/pytest -q -n 3 $(ARGS)
+	$(BIN)/pytest -q -n 5 --dist worksteal $(ARGS)
 
 test-real: setup
 	$(BIN)/pytest -q -m real $(ARGS)

@@ -52,6 +52,10 @@ class Contract:
             job = await run(h.ada, "echo out; echo err >/dev/stderr; read nothing; exit 3")
             assert (job.state, job.exit_code, str(job.output)) == ("exited", 3, "out\nerr\n")
             assert await printed(h.ada, r"printf 'é你\xff\0'") == "é你\ufffd\0"
+            assert (
+                await printed(h.ada, 'x=é你; echo ${#x}; printf $x | wc -m; test "$PWD" = ~ && echo home')
+                == "2\n2\nhome\n"
+            )
             assert "not found" in await printed(h.ada, "--version")
             with pytest.raises(Refused, match="NUL"):
                 await run(h.ada, "echo \0")

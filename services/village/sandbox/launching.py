@@ -23,8 +23,9 @@ SHELL_COMMANDS = (
 )
 SCRATCH_BYTES = 256 * 2**20
 _CHUNK_BYTES = 2**18
+# The locale is set this late since each program before the shell would spend time loading it.
 # What a command starts with & is part of it, and goes on as its background job.
-_SHELL_START = "unset BASH_ENV\numask 002\ntrap wait EXIT\n"
+_SHELL_START = "cd\nunset BASH_ENV OLDPWD\nexport LANG=C.UTF-8\numask 002\ntrap wait EXIT\n"
 
 
 def furnish(etc: Path) -> None:
@@ -46,7 +47,6 @@ def environment(command: Command) -> dict[str, str]:
         "HOME": home_of(command),
         "PATH": f"{ETC}/bin:{SYSTEM_PATH}",
         "USER": name_of(command.resident),
-        "LANG": "C.UTF-8",
         "TERM": "dumb",
         "BASH_ENV": f"{ETC}/command-start.sh",
         "VILLAGE_JOB": str(command.job),

@@ -153,7 +153,6 @@ class Users:
                 with launching.input_of(command) as given:
                     shell = await asyncio.create_subprocess_exec(
                         *_as_user(uid, mark, *(groups if limits.may_write_commons else [])),
-                        *("env", "--chdir", launching.home_of(command)),
                         *launching.limited(limits),
                         *(_in_clean_room(command.text) if command.archive else ("bash", "-c", "--", command.text)),
                         stdin=given,
