@@ -16,7 +16,7 @@ from village.runner.actions.tasks import TaskFamily
 from village.runner.actions.teams import TeamFamily
 
 OPERATIONS = {action.label() for family in (ArtifactFamily, TaskFamily, TeamFamily) for action in family.actions}
-WORDS = ["count", "sort", "words", "lines", "primes", "files", "script", "check", "table", "notes", "disk", "cores", "guide", "index", "tool"]
+WORDS = ["count", "sort", "words", "lines", "primes", "files", "script", "check", "table", "notes", "guide", "index"]
 
 
 class Wanderer:
