@@ -153,6 +153,12 @@ async def test_an_openai_lane_takes_the_same_turns(site):
 
 async def test_a_command_that_a_bare_quote_cut_short_comes_back_with_the_remedy(stage):
     assert (await stage.does("ada", bash("echo 'echo "))).endswith(
-        '\nA bare " ends the command in your JSON. Write it as \\".'
+        '\nA bare " ends the command in your JSON. Escape it, as in \\"hi\\".'
     )
     assert "bare" not in await stage.does("ada", bash("echo 'echo' |"))
+
+
+async def test_an_opening_names_the_home_by_the_path_that_the_shell_has(stage):
+    assert "Your home, /home/01, has nothing" in await stage.sees("ada")
+    assert "> /home/01" in await stage.does("ada", bash("pwd | tee where"))
+    assert "In your home, /home/01: where." in await stage.opening("ada")

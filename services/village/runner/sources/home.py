@@ -14,11 +14,11 @@ class HomeSource:
         """Names the files that can be registered, each once."""
         if view.resources is None or not self.rules.policy.artifact_archive:
             return []
-        files, shown = view.resources.files, view.attention.shown
+        files, shown, home = view.resources.files, view.attention.shown, f"/home/{view.resident.key}"
         if view.opening and not files and not view.resources.shell_problem:
-            return [self.rules.wording.say("home_empty")]
+            return [self.rules.wording.say("home_empty", path=home)]
         known = [path for path in shown.get("file", ()) if path in files]
         listed_before = shown.get("listed", ())
         new = [path for path in files if path not in listed_before][:_NAMED_PER_TURN]
         shown |= {"file": [*known, *new][-_MOST_KEPT:], "listed": files}
-        return [self.rules.wording.say("home", files=new, opening=view.opening)] if new else []
+        return [self.rules.wording.say("home", path=home, files=new, opening=view.opening)] if new else []
