@@ -1,6 +1,7 @@
 """One program for three containers: `python -m village.sandbox habitat`, `nursery` or `forge`."""
 
 import sys
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -25,6 +26,7 @@ from village.sandbox.service import Neighbours, Sandbox
 @asynccontextmanager
 async def habitat(container: Container) -> AsyncIterator[None]:
     await container.claim_state()
+    tempfile.tempdir = str(container.state)  # residents can fill /tmp
     neighbours = Neighbours(
         container.client(JournalClient, "commons"),
         container.client(AuthorityClient, "authority"),

@@ -102,7 +102,7 @@ class Bubblewrap:
         try:
             with ExitStack() as ours:
                 etc = {
-                    ours.enter_context(launching.in_memory(text.encode())): path
+                    ours.enter_context(launching.nameless_file(text.encode())): path
                     for path, text in _etc_files(command).items()
                 }
                 process = await asyncio.create_subprocess_exec(

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -61,17 +62,15 @@ def limited(limits: Limits) -> list[str]:
 
 
 @contextmanager
-def in_memory(content: bytes) -> Iterator[int]:
-    descriptor = os.memfd_create("given")
-    try:
-        os.pwrite(descriptor, content, 0)
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def nameless_file(content: bytes) -> Iterator[int]:
+    with tempfile.TemporaryFile() as file:  # conda's Python has no memfd_create
+        file.write(content)
+        file.seek(0)
+        yield file.fileno()
 
 
 def input_of(command: Command) -> AbstractContextManager[int]:
-    return in_memory(command.archive) if command.archive else nullcontext(asyncio.subprocess.DEVNULL)
+    return nameless_file(command.archive) if command.archive else nullcontext(asyncio.subprocess.DEVNULL)
 
 
 @contextmanager
