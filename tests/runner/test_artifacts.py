@@ -80,6 +80,16 @@ async def test_skills_and_models_are_listed_found_and_retired(stage):
     assert "retired" in await stage.is_refused("bo", ADOPT)
 
 
+async def test_spaces_make_a_check_another_one_only_inside_quotes(stage):
+    def register(check):
+        return stage.does("ada", REGISTER | {"check": check})
+
+    await stage.does("ada", WRITE)
+    assert "artifact A1." in await register("grep 'wc -w' wc.sh")
+    assert "A1 already" in await register(" grep   'wc -w'  wc.sh")
+    assert "A2, made from A1" in await register("grep 'wc  -w' wc.sh")
+
+
 async def test_lineage_follows_a_changed_copy_and_an_unchanged_one_is_no_new_artifact(stage):
     await stage.does("ada", WRITE, REGISTER)
     assert "A1 already" in await stage.does("bo", ADOPT, REGISTER)

@@ -1,6 +1,7 @@
 """The archive: immutable copies under their hashes, with what peers found and where each came from."""
 
 import hashlib
+import re
 import json
 import re
 
@@ -25,13 +26,19 @@ from village.core.ids import key_of
 DAILY_BYTES = 256 * 2**20
 LIVE = "state != 'retired'"
 _DAY_SECONDS = 86400
+_QUOTED_OR_SPACES = re.compile(r"""(\\.|'[^']*'|"(?:\\.|[^"\\])*")| +""")
+
+
+def _evenly_spaced(check: str) -> str:
+    """A model that copies a check often adds a space, which must not pass for a descendant."""
+    return _QUOTED_OR_SPACES.sub(lambda found: found[1] or " ", check.strip())
 
 
 def register(desk: Desk, new: NewArtifact) -> ArtifactAnswer:
     bundle, manifest = new.bundle, new.bundle.manifest()
     digest, form = hashlib.sha256(manifest).hexdigest(), _form(new)
     for same in desk.select(Artifact, f"{LIVE} AND json_extract(body, '$.digest') = ?", digest):
-        if same.check == new.check:
+        if _evenly_spaced(same.check) == _evenly_spaced(new.check):
             return ArtifactAnswer(artifact=same, existed=True)
     _check_allowance(desk, bundle.size)
     parent = desk.get(Artifact, new.parent).id if new.parent else _earlier_copy(desk, bundle.path)
