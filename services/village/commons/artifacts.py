@@ -1,7 +1,6 @@
 """The archive: immutable copies under their hashes, with what peers found and where each came from."""
 
 import hashlib
-import re
 import json
 import re
 
