@@ -14,8 +14,6 @@ from village.core.text import quote, to_json
 
 _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
 _JINJA.filters["quote"] = quote
-# Compiling all of them would slow every command, and most are never said in one.
-_parsed = functools.cache(_JINJA.parse)
 _compiled = functools.cache(_JINJA.from_string)
 
 
@@ -29,11 +27,9 @@ class Wording:
                 sources |= tomllib.loads(read_typed_file(folder / f"{name}.toml"))
             sources |= {path.stem: read_typed_file(path) for path in sorted(folder.glob("*.md"))}
             self._examples = tomllib.loads(read_typed_file(folder / "examples.toml"))
-            for source in sources.values():
-                _parsed(source)
+            self._templates = {name: _compiled(source) for name, source in sources.items()}
         except (tomllib.TOMLDecodeError, jinja2.TemplateSyntaxError) as error:
             raise BadSettings(folder, [f"A template is broken: {error}"]) from None
-        self._sources = sources
         self.digest = digest(to_json([self.constitution, sources, self._examples]))[:12]
 
     def has_example(self, action: str) -> bool:
@@ -44,4 +40,4 @@ class Wording:
         return dict(examples[variant % len(examples)])
 
     def say(self, phrase: str, **values: Any) -> str:
-        return _compiled(self._sources[phrase]).render(values).strip()
+        return self._templates[phrase].render(values).strip()
