@@ -219,7 +219,7 @@ def show(resident: Who = None, env: Env = DEFAULT_ENV, as_json: AsJson = False) 
 
 
 def main() -> None:
-    # Imports make many objects and little garbage. Looking through them took a quarter of a short command's time.
+    # Imports make many objects and little garbage. Looking through them slows every short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:

@@ -27,3 +27,8 @@ def find_resident(typed: str, ids: Iterable[str]) -> str | None:
     if wanted in BUILT_INS:
         return None
     return next((known for known in ids if wanted in (known, name_of(known))), None)
+
+
+def home_of(key: str) -> str:
+    """As the resident's shell sees it."""
+    return f"/home/{key}"

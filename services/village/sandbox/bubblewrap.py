@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from village.core.files import private_folder
-from village.core.ids import name_of
+from village.core.ids import home_of, name_of
 from village.sandbox import clean_room, launching, measuring, mounts
 from village.sandbox.confinement import Command, Folders, Limits, Usage, try_out
 from village.sandbox.launching import Pipe
@@ -130,7 +130,7 @@ class Bubblewrap:
             return []
         shared = "--bind" if limits.may_write_commons else "--ro-bind"
         return [
-            _Bind("--bind", folders.home(command.key), launching.home_of(command)),
+            _Bind("--bind", folders.home(command.key), home_of(command.key)),
             _Bind(shared, folders.commons, "/commons"),
             _Bind(shared if limits.may_write_stewardship else "--ro-bind", folders.stewardship, "/stewardship"),
             _Bind("--ro-bind", folders.etc, launching.ETC),
@@ -152,7 +152,7 @@ class Bubblewrap:
             arguments += [bind.flag, str(bind.source), bind.target]
         for name, value in launching.environment(command).items():
             arguments += ["--setenv", name, value]
-        return [*arguments, "--chdir", launching.home_of(command), *mounts.READ_ONLY]
+        return [*arguments, "--chdir", home_of(command.key), *mounts.READ_ONLY]
 
     def _as_nobody(self, program: Path, binds: list[_Bind]) -> tuple[list[str], list[_Bind]]:
         """Root's sandbox would ignore the process limit and could leave setuid files, so root is dropped first.
@@ -186,7 +186,7 @@ def _masks(hidden: Iterable[Path]) -> list[str]:
 def _etc_files(command: Command) -> dict[str, str]:
     name = name_of(command.resident)
     return {
-        "/etc/passwd": f"{name}:x:{INNER_UID}:{INNER_UID}::{launching.home_of(command)}:/bin/bash\n"
+        "/etc/passwd": f"{name}:x:{INNER_UID}:{INNER_UID}::{home_of(command.key)}:/bin/bash\n"
         f"nobody:x:{NOBODY}:{NOBODY}::/:/bin/false\n",
         "/etc/group": f"{name}:x:{INNER_UID}:\nnogroup:x:{NOBODY}:\n",
         "/etc/hosts": "127.0.0.1 localhost habitat\n",

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from village.core.bundles import Bundle
+from village.core.ids import home_of
 from village.core.tokens import Caller
 from village.sandbox import homes
 from village.sandbox.confinement import Command, Habitat
 from village.sandbox.jobs import Jobs
-from village.sandbox.launching import home_of
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class Carrier:
         return self._listings.get(resident.key, [])
 
     async def pack(self, resident: Caller, path: str) -> Bundle:
-        return await self._at_home(resident, lambda home, command: homes.pack(home, home_of(command), path))
+        return await self._at_home(resident, lambda home, command: homes.pack(home, home_of(command.key), path))
 
     async def unpack(self, resident: Caller, bundle: Bundle, label: str) -> str:
         path = await self._at_home(resident, lambda home, command: homes.unpack(home, bundle, label))

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from village.core.files import write_if_changed
-from village.core.ids import name_of
+from village.core.ids import home_of, name_of
 from village.sandbox import launching, measuring
 from village.sandbox.confinement import Command, Confined, Folders
 from village.sandbox.ownership import acting_as, hand_over
@@ -98,7 +98,7 @@ class UnixHabitat:
         passwd, name, uid = self.folders.etc / "passwd", name_of(command.resident), command.uid
         lines = passwd.read_text(encoding="ascii").splitlines() if passwd.exists() else []
         accounts = [line for line in lines if line.split(":")[2] != str(uid)]
-        accounts.insert(0, f"{name}:x:{uid}:{uid}::{launching.home_of(command)}:/bin/bash")
+        accounts.insert(0, f"{name}:x:{uid}:{uid}::{home_of(command.key)}:/bin/bash")
         groups = [":".join(line.split(":")[:3]) + ":" for line in accounts]
         groups += [f"commons:x:{COMMONS_GID}:", f"stewards:x:{STEWARDS_GID}:"]
         for path, entries in ((passwd, accounts), (passwd.with_name("group"), groups)):

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from village.core.files import write_if_changed
-from village.core.ids import name_of
+from village.core.ids import home_of, name_of
 from village.sandbox.confinement import Command, Limits
 
 ETC = "/etc/village"
@@ -39,13 +39,9 @@ def furnish(etc: Path) -> None:
         folder.chmod(0o755)
 
 
-def home_of(command: Command) -> str:
-    return f"/home/{command.key}"
-
-
 def environment(command: Command) -> dict[str, str]:
     return {
-        "HOME": home_of(command),
+        "HOME": home_of(command.key),
         "PATH": f"{ETC}/bin:{SYSTEM_PATH}",
         "USER": name_of(command.resident),
         "TERM": "dumb",

@@ -19,6 +19,7 @@ from village.commons.schemas.artifacts import (
 )
 from village.core.bundles import Bundle
 from village.core.errors import Refused
+from village.core.ids import home_of
 from village.runner.describing import describe, mark_seen
 from village.runner.plugins import Deed, Interrupted, Offer, Rules, View, offer
 from village.sandbox.client import SandboxClient
@@ -91,7 +92,7 @@ class ArtifactFamily:
 
     async def _register(self, action: Register, deed: Deed) -> tuple[Artifact, str]:
         token, say = deed.resident.token, self.rules.wording.say
-        if f"/home/{deed.resident.key}/" in action.check:
+        if f"{home_of(deed.resident.key)}/" in action.check:
             raise Refused(say("check_names_home"))
         if "\0" in action.check:
             raise Refused(say("past_limit", field="check", problem="it holds a NUL character"))

@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from village.core.ids import home_of
 from village.runner.plugins import Rules, View
 
 _NAMED_PER_TURN = 8
@@ -14,7 +15,7 @@ class HomeSource:
         """Names the files that can be registered, each once."""
         if view.resources is None or not self.rules.policy.artifact_archive:
             return []
-        files, shown, home = view.resources.files, view.attention.shown, f"/home/{view.resident.key}"
+        files, shown, home = view.resources.files, view.attention.shown, home_of(view.resident.key)
         if view.opening and not files and not view.resources.shell_problem:
             return [self.rules.wording.say("home_empty", path=home)]
         known = [path for path in shown.get("file", ()) if path in files]
