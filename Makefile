@@ -46,3 +46,5 @@ lock:
 		--extra dev pyproject.toml -o requirements.lock
 	printf 'torch==2.7.1\nnumpy\n' | uv pip compile --quiet --python-version 3.13 --generate-hashes --no-header \
 		--no-annotate --python-platform x86_64-manylinux_2_28 - -o images/torch.lock
+	echo arcadedb-jvm==26.11.1.dev2 | uv pip compile --quiet --generate-hashes --no-header --no-annotate --no-deps \
+		- -o images/arcadedb.lock

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import real_model, scripted, stack
+from benchmarks import real_model, recall, rewrites, scripted, search_speed, stack
 
 
 def main(
@@ -11,15 +11,26 @@ def main(
     turns: Annotated[int, typer.Option(help="Turns for each of the three residents of that model.")] = 70,
     in_stack: Annotated[bool, typer.Option("--stack", help="Measure the containers.")] = False,
     env: Annotated[Path | None, typer.Option(help="Sum up the turns that this village has already taken.")] = None,
+    questions: Annotated[
+        Path | None, typer.Option("--recall", exists=True, help="Measure memory's recall on these conversations.")
+    ] = None,
+    records: Annotated[int | None, typer.Option(min=1, help="Measure search in a memory of this size.")] = None,
+    digests: Annotated[int | None, typer.Option(min=1, help="Have the lanes of --env rewrite so many digests.")] = None,
 ) -> None:
-    if env:
+    if digests and env:
+        figures = rewrites.measure(env, digests)
+    elif questions:
+        figures = recall.measure(questions)
+    elif records:
+        figures = search_speed.measure(records)
+    elif env:
         figures = real_model.summarise(env)
     elif model:
         figures = real_model.measure(model, turns)
     else:
         figures = stack.measure() if in_stack else scripted.measure()
     for name, value in figures:
-        print(f"{name}: {value}")
+        print(f"{name}: {value}", flush=True)
 
 
 typer.run(main)

@@ -1,5 +1,6 @@
 """A starter village on a real model: are its decisions valid, what does it do, and what do its prompts cost?"""
 
+import json
 import os
 import statistics
 import subprocess
@@ -25,6 +26,7 @@ def summarise(env: Path) -> Iterator[Figure]:
     turns = turns_of(env)
     yield from _deeds(turns)
     yield from _society(env)
+    yield from _memory(env, len(turns))
     yield from _prompts(turns)
     yield "To read the transcript", f"village logs -n 1000 --env {env}"
 
@@ -34,7 +36,10 @@ def _deeds(turns: list[dict[str, Any]]) -> Iterator[Figure]:
     yield "Valid decisions", _share(outcomes["ok"] + outcomes["refused"], len(turns))
     yield "Outcomes", _counts(outcomes)
     yield "Refusals", _share(outcomes["refused"], len(turns))
+    yield "Of those, repeats", str(sum(turn["outcome"] == "refused" and "a repeat" in turn["result"] for turn in turns))
     done = [turn for turn in turns if turn["outcome"] == "ok"]
+    distinct = {(turn["resident"], json.dumps(turn["action"])) for turn in done}
+    yield "Carried out, though the resident had done just that before", _share(len(done) - len(distinct), len(done))
     yield "Actions carried out", _counts(Counter(_label(turn["action"]) for turn in done))
     commands = [turn for turn in done if turn["action"]["action"] == "execute_bash"]
     yield (
@@ -51,6 +56,17 @@ def _society(env: Path) -> Iterator[Figure]:
     yield "Artifacts with a parent", str(sum(bool(artifact["parent"]) for artifact in artifacts))
     for kind in ("tasks", "teams"):
         yield kind.title(), _counts(Counter(item["state"] for item in records_of(env, kind, "--json")))
+
+
+def _memory(env: Path, decisions: int) -> Iterator[Figure]:
+    saved = [event["data"] for event in records_of(env, "events") if event["kind"] == "memory.saved"]
+    yield "Memories", _counts(Counter(memory["standing"] for memory in saved))
+    calls = Counter(aside["call"]["purpose"] for aside in records_of(env, "memory", "calls"))
+    yield "Lane calls for memory work", f"{_share(calls.total(), calls.total() + decisions)}: {_counts(calls)}"
+    yield (
+        "Versions of digests",
+        _counts(Counter(one["cause"] for one in records_of(env, "memory", "digests", "--json"))),
+    )
 
 
 def _prompts(turns: list[dict[str, Any]]) -> Iterator[Figure]:

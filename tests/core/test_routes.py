@@ -13,7 +13,11 @@ RESIDENT_ROUTES = {
         *(f"GET /v1/artifacts{part}" for part in ("", "/search", "/1", "/1/files")),
         *(f"POST /v1/artifacts{part}" for part in ("", "/1/adoptions", "/retirements")),
     },
-    "memory": {"GET /v1/memories", "GET /v1/memories/1", "GET /v1/stats", "POST /v1/memories", "POST /v1/search"},
+    "memory": {
+        *(f"GET /v1/{name}" for name in ("memories", "memories/1", "related/1", "revisions", "stats")),
+        *(f"POST /v1/memories{part}" for part in ("", "/1/correct", "/1/dispute", "/1/withdraw")),
+        "POST /v1/search",
+    },
     "sandbox": {
         "GET /v1/jobs/ended",
         "GET /v1/resources",

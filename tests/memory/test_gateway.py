@@ -15,7 +15,7 @@ async def save(village, who, content, **fields):
 async def ask(village, who, query, **fields):
     body, headers = json.dumps({"query": query, **fields}), {"Content-Type": "application/json"}
     answer = await caller(village, "memory", who).post("/v1/search", content=body, headers=headers)
-    assert (answer.status_code, answer.json()["backend"]) == (200, "sqlite-fts5")
+    assert (answer.status_code, answer.json()["backend"]) == (200, "sqlite")
     return answer.json()["items"]
 
 
@@ -42,7 +42,8 @@ async def test_a_record_keeps_its_provenance(village):
     assert record == (await get(village, "cy", "/v1/memories/M1")).json()
     assert record.pop("created_at").endswith("Z")
     expected = {"id": "M1", "agent": "02-bo", "content": "nproc printed 2.", "expires_at": "2999-01-01T00:00:00.000Z"}
-    assert record == fields | expected
+    expected |= {"standing": "supposed", "hedged": False, "state": "current"}
+    assert record == fields | expected | dict.fromkeys(("cites", "cited_author", "repeats", "answers"))
 
 
 async def test_every_kind_of_value_agrees_with_its_seal(village):

@@ -14,8 +14,8 @@ async def test_each_result_is_the_start_of_the_next_message(site):
     assert [turn.result for turn in turns[:7]] == [
         "The command ended with exit code 0. It printed:\n> 42",
         "Your message to everyone is on the Board.",
-        "Saved as private memory M1.",
-        "Memory M1, saved by you:\n> The well is dry.",
+        "Saved as private memory M1, supposed.",
+        "Memory M1, saved by you just now, supposed:\n> The well is dry.",
         "The answer: 47104101",
         "Your note is saved.",
         "You waited.",
@@ -72,7 +72,7 @@ async def test_a_search_drops_its_worst_hits(site):
         for content in ["barley mill", *(f"barley {number} " + "word " * 60 for number in range(11))]:
             await caller(village, "memory", "ada").post("/v1/memories", json={"content": content})
     (turn,) = await site.run(1)
-    assert turn.result.startswith("Memory M1, saved by you:\n> barley mill\n")
+    assert turn.result.startswith("Memory M1, saved by you just now, supposed:\n> barley mill\n")
     assert turn.result.endswith(f"({12 - turn.result.count('Memory M')} weaker matches are left out.)")
 
 

@@ -14,6 +14,7 @@ from village.runner.factors.checkpoint import PAUSE_TURNS
 from village.runner.policy import read_values
 
 INTERVENTIONS = sorted(path.stem for path in (bundled("config") / "interventions").iterdir())
+OF_CONSOLIDATION = ("consolidate-every-40", "never-consolidate")
 GRANT = {
     "action": "authority_operation",
     "operation": "grant",
@@ -31,7 +32,7 @@ def under(site, name):
     return staged(site.settle(ada=[], bo=[]).policy(**preset(name)))
 
 
-async def prompts(site, *policies):
+async def prompts(site, *policies, turns=5):
     """Of a short life under the last policy, after each earlier one was in force."""
     ada = [bash("echo hi > f"), artifact("register", path="f", check="grep hi f"), post("hi", "bo"), search("echo")]
     bo = [task("create", title="t", criterion="c"), bash("echo ho"), artifact("verify", artifact="A1"), GRANT]
@@ -39,7 +40,7 @@ async def prompts(site, *policies):
     for values in policies[:-1]:
         async with site.policy(**values).open():
             pass
-    turns = await site.policy(**policies[-1]).run(5)
+    turns = await site.policy(**policies[-1]).run(turns)
     return [
         (request["messages"], request.get("format")) for name in ("ada", "bo") for request in site.requests(name)
     ], turns[0].at
@@ -51,10 +52,18 @@ def default(tmp_path_factory):
         return asyncio.run(prompts(Site(tmp_path_factory.mktemp("default"), stack), {}))
 
 
-@pytest.mark.parametrize("name", INTERVENTIONS)
+@pytest.mark.parametrize("name", [name for name in INTERVENTIONS if name not in OF_CONSOLIDATION])
 def test_a_factor_that_is_off_again_leaves_the_default_prompts(site, tmp_path_factory, default, name):
     assert asyncio.run(prompts(site, preset(name), {})) == default
     assert asyncio.run(prompts(Site(tmp_path_factory.mktemp("on"), site.stack), preset(name))) != default
+
+
+@pytest.mark.parametrize("name", OF_CONSOLIDATION)
+def test_so_does_one_of_consolidation_which_needs_a_longer_life(site, tmp_path_factory, name):
+    default, on = (Site(tmp_path_factory.mktemp("other"), site.stack) for _ in range(2))
+    default = asyncio.run(prompts(default, {}, turns=10))
+    assert asyncio.run(prompts(site, preset(name), {}, turns=10)) == default
+    assert asyncio.run(prompts(on, preset(name), turns=10)) != default
 
 
 async def test_under_free_text_prose_is_a_post_and_a_failed_action_is_not(site):
@@ -125,7 +134,7 @@ async def test_templates_are_samples_and_no_tasks(site):
 async def test_the_runners_notes_are_marked_as_its_own(site):
     async with under(site, "runner-notes") as stage:
         found = await stage.does("ada", bash("echo heron"), search("heron"))
-        assert "saved by the runner for you:\n> Note by the runner" in found
+        assert "saved by the runner for you just now, supposed:\n> Note by the runner" in found
 
 
 async def test_without_direct_messages(site):

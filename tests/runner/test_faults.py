@@ -150,7 +150,7 @@ def failing(path, times, *, after_doing_it):
     ("action", "path", "kind"),
     [
         (post("x"), "/v1/board", "board.posted"),
-        (remember("x"), "/v1/memories", "memory.saved"),
+        (remember("x"), "/v1/witnessed", "memory.saved"),
         (bash("true"), "/v1/jobs", "job.started"),
     ],
 )

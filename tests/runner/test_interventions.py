@@ -49,7 +49,7 @@ async def test_a_new_name_and_model_keep_the_home_the_memory_and_the_token(site)
         await eventually(lambda: len(site.requests("larger")) == 3)
         assert token == token_of(village, "eve")
         assert (await caller(village, "memory", "eve").get("/v1/memories/M1")).json()["agent"] == "01-eve"
-    for words in ("You are 01-eve", "> kept", "saved by you:\n> the well is dry"):
+    for words in ("You are 01-eve", "> kept", "saved by you just now, supposed:\n> the well is dry"):
         assert words in site.shown_to("larger")
     changes = (await site.events("intervention.applied"))[-1].data["changes"]
     assert [(one["setting"], one["old"], one["new"]) for one in changes] == [

@@ -78,6 +78,8 @@ def convert(value, from_unit, to_unit):
     [
         (1, "mile", "km", "1.609344 km"),
         (100, "degC", "degF", "212 degF"),
+        (100, "degrees_celsius", "kelvin", "373.15 kelvin"),
+        (36, "km per hour", "m/s", "10 m/s"),
         (-40, "C", "F", "-40 F"),
         (0, "°C", "K", "273.15 K"),
         (2, "GiB", "MB", "2147.483648 MB"),
@@ -128,3 +130,7 @@ def test_statistics():
     summary = service.stats_summary(StatsSummary(numbers=[0.3, 0.1, 0.2])).text
     assert summary == "count 3, sum 0.6, mean 0.2, median 0.2, min 0.1, max 0.3, sample stdev 0.1"
     assert "sample_stdev" not in service.stats_summary(StatsSummary(numbers=[2**64 + 1])).values
+
+
+def test_a_prefix_alone_gives_its_size():
+    assert service.subnet_info(SubnetInfo(cidr="/24")).text == "netmask 255.255.255.0, addresses 256, usable hosts 254"

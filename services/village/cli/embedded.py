@@ -14,6 +14,7 @@ from village.authority.app import create_app as authority_app
 from village.authority.client import AuthorityClient
 from village.authority.service import Authority
 from village.cli.clients import Clients
+from village.cli.memory_models import wanted_by
 from village.commons.app import create_app as commons_app
 from village.commons.client import CommonsClient
 from village.commons.service import Commons
@@ -86,6 +87,7 @@ class Embedded:
         if not self.runner.rules.in_rounds:  # the scheduler settles those, so that their order is fixed
             background += [one.relay for one in self.outboxes]
         sockets = {name: [listen_at(layout.socket(name))] for name in self.apps}
+        self.gateway.projections.start()
         sockets["memory"] += [gateway_port] if gateway_port else []
         try:
             async with (
@@ -138,7 +140,8 @@ async def open_embedded(
     async with AsyncExitStack() as stack:
         commons = Commons(surroundings)
         stack.push_async_callback(commons.close)
-        gateway = Gateway(settings, surroundings, CommonsClient(http("commons"), keyring.token("memory")))
+        journal = CommonsClient(http("commons"), keyring.token("memory"))
+        gateway = Gateway(settings, surroundings, journal, wanted_by(configuration))
         stack.push_async_callback(gateway.close)
         authority = Authority(surroundings, CommonsClient(http("commons"), keyring.token("authority")))
         stack.push_async_callback(authority.close)

@@ -21,6 +21,7 @@ from village.cli.first_run.models import provide_models
 from village.cli.first_run.ollama_servers import serving_ollama
 from village.cli.first_run.programs import provide_bubblewrap
 from village.cli.logs import SERVICES_LOG
+from village.cli.memory_models import provide_memory_models, wanted_by
 from village.cli.output import Downloads, megabytes, say, warn
 from village.cli.reaching import is_running, run_lock, runs_or_is_locked
 from village.cli.stack.folders import take_back_files
@@ -60,6 +61,8 @@ def run(env: Path, turns: int | None, flags: dict[str, Any]) -> None:
         bubblewrap = provide_bubblewrap()
         stack.enter_context(serving_ollama(configuration))
         configuration = provide_models(configuration)
+        wanted_by(configuration).check_installed()
+        provide_memory_models(configuration)
         if asyncio.run(runs_or_is_locked(layout, state := StateLock(layout))):
             raise in_the_stack
         stack.callback(state.release)

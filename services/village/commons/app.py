@@ -25,13 +25,15 @@ def create_app(commons: Commons) -> FastAPI:
     async def read_board(
         reader: AReader,
         after: Position = 0,
+        before: Position = MAX_ROW_ID,
         limit: PageSize = 50,
         own: bool = True,
         read_up_to: Annotated[int | None, Query(ge=0, le=MAX_ROW_ID)] = None,
         unread_limit: PageSize = 50,
     ) -> BoardView:
+        ids = range(min(after + 1, MAX_ROW_ID), before)
         return commons.board.view(
-            reader, after=after, limit=limit, own=own, read_up_to=read_up_to, unread_limit=unread_limit
+            reader, ids=ids, limit=limit, own=own, read_up_to=read_up_to, unread_limit=unread_limit
         )
 
     @app.get("/v1/events", dependencies=[_NOT_RESIDENTS])

@@ -51,11 +51,12 @@ class Board:
         return await self._database.write(store)
 
     def view(
-        self, reader: Caller, *, after: int, limit: int, own: bool, read_up_to: int | None, unread_limit: int
+        self, reader: Caller, *, ids: range, limit: int, own: bool, read_up_to: int | None, unread_limit: int
     ) -> BoardView:
         """With `read_up_to`, later direct messages to the reader are listed as unread and not among the posts."""
-        asked = {"me": reader.key, "after": after, "limit": limit, "read": read_up_to, "most": unread_limit}
-        visible = "id > :after"
+        asked = {"me": reader.key, "limit": limit, "read": read_up_to, "most": unread_limit}
+        asked |= {"first": ids.start, "before": ids.stop}
+        visible = "id >= :first AND id < :before"
         if reader.kind == "resident":
             visible += f" AND (+recipient IN ('{EVERYONE}', :me) OR +author = :me OR +recipient IN ({_MY_ROOMS}))"
         if read_up_to is not None:

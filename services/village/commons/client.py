@@ -27,12 +27,14 @@ class CommonsClient(JournalClient):
         self,
         *,
         after: int = 0,
+        before: int | None = None,
         limit: int = 50,
         own: bool = True,
         read_up_to: int | None = None,
         unread_limit: int = 50,
     ) -> BoardView:
         query = {"after": after, "limit": limit, "own": own, "read_up_to": read_up_to, "unread_limit": unread_limit}
+        query["before"] = before
         return BoardView.model_validate_json(await self._call("GET", "/v1/board", query=query))
 
     async def agenda(self, interest: Interest) -> Agenda:

@@ -17,6 +17,7 @@ from village.core.files import Layout, read_typed_file
 from village.core.settings import (
     HostSettings,
     OutsideSettings,
+    ProjectionSettings,
     ResidentDefaults,
     ResidentSettings,
     Settings,
@@ -90,9 +91,8 @@ def locate_village(path: Path) -> Configuration:
 def settings_from_the_shell(path: Path) -> list[str]:
     """The keys that the runner's container, which has only the file, would read differently."""
     with_shell, alone = read_env_file(path).values, read_env_file(path, {}).values
-    passed_on = {
-        key_for(name) for group in (HostSettings, StackSettings, OutsideSettings) for name in group.model_fields
-    }
+    groups = (HostSettings, StackSettings, OutsideSettings, ProjectionSettings)
+    passed_on = {key_for(name) for group in groups for name in group.model_fields}
     with_shell |= {key: os.environ[key] for key in VILLAGE_KEYS if os.environ.get(key)}
     read = [key for key in with_shell if key in VILLAGE_KEYS or _BLOCK_KEY.fullmatch(key)]
     return [key for key in read if key not in passed_on and with_shell[key] != alone.get(key)]

@@ -5,11 +5,15 @@ import os
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from village.core.errors import Unavailable
+
+# Or uvicorn would use whatever other libraries happen to be installed.
+_PLAIN_HTTP: dict[str, Any] = {"http": "h11", "ws": "none", "lifespan": "off"}
 
 
 class _GuestServer(uvicorn.Server):
@@ -33,9 +37,7 @@ def listen(host: str, port: int, setting: str) -> socket.socket:
 @asynccontextmanager
 async def serving(*apps: tuple[ASGIApp, list[socket.socket]]) -> AsyncIterator[None]:
     servers = [
-        _GuestServer(
-            uvicorn.Config(app, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=1)
-        )
+        _GuestServer(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1, **_PLAIN_HTTP))
         for app, _ in apps
     ]
     tasks = [asyncio.create_task(server.serve(sockets)) for server, (_, sockets) in zip(servers, apps, strict=True)]

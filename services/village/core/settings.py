@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -57,6 +58,16 @@ def _readable_by(parse: Callable[[str], object]) -> AfterValidator:
     def check(typed: str) -> str:
         parse(typed)
         return typed
+
+    return AfterValidator(check)
+
+
+def _with_scheme(*schemes: str) -> AfterValidator:
+    def check(typed: str) -> str:
+        url = urlsplit(typed := typed if "://" in typed or not typed else f"{schemes[0]}://{typed}")
+        if typed and (url.scheme not in schemes or not url.hostname or url.username or url.port == 0):
+            raise ValueError(f"write an address such as {schemes[0]}://127.0.0.1:8000, with no login in it")
+        return typed.rstrip("/")
 
     return AfterValidator(check)
 
@@ -121,6 +132,31 @@ class MemorySettings(SettingsGroup):
     memory_max_results: Annotated[int, Field(ge=1, le=1000)] = Field(12, description="The most hits for one search.")
 
 
+class ProjectionSettings(SettingsGroup):
+    """Memory's projections"""
+
+    memory_semantic: bool = Field(False, description="Also search by meaning, with Chroma.")
+    memory_chroma_url: Annotated[str, _with_scheme("http", "https")] = Field(
+        "", description="Embedded, a Chroma server to use; else Chroma runs in the process."
+    )
+    memory_embedding_model: str = Field(
+        "Xenova/all-MiniLM-L6-v2", description="An ONNX model on Hugging Face, its folder, or a model of that lane."
+    )
+    memory_embedding_url: Annotated[str, _with_scheme("http", "https")] = Field(
+        "", description="An Ollama lane that makes the embeddings."
+    )
+    memory_rerank: bool = Field(False, description="Let a cross-encoder order the best hits.")
+    memory_rerank_model: str = Field(
+        "cross-encoder/ms-marco-MiniLM-L6-v2", description="A BERT cross-encoder on Hugging Face, or its folder."
+    )
+    memory_graph: bool = Field(False, description="Keep the relations between memories in Neo4j.")
+    memory_neo4j_url: Annotated[str, _with_scheme("bolt", "bolt+s", "neo4j", "neo4j+s")] = Field(
+        "bolt://127.0.0.1:7687", description="Embedded, the Neo4j server."
+    )
+    memory_neo4j_user: str = Field("neo4j", description="Embedded, its user.")
+    memory_neo4j_password: str = Field("", repr=False, description="Embedded, its password.")
+
+
 class HostSettings(SettingsGroup):
     """This machine"""
 
@@ -155,6 +191,10 @@ class StackSettings(SettingsGroup):
     nursery: bool = Field(False, description="Start the nursery, which has the GPUs.")
     nursery_image: Literal["nursery", "nursery-torch"] = Field("nursery", description="`nursery-torch` adds PyTorch.")
     forge: bool = Field(False, description="Start the forge, where builders have Podman.")
+    memory_neo4j_image: str = Field(
+        "docker.io/library/neo4j:5.26.30-community", description="Or `localhost/ai-village-arcadedb`, which is built."
+    )
+    memory_projection_mib: Count = Field(2048, description="Memory for Chroma, Neo4j and a gateway with models.")
     relay_ports: str = Field(
         "11434",
         pattern=r"^[0-9]{1,5}(-[0-9]{1,5})?$",
@@ -218,6 +258,7 @@ GROUPS = (
     ResidentDefaults,
     SandboxSettings,
     MemorySettings,
+    ProjectionSettings,
     StackSettings,
     OutsideSettings,
     ReservedSettings,
@@ -230,6 +271,7 @@ class Settings(
     ResidentDefaults,
     SandboxSettings,
     MemorySettings,
+    ProjectionSettings,
     StackSettings,
     OutsideSettings,
     ReservedSettings,

@@ -48,6 +48,11 @@ def token_file(secrets_folder: Path, holder: str) -> Path:
     return secrets_folder / holder / "token"
 
 
+def neo4j_login_file(secrets_folder: Path) -> Path:
+    """It holds USER/PASSWORD, as the server's image wants it."""
+    return secrets_folder / "neo4j/auth"
+
+
 class Directory:
     """The published callers, read again whenever the file is replaced."""
 
@@ -121,6 +126,7 @@ class Keyring:
         holders = {name: name for name in ("memory", "authority", "sandbox")} | {"observatory": OBSERVER}
         for holder, key in holders.items():
             write_if_changed(token_file(self._folder, holder), self.token(key))
+        write_if_changed(neo4j_login_file(self._folder), f"neo4j/{self.token('neo4j')}")
 
     def _caller(self, member: Member, kind: CallerKind) -> Caller:
         token_digest = digest(self.token(key_of(member.id)))

@@ -32,6 +32,8 @@ class Script(BaseModel):
 
     replies: list[Fault | Body | str] = []
     """A fault, an action, or text that is sent as it is."""
+    asides: list[Fault | Body | str] = []
+    """For calls that are no decisions. After these, it keeps nothing and knows nothing."""
     then: Literal["idle", "repeat", "random"] = "idle"
     seconds: float = 0
     context: int = 8192
@@ -62,6 +64,8 @@ class ScriptedLane:
     scripts: dict[str, Script] = field(default_factory=dict)
     requests: deque[Body] = field(default_factory=lambda: deque(maxlen=5000))
     """The latest chat requests, for tests to read."""
+    asides: deque[Body] = field(default_factory=lambda: deque(maxlen=5000))
+    """Those that were no decisions, which are not among the `requests`."""
     decide: Callable[[Body], Fault | Body | str] | None = None
     """Takes over when a script has run out."""
     most_at_once: int = 0
@@ -113,11 +117,12 @@ class ScriptedLane:
             return _error(400, f'"{body["model"]}" does not support thinking')
         if not body["messages"]:
             return JSONResponse({"done": True, "done_reason": "load"})
-        self.requests.append(body)
+        is_aside = "properties" in (_schema(body) or {})
+        (self.asides if is_aside else self.requests).append(body)
         self._in_flight += 1
         self.most_at_once = max(self.most_at_once, self._in_flight)
         try:
-            step = self._next_step(script, body)
+            step = self._next_aside(script, body) if is_aside else self._next_step(script, body)
             await asyncio.sleep(script.seconds)
             if step == Fault(fault="hang"):
                 await request.receive()  # returns when the caller hangs up
@@ -133,16 +138,31 @@ class ScriptedLane:
         position = self._positions[body["model"]]
         self._positions[body["model"]] += 1
         if script.replies and (position < len(script.replies) or script.then == "repeat"):
-            step = script.replies[position % len(script.replies)]
-            return Fault.model_validate(step) if isinstance(step, dict) and "fault" in step else step
+            return _step(script.replies[position % len(script.replies)])
         if self.decide:
             return self.decide(body)
         if script.then == "random":
-            schema = body.get("format") or body["response_format"]["json_schema"]["schema"]
-            seed = body.get("options", body).get("seed")
-            reply: Body = sample(schema, random.Random(f"{seed}{body['messages']}"))
-            return reply
+            return _at_random(body)
         return IDLE
+
+    def _next_aside(self, script: Script, body: Body) -> Fault | Body | str:
+        self._positions[name := f"{body['model']} aside"] += 1
+        if self._positions[name] <= len(script.asides):
+            return _step(script.asides[self._positions[name] - 1])
+        return _at_random(body) if script.then == "random" else {"lines": [], "posts": [], "answer": ""}
+
+
+def _step(step: Fault | Body | str) -> Fault | Body | str:
+    return Fault.model_validate(step) if isinstance(step, dict) and "fault" in step else step
+
+
+def _schema(body: Body) -> Any:
+    return body.get("format") or body.get("response_format", {}).get("json_schema", {}).get("schema")
+
+
+def _at_random(body: Body) -> Body:
+    reply: Body = sample(_schema(body), random.Random(f"{body.get('options', body).get('seed')}{body['messages']}"))
+    return reply
 
 
 def _error(status: int, message: str) -> Response:

@@ -1,25 +1,40 @@
-"""The gateway's container."""
+"""The gateway's container in a village's stack."""
 
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from village.commons.journal_client import JournalClient
-from village.core.container import Container, run_container
+from village.core.container import Container, patiently, run_container
+from village.core.errors import Unavailable
 from village.core.kept import kept_settings
 from village.core.serving import listen
-from village.core.settings import MemorySettings, RunnerSettings
+from village.core.settings import MemorySettings, ProjectionSettings, RunnerSettings
+from village.core.tokens import neo4j_login_file
 from village.memory.app import create_app
+from village.memory.projections.wiring import Wanted
 from village.memory.service import Gateway
+
+
+async def _wanted(container: Container) -> Wanted:
+    settings = ProjectionSettings.model_validate({key: value for key, value in os.environ.items() if value})
+    if settings.memory_graph:
+        if not (login := neo4j_login_file(container.layout.secrets)).exists():
+            raise Unavailable("The runner has not yet made Neo4j's password.")
+        user, _, password = login.read_text(encoding="ascii").partition("/")
+        settings = settings.model_copy(update={"memory_neo4j_user": user, "memory_neo4j_password": password})
+    return Wanted(settings, container.state, relay=container.layout.socket("relay").parent)
 
 
 @asynccontextmanager
 async def live(container: Container) -> AsyncIterator[None]:
     await container.claim_state()
     journal = container.client(JournalClient, "commons")
-    gateway = Gateway(kept_settings(container.state, MemorySettings), container.surroundings, journal)
+    settings = kept_settings(container.state, MemorySettings)
+    gateway = Gateway(settings, container.surroundings, journal, await patiently(lambda: _wanted(container)))
     is_open = RunnerSettings.model_validate(dict(os.environ)).memory_gateway_enabled
     ports = [listen("0.0.0.0", 8090, "compose.yaml")] if is_open else []
+    gateway.projections.start()
     async with container.relaying(gateway.outbox), container.serve(create_app(gateway), *ports):
         yield
     await gateway.close()

@@ -1,33 +1,56 @@
 """Who may read which records. Every read goes through here."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
+from village.core.database import Connection, Row
+from village.core.text import to_json
 from village.core.tokens import Caller, Directory
 from village.memory.schemas import Filter
 
 SHARED = "shared"
+TAKEN_BACK = ("withdrawn", "corrected")
 
 
 @dataclass(frozen=True)
 class Access:
-    private_audience: str | None
+    reader: str | None
     """Whose private records may be read; None means everyone's."""
-    condition: str
-    parameters: dict[str, Any]
+    now: str
+    scope: str | None = None
+    kind: str | None = None
+    owner: str | None = None
+    taken_back: bool = False
+    """Whether records that their authors have withdrawn or corrected count."""
 
     @classmethod
     def of(cls, reader: Caller, wanted: Filter, directory: Directory, now: str) -> "Access":
-        conditions = ["(expires_at IS NULL OR expires_at > :now)"]
-        own = reader.key if reader.kind == "resident" else None
-        if own:
-            conditions.append(f"+audience IN ('{SHARED}', :reader)")
-        if wanted.scope:
-            conditions.append(f"+audience {'=' if wanted.scope == SHARED else '!='} '{SHARED}'")
-        if wanted.kind:
-            conditions.append("kind = :kind")
-        if wanted.agent:
-            conditions.append("+owner = :owner")
-        owner = directory.find(wanted.agent) if wanted.agent else None
-        parameters = {"now": now, "reader": own, "kind": wanted.kind, "owner": owner.key if owner else None}
-        return cls(own, " AND ".join(conditions), parameters)
+        owner = wanted.agent and (found.key if (found := directory.find(wanted.agent)) else "nobody")
+        return cls(reader.key if reader.kind == "resident" else None, now, wanted.scope, wanted.kind, owner)
+
+    @property
+    def on_record(self) -> "Access":
+        return replace(self, taken_back=True)
+
+    @property
+    def condition(self) -> str:
+        conditions = {
+            "(expires_at IS NULL OR expires_at > :now)": True,
+            f"+audience IN ('{SHARED}', :reader)": self.reader,
+            f"+audience {'=' if self.scope == SHARED else '!='} '{SHARED}'": self.scope,
+            "kind = :kind": self.kind,
+            "+owner = :owner": self.owner,
+            f"records.state NOT IN {TAKEN_BACK}": not self.taken_back,
+        }
+        return " AND ".join(condition for condition, applies in conditions.items() if applies)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {"now": self.now, "reader": self.reader, "kind": self.kind, "owner": self.owner}
+
+    def rows(self, db: Connection, ids: Iterable[int], columns: str = "records.*") -> list[Row]:
+        """Those of `ids` that may be read, oldest first."""
+        query = f"""SELECT {columns} FROM records JOIN wordings USING (id)
+            WHERE id IN (SELECT value FROM json_each(:ids)) AND {self.condition} ORDER BY id"""
+        return db.execute(query, self.parameters | {"ids": to_json(list(ids))}).fetchall()

@@ -2,9 +2,33 @@ from typing import Annotated
 
 from fastapi import FastAPI, Query
 
-from village.core.app import SERVICES_ONLY, AReader, AWriter, RequestOrigin, service_app
+from village.core.app import (
+    OPERATOR_ONLY,
+    SERVICES_ONLY,
+    AReader,
+    AWriter,
+    PageSize,
+    Position,
+    RequestOrigin,
+    service_app,
+)
+from village.core.errors import Forbidden
 from village.core.settings import MemorySettings
-from village.memory.schemas import Hits, Listing, Memory, MemoryPage, NewMemory, Search, Stats
+from village.core.tokens import Caller
+from village.memory.schemas import (
+    Answer,
+    Hits,
+    Listing,
+    Memory,
+    MemoryPage,
+    NewMemory,
+    Rebuild,
+    Related,
+    RevisionPage,
+    Search,
+    Stats,
+    Witnessed,
+)
 from village.memory.service import Gateway
 
 
@@ -13,7 +37,27 @@ def create_app(gateway: Gateway) -> FastAPI:
 
     @app.post("/v1/memories", status_code=201)
     async def remember(writer: AWriter, new: NewMemory, origin: RequestOrigin) -> Memory:
-        return await gateway.remember(writer, new, origin)
+        return await gateway.write(writer, origin, lambda writing: writing.remember(new))
+
+    @app.post("/v1/memories/{memory_id}/correct", status_code=201)
+    async def correct(writer: AWriter, memory_id: str, answer: Answer, origin: RequestOrigin) -> Memory:
+        return await gateway.write(writer, origin, lambda writing: writing.correct(memory_id, answer.content))
+
+    @app.post("/v1/memories/{memory_id}/dispute", status_code=201)
+    async def dispute(writer: AWriter, memory_id: str, answer: Answer, origin: RequestOrigin) -> Memory:
+        return await gateway.write(writer, origin, lambda writing: writing.dispute(memory_id, answer.content))
+
+    @app.post("/v1/memories/{memory_id}/withdraw")
+    async def withdraw(writer: AWriter, memory_id: str, origin: RequestOrigin) -> Memory:
+        return await gateway.write(writer, origin, lambda writing: writing.withdraw(memory_id))
+
+    @app.post("/v1/witnessed", status_code=201)
+    async def write_witnessed(
+        caller: Annotated[Caller, SERVICES_ONLY], seen: Witnessed, origin: RequestOrigin
+    ) -> Memory:
+        if caller.id != "runner":
+            raise Forbidden("Only the runner knows what a resident was shown.")
+        return await gateway.write_witnessed(seen, origin)
 
     @app.post("/v1/search")
     async def search(reader: AReader, search: Search) -> Hits:
@@ -27,9 +71,21 @@ def create_app(gateway: Gateway) -> FastAPI:
     async def get(reader: AReader, memory_id: str) -> Memory:
         return gateway.get(reader, memory_id)
 
+    @app.get("/v1/related/{subject}")
+    async def related(reader: AReader, subject: str) -> Related:
+        return await gateway.related(reader, subject)
+
+    @app.get("/v1/revisions")
+    async def revisions(reader: AReader, after: Position = 0, limit: PageSize = 100) -> RevisionPage:
+        return RevisionPage(items=gateway.revisions(reader, after, limit))
+
     @app.get("/v1/stats")
     async def stats(reader: AReader) -> Stats:
         return await gateway.stats(reader)
+
+    @app.post("/v1/rebuild", status_code=202, dependencies=[OPERATOR_ONLY])
+    async def rebuild() -> Rebuild:
+        return await gateway.rebuild()
 
     @app.put("/v1/settings", status_code=204, dependencies=[SERVICES_ONLY])
     async def configure(settings: MemorySettings) -> None:

@@ -1,71 +1,148 @@
-"""Lexical search: FTS5 makes a shortlist by BM25, which is scored again with the reader's own statistics.
+"""Lexical search: bitmaps give the records with the rarest of the query's terms, and BM25 orders those.
 
-FTS5's score uses counts over the whole table, and so would tell a reader about records that it may not see.
+All counts are of what the reader may read, so another's private record changes nothing. FTS5 has only counts over the
+whole table, and scores every record that has any of the terms.
 """
 
-import math
-from collections import Counter
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count, islice
 
+from pyroaring import BitMap
+
+from village.core.claims import claim_of
 from village.core.database import Connection, Row
+from village.core.events import digest
+from village.core.retrieval.scoring import bm25, rarity
+from village.core.retrieval.terms import query_terms, record_terms
 from village.memory.access import SHARED, Access
-from village.memory.terms import query_terms, record_terms
 
-BACKEND = "sqlite-fts5"
-SHORTLIST = 50
+SHORTLIST = 150
 MOST_TERMS = 12
-_K1, _B = 1.2, 0.75
+UNFILED = 128
+"""Records wait until there are so many, since filing rewrites a page for each of their terms."""
+_BLOCK_BITS = 16
+_FILED = ""
+_MOST_COPIES_PASSED = 3000
+_UNFILED = """SELECT id, audience, owner, kind, terms FROM wordings JOIN memories USING (id) WHERE id > :filed"""
 
 
-def add(db: Connection, number: int, audience: str, content: str) -> None:
-    terms = record_terms(content)
-    table = "shared_index" if audience == SHARED else "private_index"
-    tokens = " ".join(f"{term}_{audience}" for term in terms)
-    db.execute(f"INSERT INTO {table} (rowid, terms) VALUES (?, ?)", [number, tokens])
+@dataclass(frozen=True)
+class Matches:
+    scores: dict[int, float]
+    weights: dict[str, float]
+
+
+def gist_of(content: str) -> int:
+    claim = claim_of(content)
+    return int(digest(repr([claim.denies, sorted(claim.terms) or content]))[:15], 16)
+
+
+def add(db: Connection, row: Row, *, unfiled: int = UNFILED) -> None:
+    terms = record_terms(row["content"])
+    before = "SELECT max(id) FROM memories WHERE audience = :audience AND thread = :thread AND id < :id"
+    db.execute(
+        f"INSERT INTO wordings VALUES (:id, ({before}), :gist, :terms)",
+        dict(row) | {"gist": gist_of(row["content"]), "terms": " ".join(terms)},
+    )
     db.execute(
         """INSERT INTO audiences VALUES (?, 1, ?)
            ON CONFLICT DO UPDATE SET records = records + 1, terms = terms + excluded.terms""",
-        [audience, len(terms)],
+        [row["audience"], len(terms)],
     )
+    if row["id"] % unfiled == 0:
+        file_waiting(db)
 
 
-def search(db: Connection, access: Access, query: str, limit: int) -> list[tuple[Row, float]]:
-    """Best first, and the newer of two equals first."""
-    counts = {term: count for term in query_terms(query) if (count := _records_with(db, term, access))}
-    rarest = sorted(counts, key=counts.__getitem__)[:MOST_TERMS]
-    if not rarest:
-        return []
-    records, length = db.execute(
-        "SELECT sum(records), sum(terms) FROM audiences WHERE :own IS NULL OR audience IN (:own, :shared)",
-        {"own": access.private_audience, "shared": SHARED},
-    ).fetchone()
-    weights = {term: math.log(1 + (records - counts[term] + 0.5) / (counts[term] + 0.5)) for term in rarest}
-    size = max(SHORTLIST, limit)
-    shortlist = _shortlist(db, access, "shared_index", SHARED, rarest, size)
-    shortlist += _shortlist(db, access, "private_index", access.private_audience, rarest, size)
-    scored = [(row, _bm25(record_terms(row["content"]), weights, length / records)) for row in shortlist]
-    return sorted(scored, key=lambda hit: (-hit[1], -hit[0]["id"]))[:limit]
+def file_waiting(db: Connection) -> None:
+    added = defaultdict(list)
+    for row in db.execute(_UNFILED, {"filed": _last_filed(db)}):
+        for term in {_FILED, *_labels(row), *row["terms"].split()}:
+            added[term, row["id"] >> _BLOCK_BITS].append(row["id"])
+    for key, ids in sorted(added.items()):
+        stored = db.execute("SELECT ids FROM postings WHERE term = ? AND block = ?", key).fetchone()
+        bitmap = BitMap(ids) | BitMap.deserialize(stored[0]) if stored else BitMap(ids)
+        bitmap.run_optimize()
+        db.execute(
+            "INSERT INTO postings VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET ids = excluded.ids",
+            [*key, bitmap.serialize()],
+        )
 
 
-def _records_with(db: Connection, term: str, access: Access) -> int:
-    own = access.private_audience
-    first, last = (f"{term}_{own}",) * 2 if own else (f"{term}_", f"{term}_~")
-    shared = db.execute("SELECT total(doc) FROM shared_terms WHERE term = ?", [f"{term}_{SHARED}"])
-    private = db.execute("SELECT total(doc) FROM private_terms WHERE term BETWEEN ? AND ?", [first, last])
-    return int(shared.fetchone()[0] + private.fetchone()[0])
+def search(db: Connection, access: Access, query: str, size: int = SHORTLIST) -> Matches:
+    terms = query_terms(query)
+    wanted = {"audience": [SHARED, access.reader], "owner": [access.owner], "kind": [access.kind]}
+    labels = [f"{name}:{value}" for name, values in wanted.items() for value in values if value]
+    having = _bitmaps(db, {_FILED, *labels, *terms})
+    shared = having[f"audience:{SHARED}"]
+    readable = shared | having[f"audience:{access.reader}"] if access.reader else having[_FILED]
+    counts = {term: found for term in terms if (found := having[term].intersection_cardinality(readable))}
+    weights = {
+        term: rarity(len(readable), counts[term]) for term in sorted(counts, key=counts.__getitem__)[:MOST_TERMS]
+    }
+    if not weights:
+        return Matches({}, {})
+    within = readable if not access.scope else shared if access.scope == SHARED else readable - shared
+    for label in labels:
+        within = within if label.startswith("audience:") else within & having[label]
+    mean_length = db.execute(
+        "SELECT total(terms) / sum(records) FROM audiences WHERE :reader IS NULL OR audience IN (:reader, :shared)",
+        {"reader": access.reader, "shared": SHARED},
+    ).fetchone()[0]
+    candidates = _best_first(within, [(having[term], weight) for term, weight in weights.items()])
+    rows = _shortlist(db, access, candidates, size)
+    return Matches({row["id"]: bm25(row["terms"].split(), weights, mean_length) for row in rows}, weights)
 
 
-def _shortlist(
-    db: Connection, access: Access, table: str, audience: str | None, terms: list[str], size: int
-) -> list[Row]:
-    match = " OR ".join(f'"{term}_{audience}"' if audience else f'"{term}_"*' for term in terms)
-    return db.execute(
-        f"""SELECT * FROM memories WHERE id IN (
-                SELECT id FROM {table} CROSS JOIN memories ON id = {table}.rowid
-                WHERE {table} MATCH :match AND {access.condition} ORDER BY bm25({table}), id DESC LIMIT :size)""",
-        {**access.parameters, "match": match, "size": size},
-    ).fetchall()
+def _labels(row: Row) -> list[str]:
+    """No term of a text has a colon."""
+    return [f"audience:{row['audience']}", f"owner:{row['owner']}", f"kind:{row['kind']}"]
 
 
-def _bm25(terms: list[str], weights: dict[str, float], mean_length: float) -> float:
-    found, damping = Counter(terms), _K1 * (1 - _B + _B * len(terms) / mean_length)
-    return sum(weight * found[term] * (_K1 + 1) / (found[term] + damping) for term, weight in weights.items())
+def _last_filed(db: Connection) -> int:
+    last = db.execute("SELECT ids FROM postings WHERE term = ? ORDER BY block DESC LIMIT 1", [_FILED]).fetchone()
+    return BitMap.deserialize(last[0]).max() if last else 0
+
+
+def _bitmaps(db: Connection, terms: set[str]) -> dict[str, BitMap]:
+    found = {}
+    for term in terms:
+        blocks = db.execute("SELECT ids FROM postings WHERE term = ?", [term])
+        found[term] = BitMap.union(BitMap(), *(BitMap.deserialize(ids) for (ids,) in blocks))
+    for row in db.execute(_UNFILED, {"filed": found[_FILED].max() if found[_FILED] else 0}):
+        for term in terms.intersection([_FILED, *_labels(row), *row["terms"].split()]):
+            found[term].add(row["id"])
+    return found
+
+
+def _best_first(within: BitMap, terms: list[tuple[BitMap, float]]) -> Iterator[int]:
+    """Ids by the weight of the terms that they have, the newer of equals first.
+
+    A set is split by one term after another, always the set that has so far missed the least weight.
+    """
+    order = count()
+    sets = [(0.0, next(order), 0, within & BitMap.union(*(ids for ids, _ in terms)))]
+    while sets:
+        missed, _, depth, ids = heapq.heappop(sets)
+        if depth == len(terms):
+            for end in range(len(ids), 0, -SHORTLIST):
+                yield from reversed(list(ids[max(end - SHORTLIST, 0) : end]))
+            continue
+        having, weight = terms[depth]
+        for part, loss in ((ids & having, 0), (ids - having, weight)):
+            if part:
+                heapq.heappush(sets, (missed + loss, next(order), depth + 1, part))
+
+
+def _shortlist(db: Connection, access: Access, candidates: Iterator[int], size: int) -> list[Row]:
+    """Goes on past copies, so that they cannot crowd everything else out."""
+    rows: list[Row] = []
+    gists: set[int] = set()
+    while len(rows) < size or (len(gists) <= size // 10 and len(rows) < size + _MOST_COPIES_PASSED):
+        if not (ids := list(islice(candidates, size))):
+            break
+        rows += (found := access.rows(db, ids, "id, gist, terms"))
+        gists |= {row["gist"] for row in found}
+    return rows

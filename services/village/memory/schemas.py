@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -10,6 +11,8 @@ from village.core.events import EventData
 from village.core.text import Text, encodable, to_json
 
 Scope = Literal["private", "shared"]
+Standing = Literal["observed", "reported", "supposed"]
+State = Literal["current", "disputed", "undermined", "refuted", "corrected", "withdrawn"]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 MAX_QUERY_CHARS = 2000
 MAX_METADATA_CHARS = 4000
@@ -33,6 +36,49 @@ class MemorySearch(Action):
 
     from_shell: ClassVar[bool] = True
     refreshed_by: ClassVar[tuple[str, ...]] = ("memory_remember",)
+
+
+class MemoryRelated(Action):
+    """Show where a memory came from and who repeated it, or what is known of a task or an artifact."""
+
+    action: Literal["memory_related"] = "memory_related"
+    subject: Words = words(20, "an id")
+
+    from_shell: ClassVar[bool] = True
+    refreshed_by: ClassVar[tuple[str, ...]] = ("memory_remember", "memory_dispute", "memory_correct")
+
+
+class MemoryCorrect(Action):
+    """Replace a memory of yours that was wrong."""
+
+    action: Literal["memory_correct"] = "memory_correct"
+    memory: Words = words(20, "its id")
+    content: Words = words(12000, "what is true")
+
+    from_shell: ClassVar[bool] = True
+
+
+class MemoryWithdraw(Action):
+    """Take back a memory of yours that was wrong."""
+
+    action: Literal["memory_withdraw"] = "memory_withdraw"
+    memory: Words = words(20, "its id")
+
+    from_shell: ClassVar[bool] = True
+
+
+class MemoryDispute(Action):
+    """Say why a peer's memory is wrong. What a command of yours printed can refute it."""
+
+    action: Literal["memory_dispute"] = "memory_dispute"
+    memory: Words = words(20, "its id")
+    reason: Words = words(600, "what you ran, and what it printed")
+
+    from_shell: ClassVar[bool] = True
+
+
+def number_of(memory_id: str) -> int | None:
+    return int(found[1]) if (found := re.fullmatch(r"\s*[Mm]([0-9]{1,18})\s*", memory_id)) else None
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -64,6 +110,47 @@ class NewMemory(BaseModel):
     agent: Label | None = None
 
 
+class Result(BaseModel):
+    ref: str
+    typed: str
+    """The command, and those that wrote the files which it names."""
+    output: str
+
+
+class Heard(BaseModel):
+    ref: str
+    author: str
+    text: str
+
+
+class Evidence(BaseModel):
+    """What the runner knows that a resident has lately been shown."""
+
+    results: list[Result] = []
+    """The newest first."""
+    posts: list[Heard] = []
+    """The oldest first."""
+    memories: list[str] = []
+
+
+class Answer(BaseModel):
+    """A correction's new text, or a dispute's reason."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    content: Annotated[Words, AfterValidator(encodable)]
+
+
+class Witnessed(BaseModel):
+    """A write that the runner makes for a resident. With `corrects` or `disputes`, only the content counts."""
+
+    resident: str
+    memory: NewMemory
+    evidence: Evidence
+    corrects: str | None = None
+    disputes: str | None = None
+
+
 class Memory(BaseModel):
     id: str
     agent: str
@@ -76,6 +163,13 @@ class Memory(BaseModel):
     metadata: dict[str, Any]
     created_at: str
     expires_at: str | None
+    standing: Standing
+    hedged: bool = Field(description="It, or what it repeats, was said with doubt or was only supposed.")
+    cites: str | None = Field(description="What its standing rests on: `turn:5`, `post:9` or `M12`.")
+    cited_author: str | None
+    repeats: str | None = Field(description="An earlier memory that says the same.")
+    answers: str | None = Field(description="The memory that it corrects or disputes.")
+    state: State
 
 
 class Filter(BaseModel):
@@ -94,10 +188,15 @@ class Listing(Filter):
 class Search(Filter):
     query: Text = Field(max_length=MAX_QUERY_CHARS)
     limit: int | None = Field(None, ge=1, description="MEMORY_MAX_RESULTS is the default and the most.")
+    semantic: bool = Field(True, description="False leaves Chroma out.")
+    rerank: bool = Field(True, description="False leaves the reranker out.")
+    snippet_chars: int = Field(160, ge=20, le=50_000)
 
 
 class Hit(Memory):
     score: float
+    snippet: str
+    copies: list[str] = Field(description="Near copies that were left out.")
 
 
 class Hits(BaseModel):
@@ -109,13 +208,52 @@ class MemoryPage(BaseModel):
     items: list[Memory]
 
 
+class Related(BaseModel):
+    """Each list is oldest first. A record that was taken back is only ever in `record` or `origin`, with no text."""
+
+    subject: str
+    record: Memory | None
+    origin: list[Memory] = Field(description="The chain that it came down.")
+    repeats: list[Memory] = Field(description="Other records of the same claim.")
+    resting: list[Memory] = Field(description="Those that repeat or name it, directly or through others.")
+    answers: list[Memory] = Field(description="Disputes and corrections of the claim.")
+    about: list[Memory] = Field(description="Others that name the same task or artifact.")
+    backend: str
+
+
+class Revision(BaseModel):
+    id: int
+    state: State
+    agent: str
+    at: str
+    memory: Memory
+    reason: Memory | None
+    affected: list[str] = Field(description="That memory, and those which fall with it.")
+    has_own: bool = Field(description="Whether one of those is the caller's.")
+
+
+class RevisionPage(BaseModel):
+    items: list[Revision]
+
+
+class ProjectionStats(BaseModel):
+    state: Literal["up", "down"]
+    lag: int = Field(description="Changes that it does not have yet.")
+    served: int = Field(description="Searches, or questions to the graph, that it really answered.")
+    error: str | None = Field(description="Why it is down; only for the operator and the observer.")
+
+
+class Rebuild(BaseModel):
+    changes: int = Field(description="How many each projection now has to take in.")
+
+
 class Stats(BaseModel):
     """Counts of what the caller may read."""
 
     records: int
     shared: int
     private: int
-    projections: dict[str, dict[str, int]]
+    projections: dict[str, ProjectionStats]
 
 
 class MemorySaved(EventData):
@@ -125,4 +263,18 @@ class MemorySaved(EventData):
     scope: Scope
     content: str | None
     """Only a shared record's."""
+    standing: Standing
+    cites: str | None
+    repeats: str | None
+    answers: str | None
+    """These three too."""
     seal: str
+
+
+class MemoryRevised(EventData):
+    kind: ClassVar[str] = "memory.revised"
+
+    revision: int
+    memory: str
+    state: State
+    reason: str | None

@@ -8,7 +8,18 @@ from village.core.database import MAX_ROW_ID
 from village.core.tokens import Caller
 from village.runner.policy import Policy
 from village.runner.resident import Resident
-from village.runner.schemas import Control, Controlled, PastPrompt, Plan, Setup, Status, TurnPage, Updated
+from village.runner.schemas import (
+    AsidePage,
+    Control,
+    Controlled,
+    DigestPage,
+    PastPrompt,
+    Plan,
+    Setup,
+    Status,
+    TurnPage,
+    Updated,
+)
 from village.runner.service import Runner
 
 MAX_SETUP_BYTES = 16 * 2**20
@@ -20,6 +31,9 @@ def _listed(residents: list[Resident]) -> Controlled:
 
 def create_app(runner: Runner) -> FastAPI:
     app = service_app("runner", runner.surroundings.directory, verify=runner.verify)
+
+    def key_of(resident: str | None) -> str | None:
+        return None if resident is None else runner.roster.find(resident, living_only=False).key
 
     @app.get("/v1/status", dependencies=[ONLOOKERS])
     async def status(resident: str | None = None) -> Status:
@@ -33,12 +47,20 @@ def create_app(runner: Runner) -> FastAPI:
         newest: bool = False,
         ids: Annotated[list[int] | None, Query(alias="id", max_length=1000)] = None,
     ) -> TurnPage:
-        key = None if resident is None else runner.roster.find(resident, living_only=False).key
+        key = key_of(resident)
         return TurnPage(items=runner.record.turns(after=after, limit=limit, key=key, newest=newest, ids=ids or []))
 
     @app.get("/v1/turns/{turn}/prompt", dependencies=[ONLOOKERS])
     async def prompt(turn: Annotated[int, Path(ge=0, le=MAX_ROW_ID)]) -> PastPrompt:
         return runner.record.prompt(turn)
+
+    @app.get("/v1/digests", dependencies=[ONLOOKERS])
+    async def digests(after: Position = 0, limit: PageSize = 100, resident: str | None = None) -> DigestPage:
+        return DigestPage(items=runner.recollection.versions(after, limit, key_of(resident)))
+
+    @app.get("/v1/asides", dependencies=[ONLOOKERS])
+    async def asides(after: Position = 0, limit: PageSize = 100, resident: str | None = None) -> AsidePage:
+        return AsidePage(items=runner.recollection.asides(after, limit, key_of(resident)))
 
     @app.post("/v1/actions")
     async def act(

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from village.core.entropy import Entropy
 from village.core.settings import ResidentSettings
 from village.lanes.endpoints import Endpoint, Endpoints, open_lane
 from village.lanes.errors import LaneError, ModelMissing, Overflow, TimedOut
@@ -33,8 +34,9 @@ async def _within(seconds: float) -> AsyncIterator[asyncio.Timeout]:
 
 
 class Asker:
-    def __init__(self, rules: Rules, watch_pull: PullWatcher, relay: Path | None) -> None:
+    def __init__(self, rules: Rules, entropy: Entropy, watch_pull: PullWatcher, relay: Path | None) -> None:
         self._rules = rules
+        self._entropy = entropy
         self._watch_pull = watch_pull
         self._endpoints = Endpoints(relay)
 
@@ -78,6 +80,11 @@ class Asker:
         call.reading_seconds = reply.reading_seconds and round(reply.reading_seconds, 3)
         await self._check_loaded(resident, lane)
         return reply
+
+    def seed(self, resident: Resident) -> int | None:
+        if not self._rules.in_rounds:
+            return None
+        return self._entropy.random(f"sampling:{resident.key}:{resident.state.turns}").getrandbits(31)
 
     def leave(self, resident: Resident) -> None:
         """The resident will not be back at once, so its place need not be kept."""

@@ -3,7 +3,21 @@ from typing import Literal
 
 from village.core.client import ServiceClient
 from village.runner.policy import Policy
-from village.runner.schemas import Control, Controlled, PastPrompt, Plan, Setup, Status, Turn, TurnPage, Updated
+from village.runner.schemas import (
+    AsidePage,
+    Control,
+    Controlled,
+    DigestPage,
+    PastPrompt,
+    Plan,
+    Setup,
+    Status,
+    StoredAside,
+    StoredDigest,
+    Turn,
+    TurnPage,
+    Updated,
+)
 
 PAGE = 500
 
@@ -26,6 +40,14 @@ class RunnerClient(ServiceClient):
 
     async def prompt(self, turn: int) -> PastPrompt:
         return PastPrompt.model_validate_json(await self._call("GET", f"/v1/turns/{turn}/prompt"))
+
+    async def digests(self, after: int = 0, resident: str | None = None) -> list[StoredDigest]:
+        answer = await self._call("GET", "/v1/digests", query={"after": after, "resident": resident})
+        return DigestPage.model_validate_json(answer).items
+
+    async def asides(self, after: int = 0, resident: str | None = None) -> list[StoredAside]:
+        answer = await self._call("GET", "/v1/asides", query={"after": after, "resident": resident})
+        return AsidePage.model_validate_json(answer).items
 
     async def control(self, verb: Literal["pause", "resume", "restart"], resident: str | None = None) -> list[str]:
         answer = await self._call("POST", f"/v1/{verb}", Control(resident=resident))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from village.commons.schemas.board import MAX_POST_CHARS, BoardMessage
+from village.core.actions import Action
 from village.core.errors import Refused
 from village.core.ids import EVERYONE
 from village.core.settings import ResidentSettings
@@ -64,14 +65,19 @@ class Judge:
 
     def chose(self, resident: Resident, prompt: Prompt, call: Call, fields: dict[str, Any]) -> Decided:
         """Small models copy their own replies, so one that is refused here is left out of the episode."""
+        action, ending, is_repeat = None, None, False
         try:
-            admitted, ending = self._admit(resident, prompt, fields), None
+            action = self._admit(resident, prompt, fields)
         except Refused as refusal:
-            admitted, ending = {}, Ending("refused", self.rules.wording.say("refused", reason=refusal))
+            ending = Ending("refused", self.rules.wording.say("refused", reason=refusal))
+            is_repeat = isinstance(refusal, repeats.Repeat)
+        admitted = action.model_dump(exclude_unset=True) if action else {}
         state, reply = _answered(resident, prompt, call, admitted), as_reply(admitted) if admitted else None
+        if action or is_repeat:
+            repeats.note_choice(action, state, self.rules.policy.repeat_hold_turns)
         return _decided(resident, prompt, call, state, ending, action=fields, reply=reply)
 
-    def _admit(self, resident: Resident, prompt: Prompt, fields: dict[str, Any]) -> dict[str, Any]:
+    def _admit(self, resident: Resident, prompt: Prompt, fields: dict[str, Any]) -> Action:
         say, kind = self.rules.wording.say, self.actions.kind_of(fields)
         if kind not in prompt.menu.offers:
             raise Refused(self.world.objection(resident, kind) or say("not_offered", action=kind.label()))
@@ -83,13 +89,15 @@ class Judge:
             if len(fields[name] if isinstance(fields[name], str) else "") == (limit := prompt.menu.bound(kind, name)):
                 raise Refused(say("cut_short", field=name, limit=limit))
         if repeats.is_held_back(action, resident.state, self.rules.policy.repeat_hold_turns):
-            raise Refused(say("repeat"))
-        return action.model_dump(exclude_unset=True)
+            raise repeats.Repeat(say("repeat"))
+        return action
 
 
 def _after(resident: Resident, prompt: Prompt) -> State:
     state = resident.state
     update = {"turns": state.turns + 1, "attention": prompt.attention, "tokens": prompt.tokens, "epoch": prompt.epoch}
+    update["memory_calls"] = resident.memory_calls
+    update["consolidated"] = state.turns if resident.unsaved.has_consolidated else state.consolidated
     return state.model_copy(update=update | ({"counted_tokens": 0} if prompt.opens_episode else {}))
 
 

@@ -12,7 +12,7 @@ from village.runner.plugins import Offer
 _LONGEST_BOUND = 1999
 _MOST_ITEMS = 50
 _CHARS_PER_TOKEN = 2
-_KEPT = ("type", "const", "enum", "minLength", "minItems")
+_KEPT = ("type", "const", "enum", "pattern", "minLength", "minItems")
 _WHOLE_NUMBER_BOUNDS = ("minimum", "maximum")
 
 

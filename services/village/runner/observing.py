@@ -5,16 +5,18 @@ from typing import Any
 
 from village.core.text import defuse, defused_json, estimate_tokens, shorten
 from village.lanes.types import Message
+from village.runner import repeats
+from village.runner.cue import cue
 from village.runner.menu import Menu, entry
 from village.runner.plugins import Rules, View, World
 from village.runner.record import Record
 from village.runner.resident import Resident
-from village.runner.schemas import Idle
 from village.runner.state import Attention
 
 _TOKENS_AROUND_A_MESSAGE = 5
 _LAST_ACTION_CHARS = 400
 _ROOM_FOR_GUIDE = 3000
+_ROOM_TO_CONSOLIDATE = 300
 
 
 def cost(text: str) -> int:
@@ -57,11 +59,11 @@ class Observer:
         resident.phase, resident.has_news = "observing", False
         state, policy = resident.state, self._rules.policy
         is_unchanged = state.epoch == resident.epoch and state.attention.factors == policy.factors()
-        if state.episode and is_unchanged and policy.history == "append":
-            if resident.messages is None:
-                resident.messages = self._record.messages(state.episode)
-            prompt = await self._go_on(resident, resident.messages)
-            if prompt.tokens <= self._rules.budget(resident) or not prompt.observation:
+        goes_on = is_unchanged and policy.history == "append" and not repeats.is_in_a_rut(state, policy.rut_turns)
+        if state.episode and goes_on:
+            prompt = await self._go_on(resident, self._record.episode_of(resident))
+            budget = self._rules.budget(resident)
+            if prompt.tokens <= budget - min(_ROOM_TO_CONSOLIDATE, budget // 20) or not prompt.observation:
                 return prompt
         return await self._open_episode(resident)
 
@@ -73,13 +75,13 @@ class Observer:
             view.attention = state.attention.model_copy(deep=True)
             return Prompt(earlier, "", False, state.tokens, await self._menu(view), view.attention, state.epoch)
         menu = await self._menu(view)
-        text = _joined(state.last_result, *news, self._catalogue(view, menu), self._cue(resident, menu))
+        text = _joined(state.last_result, *news, self._catalogue(view, menu), cue(resident, menu, self._rules))
         return Prompt(earlier, text, False, state.tokens + cost(text), menu, view.attention, state.epoch)
 
     async def _open_episode(self, resident: Resident) -> Prompt:
         state, wording, epoch = resident.state, self._rules.wording, resident.epoch
         policy = self._rules.policy
-        attention = state.attention.afresh(state.answered, policy.factors())
+        attention = state.attention.afresh(state.answered, policy.factors(), state.turns)
         view = View(resident, attention, opening=True, variant=self._variant(resident))
         overview = await self._news(view)
         menu = await self._menu(view)
@@ -96,11 +98,11 @@ class Observer:
             last = wording.say(
                 "last_turn", action=shorten(as_reply(state.last_action), _LAST_ACTION_CHARS), result=last
             )
-        text = _joined(*overview, last, self._cue(resident, menu))
+        text = _joined(*overview, last, cue(resident, menu, self._rules))
         if (excess := cost(opening) + cost(text) - self._rules.budget(resident)) > 0:
             # The result was sized for a larger context, and would keep every new episode from fitting.
             kept = len(last) * (cost(last) - excess) // cost(last)
-            text = _joined(*overview, shorten(last, max(kept, _LAST_ACTION_CHARS)), self._cue(resident, menu))
+            text = _joined(*overview, shorten(last, max(kept, _LAST_ACTION_CHARS)), cue(resident, menu, self._rules))
         return Prompt(
             [Message.of("system", opening)], text, True, cost(opening) + cost(text), menu, view.attention, epoch
         )
@@ -116,18 +118,6 @@ class Observer:
     def _variant(self, resident: Resident) -> int:
         """A rebuilt prompt keeps its examples, so that the lane's cache can at least hold its start."""
         return resident.settings.number + (resident.state.turns if self._rules.policy.history == "append" else 0)
-
-    def _cue(self, resident: Resident, menu: Menu) -> str:
-        """Names the actions that have an example. A small model favours the first, so each takes that place in turn.
-
-        With no names, or with one fixed order, it copies its last action for ever. `idle` stays last, since nothing
-        would stop that copying. The bare word "task" draws it away from all else.
-        """
-        wording, kinds = self._rules.wording, [action for action in menu.offers if action is not Idle]
-        names = list(dict.fromkeys(action.tags()["action"] for action in kinds if wording.has_example(action.label())))
-        first = (resident.settings.number + resident.state.turns) % max(len(names), 1)
-        more = any(action.tags()["action"] not in names for action in kinds)
-        return wording.say("cue", actions=[*names[first:], *names[:first], Idle.label()], more=more)
 
     def _catalogue(self, view: View, menu: Menu) -> str:
         """Each action is explained once in an episode, when it first becomes possible."""

@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 from village.authority.client import AuthorityClient
 from village.commons.client import CommonsClient
+from village.core.clock import Clock
 from village.memory.client import MemoryClient
 from village.runner.actions.artifacts import ArtifactFamily
 from village.runner.actions.authority import AuthorityFamily
 from village.runner.actions.board import BoardFamily
 from village.runner.actions.calc import CalcFamily
+from village.runner.actions.history import HistoryFamily
 from village.runner.actions.memory import MemoryFamily
 from village.runner.actions.notices import NoticeFamily
 from village.runner.actions.personal import PersonalFamily
+from village.runner.actions.revisions import RevisionFamily
 from village.runner.actions.shell import ShellFamily
 from village.runner.actions.tasks import TaskFamily
 from village.runner.actions.teams import TeamFamily
@@ -21,9 +24,14 @@ from village.runner.factors.restrictions import Restrictions
 from village.runner.factors.runner_notes import RunnerNotes
 from village.runner.notes import Notes
 from village.runner.plugins import Rules, World
+from village.runner.remembering.asides import Asides
+from village.runner.remembering.cards import MemoryCards
+from village.runner.remembering.store import Recollection
+from village.runner.remembering.witness import Witness
 from village.runner.roster import Roster
 from village.runner.sources.agenda import AgendaSource, ItemSource
 from village.runner.sources.board import BoardSource
+from village.runner.sources.digest import DigestSource
 from village.runner.sources.home import HomeSource
 from village.runner.sources.jobs import JobSource
 from village.runner.sources.note import NoteSource
@@ -32,6 +40,7 @@ from village.runner.sources.peers import PeerSource
 from village.runner.sources.places import PlaceSource
 from village.runner.sources.recall import RecallSource
 from village.runner.sources.resources import ResourceSource
+from village.runner.sources.revisions import RevisionSource
 from village.sandbox.client import SandboxClient
 from village.tools.client import ToolsClient
 
@@ -47,17 +56,31 @@ class Neighbours:
     authority: AuthorityClient
 
 
-def open_village(rules: Rules, roster: Roster, notes: Notes, neighbours: Neighbours) -> World:
+@dataclass(frozen=True)
+class Own:
+    """What the runner itself keeps for residents."""
+
+    clock: Clock
+    notes: Notes
+    recollection: Recollection
+    witness: Witness
+    asides: Asides
+
+
+def open_village(rules: Rules, roster: Roster, own: Own, neighbours: Neighbours) -> World:
+    cards = MemoryCards(rules, own.clock)
     checkpoint = Checkpoint(rules, roster)
     return World(
         sources=[
             AgendaSource(rules, neighbours.commons),
-            NoteSource(rules, notes),
+            NoteSource(rules, own.notes),
+            RevisionSource(rules, neighbours.memory, own.recollection, own.witness),
+            DigestSource(rules, own.recollection),
             NoticeSource(rules),
             PeerSource(rules, roster),
             PairingSource(rules, roster),
             BoardSource(rules, neighbours.commons),
-            RecallSource(rules, neighbours.memory),
+            RecallSource(rules, neighbours.memory, cards),
             JobSource(rules, neighbours.sandbox),
             ResourceSource(rules, neighbours.sandbox),
             PlaceSource(rules, neighbours.authority),
@@ -69,14 +92,16 @@ def open_village(rules: Rules, roster: Roster, notes: Notes, neighbours: Neighbo
         families=[
             ShellFamily(rules, neighbours.sandbox, neighbours.authority),
             BoardFamily(rules, neighbours.commons, roster),
-            MemoryFamily(rules, neighbours.memory),
+            MemoryFamily(rules, neighbours.memory, own.witness, cards),
+            RevisionFamily(rules, neighbours.memory, own.witness, cards),
+            HistoryFamily(rules, neighbours.commons, own.asides, own.clock),
             CalcFamily(rules, neighbours.tools),
             ArtifactFamily(rules, neighbours.commons, neighbours.sandbox),
             TaskFamily(rules, neighbours.commons),
             TeamFamily(rules, neighbours.commons),
             NoticeFamily(rules, neighbours.commons),
             AuthorityFamily(rules, neighbours.authority),
-            PersonalFamily(rules, notes),
+            PersonalFamily(rules, own.notes),
         ],
         influences=[Restrictions(rules), checkpoint, RunnerNotes(rules, neighbours.memory)],
     )

@@ -61,6 +61,10 @@ class Limits(_Strict):
     foreground_seconds: float = Field(ge=0, le=3600, description="After this, a command becomes a background job.")
     rounds_command_seconds: float = Field(gt=0, le=3600, description="Under `rounds`, a command is ended after this.")
     repeat_hold_turns: int = Field(ge=0, le=100, description="For how many turns an exact repeat is held back.")
+    rut_turns: int = Field(
+        ge=0, description="An episode this long ends at two copied replies within as many; 0: never."
+    )
+    digest_chars: int = Field(ge=200, le=8000, description="A digest with more text than this is rewritten.")
     idle_wait_seconds: float = Field(ge=0, description="Extra wait after `idle`.")
     wake_gap_seconds: float = Field(ge=0, description="The least time between two early wakings of one resident.")
     turns_in_a_row: int = Field(ge=1, description="Turns that a resident may take before yielding a shared endpoint.")
@@ -83,6 +87,9 @@ class Factors(_Strict):
     artifact_archive: bool = Field(description="There are artifacts.")
     king_powers: bool = Field(description="The King grants and revokes.")
     checkpoint: Literal["off", "advisory", "mandatory"] = Field(description="`off`, `advisory` or `mandatory`.")
+    consolidation: Literal["episode_end", "every_40", "never"] = Field(
+        description="`episode_end`, `every_40` (actions) or `never`."
+    )
     rooms: list[RoomName] = Field(max_length=12, description="The names of the Board's rooms.")
 
 

@@ -13,7 +13,8 @@ from village.core.text import defuse, to_json
 from village.lanes.errors import Failure
 from village.lanes.types import Message
 from village.runner.environment import note_lane
-from village.runner.resident import Resident, Unfinished
+from village.runner.remembering.store import note_shown, store_aside, store_digest
+from village.runner.resident import Resident, Unfinished, Unsaved
 from village.runner.schemas import Call, Outcome, PastPrompt, Turn, TurnDecided, TurnEnded
 from village.runner.state import State
 
@@ -95,7 +96,7 @@ class Record:
         turns = await self._database.write(lambda db: [self._store(db, one, round_number) for one in decisions])
         for decided, (turn, episode) in zip(decisions, turns, strict=True):
             resident = decided.resident
-            resident.state = decided.state
+            resident.state, resident.unsaved = decided.state, Unsaved()
             if decided.opening:
                 resident.messages = [Message.of("system", decided.opening)]
             if resident.messages is not None:
@@ -127,6 +128,11 @@ class Record:
             messages += _added(observation, reply if turn < up_to else None)
         return messages
 
+    def episode_of(self, resident: Resident) -> list[Message]:
+        if resident.messages is None:
+            resident.messages = self.messages(resident.state.episode) if resident.state.episode else []
+        return resident.messages
+
     def prompt(self, turn: int) -> PastPrompt:
         row = self._database.row(
             "SELECT episode, text FROM turns JOIN texts ON texts.id = schema WHERE turns.id = ?", [turn]
@@ -144,6 +150,10 @@ class Record:
         query += f" ORDER BY turns.id {'DESC' if newest else 'ASC'} LIMIT :limit"
         rows = self._database.rows(query, {"after": after, "key": key, "ids": to_json(ids), "limit": limit})
         return [_turn(row) for row in (reversed(rows) if newest else rows)]
+
+    def last_turn(self, key: str) -> int | None:
+        turn: int | None = self._database.value("SELECT max(id) FROM turns WHERE resident = ?", [key])
+        return turn
 
     def last_failed(self, key: str) -> Turn | None:
         row = self._database.row(
@@ -178,6 +188,10 @@ class Record:
             failure=decided.failure,
             salt=self._surroundings.entropy.salt(cause_of(turn)),
         )
+        for aside in resident.unsaved.asides:
+            store_aside(db, resident, aside)
+        for version in resident.unsaved.digests:
+            store_digest(db, self._surroundings, resident, version, cause_of(turn))
         insert(db, "calls", resident=resident.key, turn=turn, **dict(decided.call))
         enqueue(db, _decided(row).draft(row["at"], resident.id))
         note_lane(db, resident, decided.failure, row["at"], cause_of(turn))
@@ -201,3 +215,4 @@ class Record:
 
     def _save(self, db: Connection, key: str, state: State) -> None:
         db.execute("UPDATE residents SET state = ? WHERE key = ?", [state.model_dump_json(), key])
+        note_shown(db, key, state.attention)

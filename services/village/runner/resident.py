@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from village.core.settings import ResidentSettings
 from village.lanes.types import Lane, Message, ModelFacts
-from village.runner.schemas import Phase
+from village.runner.schemas import Aside, Digest, Phase
 from village.runner.state import State
 
 T = TypeVar("T")
@@ -23,6 +23,15 @@ class Unfinished:
     attempts: int = 0
 
 
+@dataclass
+class Unsaved:
+    """Memory work. It goes on record with the next decision, which keeps its order fixed under `rounds`."""
+
+    asides: list[Aside] = field(default_factory=list)
+    digests: list[Digest] = field(default_factory=list)
+    has_consolidated: bool = False
+
+
 @dataclass(eq=False)
 class Resident:
     settings: ResidentSettings
@@ -35,6 +44,7 @@ class Resident:
     messages: list[Message] | None = None
     """The episode so far, once it has been read from the database."""
     unfinished: Unfinished | None = None
+    unsaved: Unsaved = field(default_factory=Unsaved)
 
     lane: Lane | None = None
     facts: ModelFacts | None = None
@@ -58,6 +68,10 @@ class Resident:
     @property
     def key(self) -> str:
         return self.settings.key
+
+    @property
+    def memory_calls(self) -> int:
+        return self.state.memory_calls + len(self.unsaved.asides)
 
     async def interruptibly(self, work: Coroutine[Any, Any, T]) -> T | None:
         """None if `interrupt` came first."""

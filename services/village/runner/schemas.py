@@ -7,6 +7,7 @@ from village.core.events import EventData
 from village.core.settings import MemorySettings, ResidentSettings, RunnerSettings, SandboxSettings
 from village.core.tokens import Member
 from village.lanes.errors import Failure
+from village.memory.schemas import Standing
 from village.runner.policy import Policy
 
 Outcome = Literal["ok", "refused", "invalid", "lane_error", "interrupted"]
@@ -40,10 +41,62 @@ class Idle(Action):
     may_repeat: ClassVar[bool] = True
 
 
+class MemoryConsolidate(Action):
+    """Add what you want to keep of this episode to your digest."""
+
+    action: Literal["memory_consolidate"] = "memory_consolidate"
+
+
+def _day(description: str) -> Any:
+    return Field("", description=description, json_schema_extra={"pattern": "^20[0-9]{2}-[01][0-9]-[0-3][0-9]$"})
+
+
+class HistorySearch(Action):
+    """Ask a question about what was said on the Board, between two dates if you like."""
+
+    action: Literal["history_search"] = "history_search"
+    question: Words = words(300, "your question")
+    since: str = _day("the first day, as YYYY-MM-DD")
+    until: str = _day("the last day")
+
+    refreshed_by: ClassVar[tuple[str, ...]] = ("board_message",)
+
+
+class DigestLine(BaseModel):
+    text: str
+    standing: Standing
+    turns: list[int]
+    sources: list[str] = []
+    """Whose words it reports."""
+
+
+class Digest(BaseModel):
+    """One version of a resident's digest."""
+
+    cause: Literal["appended", "rewritten", "trimmed"]
+    lines: list[DigestLine]
+    removed: list[DigestLine] = []
+    rejected: str | None = None
+    """Why the rewrite was not taken, so that it was trimmed."""
+
+
+class StoredDigest(Digest):
+    id: int
+    resident: str
+    at: str
+
+
+class DigestPage(BaseModel):
+    items: list[StoredDigest]
+
+
+Purpose = Literal["decision", "consolidation", "rewrite", "history"]
+
+
 class Call(BaseModel):
     """One call to a lane."""
 
-    purpose: Literal["decision"]
+    purpose: Purpose
     at: str
     model: str
     waited_seconds: float = 0
@@ -70,6 +123,27 @@ class Turn(BaseModel):
     failure: Failure | None
     result: str
     call: Call
+
+
+class Aside(BaseModel):
+    """A call that is no decision."""
+
+    call: Call
+    follows: int | None
+    """The turn whose prompt and reply came before the question, if it was asked within an episode."""
+    question: str
+    offered: dict[str, Any]
+    reply: str | None = None
+    request_key: str | None = None
+
+
+class StoredAside(Aside):
+    id: int
+    resident: str
+
+
+class AsidePage(BaseModel):
+    items: list[StoredAside]
 
 
 class TurnPage(BaseModel):
@@ -231,6 +305,16 @@ class TurnEnded(EventData):
     turn: int
     outcome: Outcome
     failure: Failure | None
+    seal: str
+
+
+class DigestWritten(EventData):
+    kind: ClassVar[str] = "digest.written"
+
+    digest: int
+    cause: str
+    lines: int
+    removed: int
     seal: str
 
 

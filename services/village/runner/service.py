@@ -22,9 +22,13 @@ from village.runner.changes import policy_settings, roster_changes, setting_chan
 from village.runner.decision import Judge
 from village.runner.environment import BOOT_ID, note_boot
 from village.runner.observing import Observer
-from village.runner.open_village import Neighbours, open_village
+from village.runner.open_village import Neighbours, Own, open_village
 from village.runner.plugins import Rules, World
 from village.runner.policy import Policy
+from village.runner.remembering.asides import Asides
+from village.runner.remembering.consolidation import Consolidator
+from village.runner.remembering.store import DIGEST_LEDGER, Recollection
+from village.runner.remembering.witness import Witness
 from village.runner.replies import Actions
 from village.runner.resident import Resident
 from village.runner.roster import Roster
@@ -35,7 +39,7 @@ from village.runner.schemas import Phase, Plan, ResidentStatus, Setup, Status, U
 from village.runner.turn import Turns
 from village.runner.waking import wake_on_news
 
-MakeWorld = Callable[[Rules, Roster, notes.Notes, Neighbours], World]
+MakeWorld = Callable[[Rules, Roster, Own, Neighbours], World]
 _READ_AT_START = ("scheduler", "seed", "pull_models", "memory_gateway_enabled")
 
 
@@ -69,14 +73,21 @@ class Runner:
         self.outbox = Outbox(self._database, neighbours.commons)
         self.record = record.Record(self._database, surroundings)
         self.roster = Roster(self._database, surroundings, token_of)
-        world = make_world(rules, self.roster, notes.Notes(self._database, surroundings), neighbours)
+        self.recollection = Recollection(self._database, surroundings)
+        asker = Asker(rules, surroundings.entropy, watch_pull, way.relay)
+        witness = Witness(self.record, self.recollection, neighbours.commons, neighbours.sandbox)
+        asides = Asides(rules, surroundings, asker, self.record, self.recollection)
+        own = Own(surroundings.clock, notes.Notes(self._database, surroundings), self.recollection, witness, asides)
+        world = make_world(rules, self.roster, own, neighbours)
         self.turns = Turns(
             rules,
             surroundings,
             Observer(rules, self.record, world),
-            Asker(rules, watch_pull, way.relay),
+            asker,
             Judge(rules, Actions(action for family in world.families for action in family.actions), world),
             self.record,
+            Consolidator(rules, self.record, self.recollection, witness, asides),
+            self.recollection,
             world,
         )
         self._scheduler: Scheduler | None = None
@@ -182,7 +193,7 @@ class Runner:
         return Status(running=self._scheduler is not None, paused=all_paused, residents=residents)
 
     async def verify(self) -> None:
-        await self.outbox.verify(*record.LEDGERS, notes.LEDGER)
+        await self.outbox.verify(*record.LEDGERS, notes.LEDGER, DIGEST_LEDGER)
         await self._database.read(self.record.check_texts)
 
     async def close(self) -> None:

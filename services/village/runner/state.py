@@ -19,10 +19,14 @@ class Attention(BaseModel):
     """How each task, artifact or team looked when it was shown, the latest last. Empty if not in this episode."""
     factors: str = ""
     """Those that the episode opened under."""
+    began: int = 0
+    """The resident's count of turns at the opening."""
+    copies: list[int] = []
+    """The latest turns in which it copied a reply of this episode."""
 
-    def afresh(self, cursors: dict[str, int], factors: str) -> "Attention":
+    def afresh(self, cursors: dict[str, int], factors: str, turns: int) -> "Attention":
         items = dict.fromkeys(list(self.items)[-_CARRIED_OVER:], "")
-        return Attention(cursors=dict(cursors), items=items, factors=factors)
+        return Attention(cursors=dict(cursors), items=items, factors=factors, began=turns)
 
     def see(self, item: str, face: str) -> None:
         others = [pair for pair in self.items.items() if pair[0] != item]
@@ -78,4 +82,12 @@ class State(BaseModel):
     before_last: list[tuple[str, str]] = []
     """Actions and their results, for a prompt that is rebuilt."""
     recent: list[Done] = []
+    tried: list[str] = []
+    """The actions that it has ever chosen."""
+    stuck_until: int = 0
+    """Up to this turn, the cue names actions that have not been taken lately."""
+    consolidated: int = 0
+    """Its count of turns when it last consolidated, or had nothing to."""
+    memory_calls: int = 0
+    """Lane calls that were no decisions."""
     checkpoint: Progress = Progress()

@@ -18,6 +18,8 @@ from village.runner.decision import Judge
 from village.runner.observing import Observer
 from village.runner.plugins import Deed, Interrupted, Rules, World
 from village.runner.record import Decided, Ending, Record, cause_of
+from village.runner.remembering.consolidation import Consolidator
+from village.runner.remembering.store import Recollection
 from village.runner.replies import PastLimit
 from village.runner.resident import Resident
 from village.runner.schemas import Call, Outcome
@@ -36,6 +38,8 @@ class Turns:
     asker: Asker
     judge: Judge
     record: Record
+    consolidator: Consolidator
+    recollection: Recollection
     world: World
 
     async def step(self, resident: Resident) -> Outcome | None:
@@ -51,10 +55,13 @@ class Turns:
         call = Call(purpose="decision", at=self.surroundings.now(), model=resident.settings.model)
         try:
             await self.asker.prepare(resident)
+            prompt, reply = await self.observer.prompt(resident), None
+            if await self.consolidator.attend(resident, episode_ends=prompt.opens_episode):
+                await self.asker.prepare(resident)
+                prompt = await self.observer.prompt(resident)
         except LaneError as error:
             return self.judge.failed(resident, await self.observer.prompt(resident), call, error)
-        prompt, reply = await self.observer.prompt(resident), None
-        question = Question(prompt.messages, prompt.schema, self._seed(resident))
+        question = Question(prompt.messages, prompt.schema, self.asker.seed(resident))
         try:
             reply = await self.asker.ask(resident, question, call, tokens=prompt.tokens)
             return self.judge.chose(resident, prompt, call, self.judge.read(reply, prompt, call))
@@ -87,6 +94,7 @@ class Turns:
                 raise
             log.error("Turn %s of %s is given up", turn.turn, resident.id, exc_info=error)
             ending = Ending("interrupted", self.rules.wording.say("interrupted"))
+        state.memory_calls = resident.state.memory_calls
         await self.record.ending(resident, turn.turn, ending, state)
         return ending.outcome
 
@@ -102,9 +110,10 @@ class Turns:
             raise Forbidden(f"{action.label()} takes a turn of its own.")
         if reason := self.world.objection(resident, type(action)):
             raise Forbidden(reason)
-        return await self.world.family_of(action).perform(
-            action, Deed(resident, Attention(), origin, resident.state.episode or 0)
-        )
+        deed = Deed(resident, Attention(), origin, resident.state.episode or 0)
+        result = await self.world.family_of(action).perform(action, deed)
+        await self.recollection.note_shown(resident, deed.attention)
+        return result
 
     async def _carry_out(self, action: Action, deed: Deed, state: State) -> str:
         remarks = [influence.attempt(deed.resident, action, state) for influence in self.world.influences]
@@ -112,8 +121,3 @@ class Turns:
         for influence in self.world.influences:
             await influence.follow(action, result, deed)
         return "\n".join(filter(None, [result, *remarks]))
-
-    def _seed(self, resident: Resident) -> int | None:
-        if not self.rules.in_rounds:
-            return None
-        return self.surroundings.entropy.random(f"sampling:{resident.key}:{resident.state.turns}").getrandbits(31)

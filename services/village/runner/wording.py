@@ -23,7 +23,7 @@ class Wording:
         folder = config / "prompts"
         try:
             sources: dict[str, str] = {}
-            for name in ("phrases", "society", "factors"):
+            for name in ("phrases", "society", "factors", "memory"):
                 sources |= tomllib.loads(read_typed_file(folder / f"{name}.toml"))
             sources |= {path.stem: read_typed_file(path) for path in sorted(folder.glob("*.md"))}
             self._examples = tomllib.loads(read_typed_file(folder / "examples.toml"))
@@ -31,6 +31,10 @@ class Wording:
         except (tomllib.TOMLDecodeError, jinja2.TemplateSyntaxError) as error:
             raise BadSettings(folder, [f"A template is broken: {error}"]) from None
         self.digest = digest(to_json([self.constitution, sources, self._examples]))[:12]
+
+    @property
+    def cued(self) -> list[str]:
+        return list(self._examples["cued"])
 
     def has_example(self, action: str) -> bool:
         return action in self._examples

@@ -22,10 +22,10 @@ def _text(words: str) -> str:
 def _verbs(parser: argparse.ArgumentParser) -> Callable[..., argparse.ArgumentParser]:
     verbs = parser.add_subparsers(required=True, metavar="VERB")
 
-    def add(verb: str, about: str, text: str = "", **tags: str) -> argparse.ArgumentParser:
+    def add(verb: str, about: str, text: str = "", first: tuple[str, ...] = (), **tags: str) -> argparse.ArgumentParser:
         added = verbs.add_parser(verb, help=about, description=about)
         added.set_defaults(**tags)
-        for name in ("resident", "capability") if text == "reason" else ():
+        for name in first:
             added.add_argument(name)
         if text:
             added.add_argument(text, type=_text, nargs="+", help="some words, or - to read them from the input")
@@ -45,6 +45,10 @@ def _memory(parser: argparse.ArgumentParser) -> None:
     remember = verb("remember", "save a memory", "content", action="memory_remember")
     remember.add_argument("--scope", choices=["private", "shared"], default="private")
     verb("search", "search memory", "query", action="memory_search")
+    verb("related", "show where a memory came from, or what is known of an id", "subject", action="memory_related")
+    verb("correct", "replace a memory of yours", "content", ("memory",), action="memory_correct")
+    verb("withdraw", "take back a memory of yours", "memory", action="memory_withdraw")
+    verb("dispute", "say why a peer's memory is wrong", "reason", ("memory",), action="memory_dispute")
 
 
 def _authority(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +56,12 @@ def _authority(parser: argparse.ArgumentParser) -> None:
     verb("show", "list everyone's capabilities", action="authority_operation", operation="show")
     for operation in ("grant", "revoke"):
         verb(
-            operation, f"as King, {operation} a capability", "reason", action="authority_operation", operation=operation
+            operation,
+            f"as King, {operation} a capability",
+            "reason",
+            ("resident", "capability"),
+            action="authority_operation",
+            operation=operation,
         )
 
 

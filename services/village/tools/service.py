@@ -29,14 +29,19 @@ def unit_convert(request: UnitConvert) -> Answer:
 
 
 def subnet_info(request: SubnetInfo) -> Answer:
+    typed = request.cidr.strip().replace("%", "?")  # a zone is free text
     try:
-        network = ipaddress.ip_network(request.cidr.strip().replace("%", "?"), strict=False)  # a zone is free text
+        network = ipaddress.ip_network(f"0.0.0.0{typed}" if typed.startswith("/") else typed, strict=False)
     except ValueError:
         raise Refused("That is not a subnet. Write one such as 192.0.2.0/24 or 2001:db8::/48.") from None
     # Links of one or two addresses use them all. IPv6 has no broadcast, and keeps its first address for routers.
     is_link = network.num_addresses <= 2
     has_broadcast = network.version == 4 and not is_link
     first, last = network[0 if is_link else 1], network[-2 if has_broadcast else -1]
+    if typed.startswith("/"):
+        return _listed(
+            netmask=network.netmask, addresses=network.num_addresses, usable_hosts=int(last) - int(first) + 1
+        )
     return _listed(
         network=network,
         netmask=network.netmask,

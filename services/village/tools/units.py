@@ -28,9 +28,10 @@ def _registry() -> "pint.UnitRegistry[Any]":
 def convert(value: Fraction, from_unit: str, to_unit: str) -> str:
     import pint
 
-    names = [from_unit.strip(), to_unit.strip()]
-    if all(name.lower() in _TEMPERATURES for name in names):
-        names = [_TEMPERATURES[name.lower()] for name in names]  # C and F would be coulomb and farad
+    names = [name.strip().replace(" per ", "/") for name in (from_unit, to_unit)]
+    scales = [re.sub("^(?:°|deg(?:rees?)?[ _]?)", "", name.lower()) for name in names]
+    if all(scale in _TEMPERATURES for scale in scales):
+        names = [_TEMPERATURES[scale] for scale in scales]  # C and F would be coulomb and farad
     source, target = map(_unit, names)
     try:
         magnitude = _registry().Quantity(value, source).to(target).magnitude

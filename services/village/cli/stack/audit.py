@@ -10,7 +10,7 @@ from rich.text import Text
 
 from village.cli.checking import load
 from village.cli.output import say
-from village.cli.stack.compose import OPTIONAL, Compose
+from village.cli.stack.compose import OPTIONAL, PROJECTIONS, Compose
 from village.cli.stack.declared import Stack
 from village.cli.stack.facts import actual_facts, declared_facts
 from village.cli.stack.podman import Inspection, containers_of, inspect, output_of
@@ -34,7 +34,7 @@ def audit(env: Path, as_json: bool) -> bool:
     }
     if not running:
         raise Unavailable("The stack is not running. `village up` starts it.")
-    stack = Compose(configuration, also=set(running) & set(OPTIONAL)).declared()
+    stack = Compose(configuration, also=set(running) & {*OPTIONAL, *PROJECTIONS}).declared()
     containers, differences = dict[str, Compared](), list(_strangers(stack, running))
     for name, service in stack.services.items():
         if name not in running:

@@ -12,6 +12,7 @@ import yaml
 from pydantic import ValidationError
 
 import village
+from village.cli.memory_models import models_of
 from village.cli.stack.declared import Stack
 from village.cli.stack.folders import pip_index
 from village.cli.stack.podman import output_of
@@ -19,16 +20,27 @@ from village.core.client import is_loopback
 from village.core.configuration import VILLAGE_KEYS, Configuration
 from village.core.errors import Refused
 from village.core.files import bundled
-from village.core.settings import parse_disks
+from village.core.settings import Settings, parse_disks
 from village.lanes.endpoints import port_of
 
 OPTIONAL = ("nursery", "forge", "relay")
+PROJECTIONS = ("chroma", "neo4j")
 SANDBOXES = ("habitat", "nursery", "forge")
 PACKAGE = Path(village.__file__).resolve().parent
 
 
 def relay_ports(configuration: Configuration) -> list[int]:
-    return sorted({port_of(one.url) for one in configuration.residents if is_loopback(one.url)})
+    urls = [*(one.url for one in configuration.residents), _embedding_lane(configuration.settings)]
+    return sorted({port_of(url) for url in urls if url and is_loopback(url)})
+
+
+def _embedding_lane(settings: Settings) -> str:
+    return settings.memory_embedding_url if settings.memory_semantic else ""
+
+
+def _model_folders(configuration: Configuration) -> dict[str, str]:
+    """By setting. The gateway's container has each at the same path."""
+    return {model.setting: str(model.folder.resolve()) for model in models_of(configuration) if not model.is_remote}
 
 
 def _in_port_mapping(address: IPv4Address | IPv6Address) -> str:
@@ -37,7 +49,7 @@ def _in_port_mapping(address: IPv4Address | IPv6Address) -> str:
 
 def variables(configuration: Configuration) -> dict[str, str]:
     settings = configuration.settings
-    values = settings.model_dump(mode="json", by_alias=True, exclude={"signal_auth_password"})
+    values = settings.model_dump(mode="json", by_alias=True, exclude={"signal_auth_password", "memory_neo4j_password"})
     bundle = settings.ca_bundle and configuration.path.absolute().parent / Path(settings.ca_bundle).expanduser()
     return {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()} | {
         "VILLAGE_ROOT": str(configuration.layout.root.resolve()),
@@ -49,6 +61,7 @@ def variables(configuration: Configuration) -> dict[str, str]:
         # Podman splits pasta's options at commas, so each port needs a flag of its own.
         "VILLAGE_RELAY_PORTS": ",-T,".join(map(str, relay_ports(configuration))) or settings.relay_ports,
         "PIP_INDEX_URL": pip_index() or "",
+        **_model_folders(configuration),
     }
 
 
@@ -58,7 +71,10 @@ class Compose:
     def __init__(self, configuration: Configuration, also: Iterable[str] = ()) -> None:
         settings = configuration.settings
         wanted = {"nursery": settings.nursery, "forge": settings.forge, "relay": relay_ports(configuration)}
-        self._optional = [name for name in OPTIONAL if wanted[name] or name in also]
+        wanted |= {"models": settings.memory_semantic or settings.memory_rerank, "chroma": settings.memory_semantic}
+        wanted |= {"embedding-lane": _embedding_lane(settings), "neo4j": settings.memory_graph}
+        self._optional = [name for name, is_wanted in wanted.items() if is_wanted or name in also]
+        self._model_folders = sorted(set(_model_folders(configuration).values()))
         self._settings = settings
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("COMPOSE_")}
         self._environment = {key: value for key, value in inherited.items() if key not in VILLAGE_KEYS}
@@ -88,5 +104,7 @@ class Compose:
         ]
         sandboxes = [name for name in SANDBOXES if name not in OPTIONAL or name in self._optional]
         lines = [f"  {name}: {json.dumps({'volumes': disks}, ensure_ascii=False)}" for name in sandboxes]
-        lines += [] if self._settings.memory_gateway_enabled else ["  memory: {ports: !reset []}"]
+        models = [{"type": "bind", "source": path, "target": path, "read_only": True} for path in self._model_folders]
+        lines += ["  memory:", f"    volumes: {json.dumps(models, ensure_ascii=False)}"]
+        lines += [] if self._settings.memory_gateway_enabled else ["    ports: !reset []"]
         return "\n".join(["services:", *lines]).replace("$", "$$")

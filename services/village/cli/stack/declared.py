@@ -36,7 +36,7 @@ class Health(_Strict):
 class Service(_Strict):
     container_name: str
     image: str
-    build: dict[str, Any]
+    build: dict[str, Any] = {}
     command: list[str] = []
     healthcheck: Health
     user: str

@@ -11,6 +11,7 @@ from village.cli.output import say
 from village.cli.stack.declared import Stack
 from village.cli.stack.podman import attempt, output_of
 from village.core.files import Layout, private_folder, write_if_changed
+from village.core.tokens import Keyring
 
 # pip's default index serves its files from a second host, and only this module of pip's names both.
 _ASK_FOR_USUAL_INDEX = "from pip._internal.models.index import PyPI; print(PyPI.netloc, PyPI.file_storage_domain)"
@@ -40,6 +41,7 @@ def prepare_root(layout: Layout) -> None:
     """Compose would make missing folders for all to read, and cannot see the host's mirrors."""
     for folder in (layout.root, layout.run, layout.secrets, layout.state("sandbox")):
         private_folder(folder)
+    Keyring(layout.secrets).hand_out()
     index = pip_index()
     hosts = [*map(_allowlist_entry, apt_mirrors()), *([_allowlist_entry(index)] if index else [])]
     usual = attempt(sys.executable, "-c", _ASK_FOR_USUAL_INDEX).stdout.split()

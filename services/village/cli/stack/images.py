@@ -14,9 +14,11 @@ from village.core.files import bundled, private_folder
 from village.core.settings import proxy_variables
 
 SOURCE_LABEL = "ai-village.source"
+_OURS = "localhost/ai-village-"
 _HOST_CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 _NOT_IN_IMAGES = {"__pycache__", "bundled", "cli"}
 _DOWNLOADS = {"nursery-torch": "3 GB", "habitat": "100 MB", "forge": "70 MB", "commons": "40 MB", "egress": "25 MB"}
+_DOWNLOADS |= {"memory-full": "150 MB", "arcadedb": "100 MB"}
 
 
 def source_digest() -> str:
@@ -35,9 +37,14 @@ def build_missing(configuration: Configuration, stack: Stack, *, afresh: bool = 
     log = private_folder(configuration.layout.logs) / "build.log"
     for number, service in enumerate(sorted(stack.services.values(), key=_build_order)):
         built = inspect("image", service.image)
+        if not service.image.startswith(_OURS):
+            if not built:
+                _pull(configuration, service.image)
+            continue
         if built and not afresh and (built[0]["Labels"] or {}).get(SOURCE_LABEL) == digest:
             continue
-        target = service.build["target"]
+        build = service.build or stack.services["commons"].build | {"target": service.image.removeprefix(_OURS)}
+        target = build["target"]
         size = f", which downloads up to {_DOWNLOADS[target]}" if target in _DOWNLOADS else ""
         say(f"Building {service.image}{size}.")
         # The first image has the layers that all share. The others must follow it, and keep those.
@@ -46,8 +53,8 @@ def build_missing(configuration: Configuration, stack: Stack, *, afresh: bool = 
             *("podman", "build", "--file", bundled("images") / "Containerfile", "--target", target, *fresh),
             *("--tag", service.image, "--label", f"{SOURCE_LABEL}={digest}", f"--build-context=package={PACKAGE}"),
             f"--secret=id=ca,src={values['VILLAGE_CA_BUNDLE'] or _HOST_CA_BUNDLE}",
-            *(f"--build-arg={argument}" for argument in service.build["args"] if "_proxy=" not in argument),
-            service.build["context"],
+            *(f"--build-arg={argument}" for argument in build["args"] if "_proxy=" not in argument),
+            build["context"],
             environment=os.environ | proxy_variables(configuration.settings),
         )
         if done.returncode:
@@ -57,5 +64,13 @@ def build_missing(configuration: Configuration, stack: Stack, *, afresh: bool = 
             raise Unavailable(f"{service.image} could not be built: {complaint(done)} See {log}.{remedy}")
 
 
+def _pull(configuration: Configuration, image: str) -> None:
+    say(f"Downloading {image}.")
+    done = attempt("podman", "pull", image, environment=os.environ | proxy_variables(configuration.settings))
+    if done.returncode:
+        remedy = f"With no registry in reach, set MEMORY_NEO4J_IMAGE={_OURS}arcadedb."
+        raise Unavailable(f"{image} could not be downloaded: {complaint(done)} {remedy}")
+
+
 def _build_order(service: Service) -> tuple[bool, bool]:
-    return service.build["target"] != "commons", service.build["target"] != "habitat"
+    return service.build.get("target") != "commons", service.build.get("target") != "habitat"

@@ -13,6 +13,7 @@ from village.cli.applying import bring_in_line, describe
 from village.cli.checking import load, load_and_warn
 from village.cli.findings import Finding, report
 from village.cli.first_run.models import provide_models
+from village.cli.memory_models import provide_memory_models
 from village.cli.output import say, warn
 from village.cli.reaching import reach, run_lock
 from village.cli.stack import ollama_unit, quadlet
@@ -46,6 +47,7 @@ def up(env: Path, *, check_lanes: bool = True, install: bool = False, ignore_uni
         build_missing(configuration, stack)
         try:
             os.environ |= proxy_variables(configuration.settings)
+            provide_memory_models(configuration)
             ollama_unit.start(configuration)
             _require(findings_from_containers(configuration, lanes=check_lanes))
             configuration = provide_models(configuration)

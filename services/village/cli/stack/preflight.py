@@ -22,7 +22,7 @@ from village.core.settings import key_for, parse_disks
 OLDEST_PODMAN = (5, 4)
 SUBORDINATE_IDS = 65536
 LIMITS = {
-    "memory": ("service_memory_mib", "habitat_memory_mib"),
+    "memory": ("service_memory_mib", "habitat_memory_mib", "memory_projection_mib"),
     "pids": ("service_pids", "habitat_pids"),
     "cpu": ("habitat_cpus",),
 }
@@ -76,7 +76,9 @@ def _podman_findings(configuration: Configuration) -> Iterator[Finding]:
     if not manages_user():
         remedy = "Log in by ssh or at the console, not by su or sudo. It needs the package dbus-user-session."
         yield Finding("FAIL", "systemd runs nothing for this user, so no health check would", remedy)
-    if unenforced := [name for name in unenforceable_limits(host) if getattr(configuration.settings, name)]:
+    limits = dict(settings := configuration.settings)
+    limits["memory_projection_mib"] *= settings.memory_semantic or settings.memory_rerank or settings.memory_graph
+    if unenforced := [name for name in unenforceable_limits(host) if limits[name]]:
         zeros = ", ".join(f"{key_for(name)}=0" for name in unenforced)
         remedy = f"Set {zeros}, or give user@.service `Delegate=cpu memory pids`."
         yield Finding("FAIL", "this user lacks the cgroup controllers for the containers' limits", remedy)

@@ -13,6 +13,7 @@ from village.cli.stack.podman import Inspection, attempt, complaint
 
 _NOBODY = "5999:5999"  # above every resident's uid
 _WITH_NO_CAPABILITY = ("setpriv", "--inh-caps=-all", "--ambient-caps=-all")
+_UNPUBLISHED = {"chroma": 8000, "neo4j": 7687}
 _FILES = {
     "/village": "the services' sockets",
     "/village/secrets/sandbox/token": "the sandbox's token",
@@ -67,6 +68,9 @@ def _aims(name: str, running: dict[str, Inspection], root: Path, port: int) -> I
             found = [f"{network['IPAddress']}:{inner.partition('/')[0]}" for network in _networks(container)]
             found += [f"{gateway}:{binding['HostPort']}" for gateway in gateways for binding in bindings]
             addresses |= dict.fromkeys(found, f"the {service} service")
+    for service in _UNPUBLISHED.keys() & running.keys():
+        for network in _networks(running[service]):
+            addresses[f"{network['IPAddress']}:{_UNPUBLISHED[service]}"] = f"the {service} server"
     for address, what in addresses.items():
         yield from ((what, kind, address, False) for kind in ("direct", "proxy"))
 

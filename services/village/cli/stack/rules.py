@@ -9,7 +9,9 @@ _OF_A_SANDBOX = {"SETUID", "SETGID", "CHOWN", "KILL"}
 _CAPABILITIES = {"habitat": _OF_A_SANDBOX, "nursery": _OF_A_SANDBOX, "forge": _OF_A_SANDBOX | {"SYS_CHROOT"}}
 _NETWORKS = {
     "runner": ["lanes (isolated)"],
-    "memory": ["gateway (internal)"],
+    "memory": ["gateway (internal)", "vectors (internal)", "graph (internal)", "lanes (isolated)"],
+    "chroma": ["vectors (internal)"],
+    "neo4j": ["graph (internal)"],
     "observatory": ["pages (internal)"],
     "egress": ["outside (isolated)", "sandboxes (internal)"],
     **dict.fromkeys(SANDBOXES, ("sandboxes (internal)",)),
@@ -18,7 +20,8 @@ _PUBLISHING = ("memory", "observatory")
 
 
 def broken_rules(service: str, facts: Facts, stack: str) -> Iterator[str]:
-    if facts.privileged or facts.host_namespaces or not facts.read_only or facts.user.startswith(("root", "0")):
+    is_writable = not facts.read_only and service != "neo4j"  # its image writes its configuration at each start
+    if facts.privileged or facts.host_namespaces or is_writable or facts.user.startswith(("root", "0")):
         yield "it must be unprivileged and read-only, with a user other than root and namespaces of its own"
     if beyond := set(facts.capabilities) - _CAPABILITIES.get(service, set()):
         yield f"it must not have {', '.join(sorted(beyond))}"

@@ -114,7 +114,9 @@ class ArtifactFamily:
         new = NewVerification(resident=deed.resident.id, whole=_run(whole), emptied=emptied and _run(emptied))
         artifact = await self.commons.record_verification(artifact, new, deed.origin)
         output = str(whole.output.within(_OUTPUT_BYTES)).rstrip()
-        return artifact, self.rules.wording.say("verdict", artifact=artifact, job=whole, output=output)
+        can_adopt = artifact.state == "verified" and deed.resident.id not in artifact.adopters
+        say = self.rules.wording.say
+        return artifact, say("verdict", artifact=artifact, job=whole, output=output, can_adopt=can_adopt)
 
     async def _run_check(self, artifact: Artifact, bundle: Bundle, deed: Deed, step: str) -> Job:
         new = NewCheck(command=artifact.check, bundle=bundle, wait_seconds=self.rules.policy.check_seconds)

@@ -33,6 +33,7 @@ class BoardFamily:
         match action:
             case BoardRead():
                 posts = (await commons.board(limit=action.limit)).posts
+                deed.attention.shown["post"] = [str(post.id) for post in posts]
                 return "\n".join(say("post", **dict(post)) for post in posts) or say("board_empty")
             case BoardMessage():
                 post = await commons.post(NewPost(to=self._address(action.to), message=action.message), deed.origin)

@@ -1,50 +1,84 @@
 from dataclasses import dataclass
 
+from village.core.claims import say_the_same
 from village.core.errors import Refused
 from village.core.text import one_line, shorten
 from village.memory.client import MemoryClient
-from village.memory.schemas import Memory, MemoryRemember, MemorySearch, NewMemory, Search
-from village.runner.factors import runner_notes
-from village.runner.plugins import Deed, Offer, Rules, View
-from village.runner.resident import Resident
+from village.memory.schemas import (
+    Hit,
+    MemoryRelated,
+    MemoryRemember,
+    MemorySearch,
+    NewMemory,
+    Related,
+    Search,
+    Witnessed,
+)
+from village.runner.plugins import Deed, Offer, Rules, View, offer
+from village.runner.remembering.cards import MemoryCards, named, note_memory
+from village.runner.remembering.witness import Witness
 
-
-def describe_memory(memory: Memory, limit: int, rules: Rules, reader: Resident) -> str:
-    author = "you" if memory.agent == reader.id else memory.agent
-    author = f"the runner for {author}" if memory.kind == runner_notes.KIND else author
-    return rules.wording.say("memory", memory=memory, author=author, text=shorten(one_line(memory.content), limit))
+MOST_CHOICES = 20
+_POSTS = 200
+_MOST_NAMED = 8
 
 
 @dataclass
 class MemoryFamily:
     rules: Rules
     memory: MemoryClient
-    actions = (MemoryRemember, MemorySearch)
+    witness: Witness
+    cards: MemoryCards
+    actions = (MemoryRemember, MemorySearch, MemoryRelated)
 
     async def offers(self, view: View) -> list[Offer]:
-        return [Offer(action) for action in self.actions] if self.rules.settings.memory_gateway_enabled else []
+        if not self.rules.settings.memory_gateway_enabled:
+            return []
+        items = [item for item in view.attention.items if item[0] in "TA" and view.attention.has_seen(item)]
+        subjects = [*view.attention.shown.get("memory", [])[-MOST_CHOICES:], *items[-MOST_CHOICES:]]
+        return [Offer(MemoryRemember), Offer(MemorySearch), *offer(MemoryRelated, subject=subjects)]
 
-    async def perform(self, action: MemoryRemember | MemorySearch, deed: Deed) -> str:
+    async def perform(self, action: MemoryRemember | MemorySearch | MemoryRelated, deed: Deed) -> str:
         if not self.rules.settings.memory_gateway_enabled:
             raise Refused(self.rules.wording.say("not_offered", action=action.label()))
-        gateway = self.memory.acting_as(deed.resident.token)
+        resident, gateway = deed.resident, self.memory.acting_as(deed.resident.token)
         if isinstance(action, MemorySearch):
-            return self._best_first(list(await gateway.search(Search(query=action.query))), deed)
+            asked = Search(query=action.query, snippet_chars=self.rules.room(resident) // 3)
+            return self._best_first(await gateway.search(asked), deed)
+        if isinstance(action, MemoryRelated):
+            return await self._relations(await gateway.related(action.subject), deed)
         source, thread = deed.origin.cause, f"episode:{deed.episode}"
         new = NewMemory(content=action.content, scope=action.scope, source_event=source, thread=thread)
-        saved = await gateway.remember(new, deed.origin)
-        deed.attention.show("memory", saved.id)
-        return self.rules.wording.say("remembered", memory=saved)
+        seen = Witnessed(resident=resident.id, memory=new, evidence=await self.witness.evidence(resident))
+        saved = await self.memory.write_witnessed(seen, deed.origin)
+        note_memory(saved, resident, deed.attention)
+        return self.rules.wording.say("remembered", memory=saved, standing=self.cards.standing(saved, resident))
 
-    def _best_first(self, hits: list[Memory], deed: Deed) -> str:
+    def _best_first(self, hits: list[Hit], deed: Deed) -> str:
         """When they do not all fit, the worst are dropped."""
         room = self.rules.room(deed.resident) // 2
         lines: list[str] = []
         for hit in hits:
-            if lines and room < self.rules.policy.snippet_chars:
+            if lines and room < max(self.rules.policy.snippet_chars, len(hit.snippet)):
                 lines.append(self.rules.wording.say("found_more", count=len(hits) - len(lines)))
                 break
-            lines.append(describe_memory(hit, room, self.rules, deed.resident))
-            deed.attention.show("memory", hit.id)
+            lines.append(self.cards.show(hit, hit.snippet, deed.resident, deed.attention))
             room -= len(lines[-1])
         return "\n".join(lines) or self.rules.wording.say("found_nothing")
+
+    async def _relations(self, related: Related, deed: Deed) -> str:
+        reader, record, limit = deed.resident, related.record, self.rules.policy.snippet_chars
+        posts = await self.witness.posts_known_to(reader, _POSTS) if record else []
+        sayers = [post.author for post in posts if record and say_the_same(record.content, post.message)]
+        most = max(self.rules.room(reader) // 2 // (limit * 3 // 2), 1)
+        quoted = [*filter(None, [record]), *related.answers[::-1], *related.about[::-1]][:most]
+        return self.rules.wording.say(
+            "related",
+            related=related,
+            most=_MOST_NAMED,
+            who=lambda agent: named(agent, reader),
+            sayers=[named(one, reader) for one in dict.fromkeys(sayers)][:_MOST_NAMED],
+            cards=[
+                self.cards.show(one, shorten(one_line(one.content), limit), reader, deed.attention) for one in quoted
+            ],
+        )

@@ -72,3 +72,31 @@ CREATE TABLE notes (
     salt TEXT NOT NULL
 ) STRICT;
 CREATE INDEX notes_by_resident ON notes (resident);
+
+-- The question and the reply of a call that was no decision. follows is the turn after which it was asked.
+CREATE TABLE asides (
+    call INTEGER PRIMARY KEY REFERENCES calls,
+    follows INTEGER REFERENCES turns,
+    question TEXT NOT NULL,
+    offered TEXT NOT NULL,
+    reply TEXT,
+    request_key TEXT UNIQUE
+) STRICT;
+
+-- Every version of each resident's digest, as JSON.
+CREATE TABLE digests (
+    id INTEGER PRIMARY KEY,
+    resident TEXT NOT NULL REFERENCES residents,
+    at TEXT NOT NULL,
+    body TEXT NOT NULL,
+    salt TEXT NOT NULL
+) STRICT;
+CREATE INDEX digests_by_resident ON digests (resident);
+
+-- The memories and posts that a resident has ever been shown, and the claims that it was told have fallen.
+CREATE TABLE shown (
+    resident TEXT NOT NULL REFERENCES residents,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    PRIMARY KEY (resident, kind, name)
+) STRICT, WITHOUT ROWID;

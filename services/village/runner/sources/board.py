@@ -60,6 +60,9 @@ class BoardSource:
 
     def _show(self, view: View, post: Post, message: str) -> str:
         me = view.resident.id
+        view.attention.show("post", str(post.id))
+        if post.author != me and (post.to == me or post.id > view.resident.state.attention.cursors.get("board", 0)):
+            view.attention.cursors["heard"] = view.resident.state.turns + 1
         if post.author not in (me, OPERATOR):
             view.attention.show("peer", post.author)
         author, to = ("You" if post.author == me else post.author), ("you" if post.to == me else post.to)

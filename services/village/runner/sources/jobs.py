@@ -18,6 +18,7 @@ class JobSource:
         cursors, paragraphs = view.attention.cursors, []
         for job in await self.sandbox.acting_as(view.resident.token).ended(cursors.get("jobs", 0), _JOBS_PER_TURN):
             cursors["jobs"] = job.ending or 0
+            view.attention.show("job", str(job.ending))
             command, result = (
                 shorten(one_line(job.command), _COMMAND_CHARS),
                 describe_job(job, self.rules, view.resident),

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from village.core.errors import Unavailable
 from village.memory.client import MemoryClient
 from village.memory.schemas import Search
-from village.runner.actions.memory import describe_memory
 from village.runner.plugins import Rules, View
+from village.runner.remembering.cards import MemoryCards
 
 log = logging.getLogger(__name__)
 # A search costs more with every word.
@@ -23,6 +23,10 @@ _FIELDS_WITH_NO_TOPIC = (
     "team",
     "motion",
     "room",
+    "memory",
+    "subject",
+    "since",
+    "until",
 )
 
 
@@ -30,6 +34,7 @@ _FIELDS_WITH_NO_TOPIC = (
 class RecallSource:
     rules: Rules
     memory: MemoryClient
+    cards: MemoryCards
 
     async def observe(self, view: View) -> list[str]:
         """Memories that bear on what the resident is looking at, and that it has not seen in this episode."""
@@ -42,11 +47,13 @@ class RecallSource:
             return []
         scale = 2 if policy.prompt == "full" and view.opening else 1
         try:
+            # Reranking would cost every turn a good part of a second.
+            limit, chars = policy.memory_snippets * scale, policy.snippet_chars * scale
             hits = await self.memory.acting_as(resident.token).search(
-                Search(query=query, limit=policy.memory_snippets * scale)
+                Search(query=query, limit=limit, snippet_chars=chars, rerank=False)
             )
         except Unavailable as error:
             log.warning("%s goes without recalled memories: %s", resident.id, error)
             return []
-        unseen = [hit for hit in hits if view.attention.show("memory", hit.id)]
-        return ["\n".join(describe_memory(hit, policy.snippet_chars * scale, self.rules, resident) for hit in unseen)]
+        unseen = [hit for hit in hits if view.attention.is_new("memory", hit.id)]
+        return ["\n".join(self.cards.show(hit, hit.snippet, resident, view.attention) for hit in unseen)]

@@ -2,6 +2,7 @@
 
 import functools
 import unicodedata
+from collections.abc import Iterable
 
 import regex
 import Stemmer
@@ -43,7 +44,11 @@ def record_terms(text: str) -> list[str]:
     return _terms(text, is_query=False)
 
 
+def without_stop_words(terms: Iterable[str]) -> list[str]:
+    return [term for term in terms if term not in _STOP_TERMS]
+
+
 def query_terms(text: str) -> list[str]:
     """Each once, and without stop words unless there is nothing else."""
     terms = list(dict.fromkeys(_terms(text, is_query=True)))
-    return [term for term in terms if term not in _STOP_TERMS] or terms
+    return without_stop_words(terms) or terms

@@ -1,0 +1,20 @@
+"""Knows the usual shapes of a credential."""
+
+import re
+
+_SHAPES = re.compile(
+    r"""-----BEGIN[ A-Z]{0,30}PRIVATE\ KEY
+    | \b(?: vlg_[0-9a-f]{20} | (?:AKIA|ASIA)[0-9A-Z]{16} | gh[pousr]_\w{20} | github_pat_\w{20} | glpat-[\w-]{20}
+        | sk[-_](?=[\w-]{0,40}\d)[\w-]{20} | hf_[A-Za-z0-9]{30} | xox[abprs]-[\w-]{10} | AIza[\w-]{30}
+        | eyJ[\w-]{8,2000}\.eyJ[\w-]{8} )
+    | ://[^\s/:@]{1,100}:[^\s/@$<]{3,200}@
+    | (?i: \b(?:bearer|basic)\s(?=[\w.~+/=-]{0,60}\d)[\w.~+/=-]{16}
+        | (?:password|passwd|passphrase|secret|api[ _-]?key|access[ _-]?key|token)["']?
+          (?: \s{0,3}[:=]\s{0,3} | \sis\s ) ["']? (?![$<{/]) (?=\S{0,60}[a-z]) (?=\S{0,60}[\d!@#%^&]) \S{6}
+        | (?:password|passwd|api_key|secret_key)(?:=|["']:\s?["'])["']?[a-z]{6} )""",
+    re.VERBOSE,
+)
+
+
+def holds_credential(text: str) -> bool:
+    return bool(_SHAPES.search(text))

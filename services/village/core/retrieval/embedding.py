@@ -1,0 +1,43 @@
+"""Vectors for texts, from a local ONNX model."""
+
+import asyncio
+import hashlib
+import os
+from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read on import, and nothing later stops the first report
+
+import numpy
+import onnxruntime
+from tokenizers import Tokenizer
+
+_MOST_TOKENS = 256
+
+
+class OnnxEmbedder:
+    def __init__(self, tokenizer: Path, model: Path) -> None:
+        self._tokenizer = Tokenizer.from_file(str(tokenizer))
+        self._tokenizer.enable_truncation(_MOST_TOKENS)
+        self._tokenizer.no_padding()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # the lanes may need the other cores
+        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        with model.open("rb") as file:
+            self._digest = hashlib.file_digest(file, lambda: hashlib.sha256(tokenizer.read_bytes())).hexdigest()
+
+    async def fingerprint(self) -> str:
+        return self._digest
+
+    async def embed(self, texts: list[str]) -> list[list[float]]:
+        """One by one: a quantized model scales a whole batch, so a vector would depend on its company."""
+        return [await asyncio.to_thread(self._vector, text) for text in texts]
+
+    async def close(self) -> None:
+        pass
+
+    def _vector(self, text: str) -> list[float]:
+        tokens = self._tokenizer.encode(text)
+        given = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
+        inputs = {one.name: numpy.array([given[one.name]], numpy.int64) for one in self._session.get_inputs()}
+        vector: list[float] = numpy.atleast_2d(self._session.run(None, inputs)[0][0]).mean(axis=0).tolist()
+        return vector

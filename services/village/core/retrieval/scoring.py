@@ -1,0 +1,28 @@
+"""BM25, and the fusion of scores. Fusing ranks would lose how far the best hit is ahead."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import TypeVar
+
+Key = TypeVar("Key")
+_K1, _B = 0.9, 0.4  # Anserini's defaults. Memories are short, and the usual 0.75 favours those that say least.
+
+
+def rarity(records: int, with_term: int) -> float:
+    return math.log(1 + (records - with_term + 0.5) / (with_term + 0.5))
+
+
+def bm25(terms: list[str], weights: Mapping[str, float], mean_length: float) -> float:
+    found, damping = Counter(filter(weights.__contains__, terms)), _K1 * (1 - _B + _B * len(terms) / mean_length)
+    return sum(weights[term] * count * (_K1 + 1) / (count + damping) for term, count in sorted(found.items()))
+
+
+def scaled(scores: Mapping[Key, float], floor: float = 0) -> dict[Key, float]:
+    """The best becomes 1, and `floor` becomes 0."""
+    span = max(scores.values(), default=floor) - floor
+    return {key: (score - floor) / span for key, score in scores.items() if score > floor}
+
+
+def fused(*scores: Mapping[Key, float]) -> dict[Key, float]:
+    return {key: sum(one.get(key, 0) for one in scores) / len(scores) for key in set().union(*scores)}

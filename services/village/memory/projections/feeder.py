@@ -1,0 +1,180 @@
+"""Keeps one projection in line with SQLite, and keeps its troubles away from callers."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+from village.core.database import Connection, Database, Row
+from village.core.errors import VillageError
+from village.core.tasks import cancel, spawn, wait_at_most
+from village.core.text import one_line, shorten
+from village.memory.links import Link, links_where
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+ANSWER_SECONDS = 0.8
+_CATCH_UP_SECONDS = 0.25
+_CHECK_SECONDS = 5
+_RETRY_SECONDS = 1
+_CALL_SECONDS = 10
+_FEED_SECONDS = 300
+_BATCH = 64
+_BATCH_CHARS = 24_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    records: list[Row]
+    """As they are now."""
+    links: list[Link]
+    bookmark: str
+
+
+class Store(Protocol):
+    async def connect(self) -> None:
+        """May take long the first time, for imports and models. It bounds its own calls."""
+
+    async def bookmark(self) -> str:
+        """That of the last batch. Empty if there is none, or if what the store holds is of no use."""
+
+    async def take(self, batch: Batch) -> None:
+        """Taking a batch again is harmless."""
+
+    async def clear(self) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+AStore = TypeVar("AStore", bound=Store)
+
+
+class Feeder(Generic[AStore]):
+    def __init__(self, name: str, database: Database, make: Callable[[str], AStore], *, is_patient: bool) -> None:
+        """A patient one lets callers wait for it to catch up, so that answers do not depend on timing."""
+        self.name, self._database, self._is_patient = name, database, is_patient
+        kept = database.row("SELECT store, position, served FROM projections WHERE name = ?", [name])
+        assert kept
+        self._store, self.position, self.served = make(kept["store"]), kept["position"], kept["served"]
+        self._kept = self.position, self.served
+        self.error: str | None = "It has not been reached since the gateway was opened."
+        self._is_tried = False
+        self._moved = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+
+    def start(self, *, afresh: bool = False) -> None:
+        self._task = self._task or spawn(self._live(afresh))
+
+    async def rebuild(self) -> None:
+        await self._stop()
+        self.position, self.error, self._is_tried = 0, "It is being emptied.", False
+        self.start(afresh=True)
+        await self._wait_until(lambda: self._is_tried, _FEED_SECONDS)
+
+    async def ask(self, question: Callable[[AStore], Awaitable[T]], *, needs_all: bool = False) -> T | None:
+        """None if it gives no answer in time, or lags and `needs_all`."""
+        last, began = self._database.value("SELECT coalesce(max(number), 0) FROM changes"), _now()
+        if self._is_patient:
+            await self._wait_until(lambda: self._is_tried and (bool(self.error) or self.position >= last), 10**6)
+        elif last - self.position <= _BATCH:
+            await self._wait_until(lambda: bool(self.error) or self.position >= last, _CATCH_UP_SECONDS)
+        if self.error or (last > self.position and (needs_all or not self.position)):
+            return None
+        try:
+            async with asyncio.timeout_at(_now() + _CALL_SECONDS if self._is_patient else began + ANSWER_SECONDS):
+                answer = await question(self._store)
+        except Exception as error:  # a client library's errors have no common base
+            self._fail(error)
+            return None
+        self.served += 1
+        return answer
+
+    async def close(self) -> None:
+        await self._stop()
+        await self._store.close()
+        with suppress(VillageError):
+            await self._keep()
+
+    async def _stop(self) -> None:
+        if task := self._task:
+            self._task = None
+            await cancel(task)
+
+    async def _live(self, afresh: bool) -> None:
+        while True:
+            try:
+                await self._store.connect()
+                while True:
+                    await self._find_position(afresh)
+                    afresh, until = False, _now() + _CHECK_SECONDS
+                    while not self.error and _now() < until:
+                        changed = self._database.changed
+                        if not await self._feed():
+                            await wait_at_most(changed, _RETRY_SECONDS)
+                    await self._keep()
+            except Exception as error:
+                self._fail(error)
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _find_position(self, afresh: bool) -> None:
+        async with asyncio.timeout(_CALL_SECONDS):
+            number, _, mark = (await self._store.bookmark()).partition(":")
+        is_ours = self._database.row("SELECT 1 FROM changes WHERE number = ? AND mark = ?", [number, mark])
+        if afresh or not is_ours:
+            self.position = 0
+            async with asyncio.timeout(_FEED_SECONDS):
+                await self._store.clear()
+        else:
+            self.position = int(number)
+        self.error = None
+        self._announce()
+
+    async def _feed(self) -> bool:
+        """Returns whether there was anything."""
+        if not (found := self._database.glance(self._next_batch)):
+            return False
+        async with asyncio.timeout(_FEED_SECONDS):
+            await self._store.take(found[1])
+        self.position = found[0]
+        self._announce()
+        return True
+
+    def _next_batch(self, db: Connection) -> tuple[int, Batch] | None:
+        query = "SELECT * FROM changes JOIN records ON id = memory WHERE number > ? ORDER BY number LIMIT ?"
+        rows, size, last = {}, 0, None
+        for last in db.execute(query, [self.position, _BATCH]).fetchall():
+            rows[last["id"]] = last
+            if (size := size + len(last["content"])) > _BATCH_CHARS:
+                break
+        if last is None:
+            return None
+        links = links_where(db, "memory", rows)
+        return last["number"], Batch(list(rows.values()), links, f"{last['number']}:{last['mark']}")
+
+    async def _keep(self) -> None:
+        if (values := (self.position, self.served)) != self._kept:
+            query = "UPDATE projections SET position = ?, served = ? WHERE name = ?"
+            await self._database.write(lambda db: db.execute(query, [*values, self.name]).rowcount)
+            self._kept = values
+
+    def _fail(self, error: Exception) -> None:
+        said = "It does not answer in time." if isinstance(error, TimeoutError) else str(error) or repr(error)
+        if not (self.error and self._is_tried):
+            log.warning("The %s projection is down, and SQLite answers in its place: %s", self.name, said)
+        self.error = shorten(one_line(said), 300)
+        self._announce()
+
+    def _announce(self) -> None:
+        moved, self._moved, self._is_tried = self._moved, asyncio.Event(), True
+        moved.set()
+
+    async def _wait_until(self, holds: Callable[[], bool], seconds: float) -> None:
+        deadline = _now() + seconds
+        while self._task and not holds() and await wait_at_most(self._moved, deadline - _now()):
+            pass
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

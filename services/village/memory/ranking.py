@@ -1,0 +1,70 @@
+"""From the scores of single records to a list of results."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from village.core.claims import Claim, claim_of
+from village.core.database import Connection, Row
+from village.core.text import to_json
+from village.memory.access import Access
+
+_NEIGHBOURS_SHARE = 0.5
+_LEAST_OVERLAP_OF_COPIES = 0.8
+_BATCH = 40
+
+
+@dataclass
+class Ranked:
+    row: Row
+    score: float
+    copies: list[int] = field(default_factory=list)
+
+
+def with_neighbours(db: Connection, access: Access, scores: Mapping[int, float], most: int) -> dict[int, float]:
+    """A reply often lacks the words of its question, so each record gains from the better of its two neighbours."""
+    best = to_json(sorted(scores, key=lambda number: (-scores[number], -number))[:most])
+    pairs = db.execute(
+        """SELECT id, follows FROM wordings WHERE follows IS NOT NULL
+           AND (id IN (SELECT value FROM json_each(:best)) OR follows IN (SELECT value FROM json_each(:best)))""",
+        {"best": best},
+    )
+    gains: dict[int, float] = {}
+    for pair in pairs:
+        for number, neighbour in (pair, pair[::-1]):
+            gains[number] = max(gains.get(number, 0), scores.get(neighbour, 0) * _NEIGHBOURS_SHARE)
+    joining = [row[0] for row in access.rows(db, gains.keys() - scores.keys(), "id") if gains[row[0]]]
+    return {number: scores.get(number, 0) + gains.get(number, 0) for number in (*scores, *joining)}
+
+
+def distinct(db: Connection, access: Access, scores: Mapping[int, float], limit: int) -> list[Ranked]:
+    """Best first. A near copy is only counted; one with other numbers may be news, and goes behind all the rest."""
+    order = sorted(scores, key=lambda number: (-scores[number], -number))
+    kept: list[tuple[Claim, Ranked]] = []
+    variants: list[tuple[Claim, Ranked]] = []
+    for start in range(0, len(order), _BATCH):
+        rows = {row["id"]: row for row in access.rows(db, order[start : start + _BATCH])}
+        for row in (rows[number] for number in order[start : start + _BATCH] if number in rows):
+            if len(kept) == limit:
+                return [ranked for _, ranked in kept]
+            claim = claim_of(row["content"])
+            like = [(other, ranked) for other, ranked in (*kept, *variants) if _are_alike(claim, other)]
+            if same := next((ranked for other, ranked in like if other.numbers == claim.numbers), None):
+                _count_copy(same, row)
+            elif not like:
+                kept.append((claim, Ranked(row, scores[row["id"]])))
+            elif len(variants) < limit:
+                variants.append((claim, Ranked(row, scores[row["id"]])))
+    for _, variant in variants:
+        variant.score = min(variant.score, kept[-1][1].score)
+    return [ranked for _, ranked in (*kept, *variants)][:limit]
+
+
+def _are_alike(one: Claim, other: Claim) -> bool:
+    overlap = len(one.words & other.words) / max(len(one.words | other.words), 1)
+    return one.denies == other.denies and overlap >= _LEAST_OVERLAP_OF_COPIES
+
+
+def _count_copy(ranked: Ranked, row: Row) -> None:
+    """The one that is shown is the observed one, or else the first to be saved."""
+    ranked.row, copy = sorted((ranked.row, row), key=lambda one: (one["standing"] != "observed", one["id"]))
+    ranked.copies.append(copy["id"])

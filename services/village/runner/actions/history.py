@@ -1,0 +1,144 @@
+"""A question on the Board's past. However long the range, its words pick as many posts as the model can read."""
+
+import asyncio
+import heapq
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date
+
+from pydantic import BaseModel
+
+from village.commons.client import CommonsClient
+from village.commons.schemas.board import Post
+from village.core.claims import claim_of
+from village.core.clock import Clock
+from village.core.errors import Refused
+from village.core.retrieval.passages import snippet
+from village.core.retrieval.scoring import bm25, rarity
+from village.core.retrieval.terms import query_terms, record_terms
+from village.core.text import Text, estimate_tokens, one_line, shorten
+from village.runner.plugins import Deed, Offer, Rules, View
+from village.runner.remembering.asides import Asides, answer_in, may_ask, object_schema, text_schema
+from village.runner.schemas import HistorySearch
+
+_PAGE = 1000
+_MOST_KEPT = 300
+_MOST_TOKENS = 1000
+_MOST_CITED = 3
+_EXCERPT_CHARS = 300
+_ANSWER_CHARS = 300
+_TOKENS_AROUND_A_POST = 25
+
+
+class _Answer(BaseModel):
+    posts: list[str]
+    answer: Text
+
+
+@dataclass(frozen=True)
+class _Excerpt:
+    name: str
+    post: Post
+    text: str
+
+
+class _Sieve:
+    """Holds only the best posts so far, so that its size does not grow with the range."""
+
+    def __init__(self, question: str) -> None:
+        self._terms, self._counts, self._length = set(query_terms(question)), Counter[str](), 0
+        self._kept: list[tuple[Post, list[str]]] = []
+        self.total = 0
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return {term: rarity(self.total, count) for term, count in self._counts.items()}
+
+    def add(self, posts: list[Post]) -> None:
+        for post in posts:
+            terms = record_terms(f"{post.author} {post.message}")
+            self._counts.update(self._terms.intersection(terms))
+            self._kept.append((post, terms))
+            self.total, self._length = self.total + 1, self._length + len(terms)
+        weights, mean = self.weights, self._length / max(self.total, 1)
+        self._kept = heapq.nlargest(_MOST_KEPT, self._kept, key=lambda one: (bm25(one[1], weights, mean), one[0].id))
+
+    def best(self) -> list[Post]:
+        """Each text once. Where no word matches, the newest."""
+        first: dict[str, Post] = {}
+        for post, _ in self._kept:
+            first.setdefault(post.message, post)
+        return list(first.values())
+
+
+@dataclass
+class HistoryFamily:
+    rules: Rules
+    commons: CommonsClient
+    asides: Asides
+    clock: Clock
+    actions = (HistorySearch,)
+
+    async def offers(self, view: View) -> list[Offer]:
+        if not (view.attention.cursors.get("board") and may_ask(view.resident)):
+            return []
+        return [Offer(HistorySearch, about=self.rules.wording.say("about_history", today=self.clock.now().date()))]
+
+    async def perform(self, action: HistorySearch, deed: Deed) -> str:
+        say, resident = self.rules.wording.say, deed.resident
+        since, until = self._day("since", action.since, date.min), self._day("until", action.until, date.max)
+        sieve = await self._sift(self.commons.acting_as(resident.token), action.question, *sorted((since, until)))
+        if not (excerpts := self._that_fit(sieve, min(_MOST_TOKENS, self.rules.budget(resident) // 2))):
+            return say("no_history", today=self.clock.now().date())
+        in_order = sorted(excerpts, key=lambda one: one.post.id)
+        names = {"type": "string", "enum": [one.name for one in in_order]}
+        schema = object_schema(
+            posts={"type": "array", "items": names, "maxItems": _MOST_CITED}, answer=text_schema(_ANSWER_CHARS)
+        )
+        question = say("ask_history", excerpts=in_order, question=one_line(action.question))
+        answer = answer_in(await self.asides.ask_once(resident, deed.origin.key, "history", question, schema), _Answer)
+        cited = _checked(answer, excerpts, action.question) if answer else []
+        for one in (shown := cited or excerpts[:_MOST_CITED]):
+            deed.attention.show("post", str(one.post.id))
+        text = shorten(one_line(answer.answer), _ANSWER_CHARS) if answer and cited else ""
+        return say("history", answer=text, excerpts=shown, total=sieve.total)
+
+    def _day(self, field: str, typed: str, default: date) -> str:
+        try:
+            return (date.fromisoformat(typed.strip()[:10]) if typed.strip() else default).isoformat()
+        except ValueError:
+            raise Refused(self.rules.wording.say("bad_date", field=field, today=self.clock.now().date())) from None
+
+    async def _sift(self, commons: CommonsClient, question: str, since: str, until: str) -> _Sieve:
+        sieve, before = _Sieve(question), None
+        while posts := (await commons.board(before=before, limit=_PAGE)).posts:
+            await asyncio.to_thread(sieve.add, [post for post in posts if since <= post.at[:10] <= until])
+            if posts[0].at[:10] < since:
+                break
+            before = posts[0].id
+        return sieve
+
+    def _that_fit(self, sieve: _Sieve, tokens: int) -> list[_Excerpt]:
+        excerpts = []
+        for post in sieve.best():
+            text = snippet(post.message, sieve.weights, _EXCERPT_CHARS)
+            if (tokens := tokens - estimate_tokens(text) - _TOKENS_AROUND_A_POST) < 0:
+                break
+            excerpts.append(_Excerpt(f"P{post.id}", post, text))
+        return excerpts
+
+
+def _checked(answer: _Answer, excerpts: list[_Excerpt], question: str) -> list[_Excerpt]:
+    """The cited posts that bear the answer out. None, if it invents a post or a number."""
+    given, claim = {one.name: one for one in excerpts}, claim_of(answer.answer)
+    if not given.keys() >= set(answer.posts):
+        return []
+    sources = {
+        name: claim_of(f"{given[name].post.author.replace('-', ' ')} {given[name].post.at[:10]} {given[name].text}")
+        for name in answer.posts[:_MOST_CITED]
+    }
+    own_words = (claim.terms - claim_of(question).terms) or claim.terms or claim_of(question).terms
+    bearing = {name: source for name, source in sources.items() if own_words & source.terms}
+    known = frozenset[str]().union(*(source.terms for source in bearing.values()))
+    is_borne_out = claim.numbers <= known and len(own_words & known) * 3 >= len(own_words)
+    return [given[name] for name in bearing] if is_borne_out else []

@@ -1,0 +1,1 @@
+"""What the runner does for a resident's memory: its sources, its digest, and questions on history."""

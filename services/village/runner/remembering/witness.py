@@ -1,0 +1,83 @@
+"""What a resident has really been shown, so that a small model need not name its sources."""
+
+import re
+from dataclasses import dataclass
+
+from village.commons.client import CommonsClient
+from village.commons.schemas.board import Post
+from village.core.text import shorten
+from village.memory.schemas import Evidence, Heard, Result
+from village.runner.record import Record, cause_of
+from village.runner.remembering.store import Recollection
+from village.runner.resident import Resident
+from village.runner.schemas import Turn
+from village.runner.state import Attention
+from village.sandbox.client import SandboxClient
+
+_TURNS = 60
+_RESULTS = 12
+_POSTS = 40
+_MEMORIES = 40
+_JOBS = 3
+_MOST_CHARS = 2400
+_WRITTEN = re.compile(r"""(?:>|\btee(?: -a)? )\s*["']?(?!/dev/)(?:[\w.~/-]*/)?([\w.-]+)""")
+# These print what someone said, and nothing that was found out.
+_HEARSAY = re.compile(r"village-(?:board|memory|artifact)")
+
+
+def results_in(turns: list[Turn]) -> list[Result]:
+    """The newest first."""
+    results, commands = [], list[str]()
+    for turn in turns:
+        action = turn.action if turn.action and turn.outcome == "ok" else {}
+        if action.get("action") == "execute_bash":
+            printed = "\n".join(line[2:] for line in turn.result.splitlines() if line.startswith("> "))
+            results.append(_of_command(cause_of(turn.id), str(action["command"]), printed, commands))
+            commands.append(str(action["command"]))
+        elif action.get("action") == "calc_operation" or action.get("operation") == "verify":
+            typed = " ".join(str(value) for name, value in action.items() if name != "action")
+            results.append(Result(ref=cause_of(turn.id), typed=shorten(typed, _MOST_CHARS), output=turn.result))
+    return [result for result in results[::-1] if result.output]
+
+
+def _of_command(ref: str, command: str, printed: str, earlier: list[str]) -> Result:
+    sentences = [line.strip() for line in printed.splitlines() if len(line.split()) > 2]
+    writers = [
+        one
+        for one in earlier
+        if any(name in command for name in _WRITTEN.findall(one)) or any(line in one for line in sentences)
+    ]
+    typed = "\n".join([command, *writers[::-1]])
+    return Result(
+        ref=ref, typed=typed[: _MOST_CHARS * 4], output="" if _HEARSAY.search(typed) else printed[:_MOST_CHARS]
+    )
+
+
+@dataclass(frozen=True)
+class Witness:
+    record: Record
+    recollection: Recollection
+    commons: CommonsClient
+    sandbox: SandboxClient
+
+    async def evidence(self, resident: Resident) -> Evidence:
+        turns = self.record.turns(after=0, limit=_TURNS, key=resident.key, newest=True, ids=[])
+        posts, attention = await self.posts_known_to(resident, _POSTS), resident.state.attention
+        return Evidence(
+            results=[*await self._jobs(resident, attention, turns), *results_in(turns)[:_RESULTS]],
+            posts=[Heard(ref=f"post:{post.id}", author=post.author, text=post.message) for post in posts],
+            memories=attention.shown.get("memory", [])[-_MEMORIES:],
+        )
+
+    async def posts_known_to(self, resident: Resident, newest: int) -> list[Post]:
+        """Those of the newest that it wrote or was shown, oldest first."""
+        posts = (await self.commons.acting_as(resident.token).board(limit=newest)).posts
+        shown = self.recollection.shown_of(resident, "post", (str(post.id) for post in posts))
+        return [post for post in posts if post.author == resident.id or str(post.id) in shown]
+
+    async def _jobs(self, resident: Resident, attention: Attention, turns: list[Turn]) -> list[Result]:
+        if not (told := attention.shown.get("job", [])[-_JOBS:]):
+            return []
+        jobs = await self.sandbox.acting_as(resident.token).ended(int(told[0]) - 1, len(told))
+        commands = [str(turn.action["command"]) for turn in turns if turn.action and "command" in turn.action]
+        return [_of_command(f"job:{job.id}", job.command, str(job.output), commands) for job in jobs[::-1]]

@@ -1,0 +1,78 @@
+"""Tells a resident, once, when a claim that it was shown is withdrawn, corrected or refuted."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+
+from village.core.claims import say_the_same
+from village.core.errors import Unavailable
+from village.core.text import one_line, shorten
+from village.memory.client import MemoryClient
+from village.memory.schemas import Revision
+from village.runner.plugins import Rules, View
+from village.runner.remembering.cards import named, note_memory
+from village.runner.remembering.store import Recollection
+from village.runner.remembering.witness import Witness
+from village.runner.resident import Resident
+
+log = logging.getLogger(__name__)
+_FETCHED = 20
+_TOLD_PER_TURN = 2
+_POSTS = 1000
+_CLAIM_CHARS = 400
+
+
+@dataclass
+class RevisionSource:
+    rules: Rules
+    memory: MemoryClient
+    recollection: Recollection
+    witness: Witness
+
+    async def observe(self, view: View) -> list[str]:
+        resident, attention, told = view.resident, view.attention, list[str]()
+        if not self.rules.settings.memory_gateway_enabled:
+            return []
+        try:
+            found = await self.memory.acting_as(resident.token).revisions(
+                attention.cursors.get("revisions", 0), _FETCHED
+            )
+        except Unavailable as error:
+            log.warning("%s hears of revised memories later: %s", resident.id, error)
+            return []
+        for revision in found:
+            if len(told) == _TOLD_PER_TURN:
+                break
+            attention.cursors["revisions"] = revision.id
+            if not await self._concerns(resident, revision):
+                continue
+            claim = shorten(one_line(revision.memory.content), _CLAIM_CHARS)
+            has_heard = revision.state != "disputed" and self._has_heard(view, claim)
+            if revision.agent != resident.id and not has_heard:
+                told.append(self._tell(view, revision))
+        return told
+
+    async def _concerns(self, resident: Resident, revision: Revision) -> bool:
+        if revision.memory.agent == resident.id or revision.state == "disputed":
+            return revision.memory.agent == resident.id
+        if revision.has_own or self.recollection.shown_of(resident, "memory", revision.affected):
+            return True
+        posts, claim = await self.witness.posts_known_to(resident, _POSTS), revision.memory.content
+        return await asyncio.to_thread(lambda: any(say_the_same(claim, post.message) for post in posts))
+
+    def _has_heard(self, view: View, claim: str) -> bool:
+        """That this claim has fallen. From now on it has."""
+        is_new = view.attention.show("fallen", claim)
+        return not is_new or bool(self.recollection.shown_of(view.resident, "fallen", [claim]))
+
+    def _tell(self, view: View, revision: Revision) -> str:
+        reader, limit = view.resident, self.rules.policy.snippet_chars
+        for memory in filter(None, (revision.memory, revision.reason)):
+            note_memory(memory, reader, view.attention)
+        return self.rules.wording.say(
+            "revision",
+            revision=revision,
+            author=named(revision.memory.agent, reader),
+            text=shorten(one_line(revision.memory.content), limit),
+            reason=revision.reason and shorten(one_line(revision.reason.content), limit),
+        )

@@ -1,0 +1,70 @@
+import random
+
+from tests.memory.test_gateway import ask, found, save
+from village.core.database import insert
+from village.memory import index
+from village.memory.access import Access
+
+
+async def test_a_reply_is_found_by_its_question(village):
+    for content, thread in [("Where does the heron nest?", "a"), ("Unrelated.", "b"), ("By the old mill.", "a")]:
+        await save(village, "ada", content, thread=thread, scope="shared")
+        await save(village, "ada", "Nobody else may see this.", thread=thread)
+    assert await found(village, "bo", "heron") == ["Where does the heron nest?", "By the old mill."]
+
+
+async def test_near_copies_do_not_fill_the_results(village):
+    await save(village, "bo", "A disk can be checked with smartctl, which is slow and needs root on most machines.")
+    for number in range(3):
+        await save(village, "bo", f"The disk is {number}% full.")
+    for number in range(170):
+        await save(
+            village, ("ada", "cy")[number % 2], f"{'Yes, t' if number % 3 else 'T'}he disk is full", scope="shared"
+        )
+    first, *others = await ask(village, "bo", "disk full")
+    assert (first["id"], len(first["copies"])) == ("M5", 169)
+    assert [hit["id"] for hit in others] == ["M1", "M4", "M3", "M2"]
+
+
+async def test_a_denial_is_no_copy(village):
+    for content in ("The old well by the mill is dry.", "The old well by the mill is not dry."):
+        await save(village, "ada", content)
+    assert len(await found(village, "ada", "well")) == 2
+
+
+async def test_a_snippet_is_the_part_that_matches(village):
+    await save(village, "ada", "Filler sentence. " * 200 + "The heron nests by the mill. " + "More filler. " * 200)
+    (hit,) = await ask(village, "ada", "heron", snippet_chars=60)
+    assert "heron nests" in hit["snippet"]
+    assert len(hit["snippet"]) <= 60
+
+
+async def test_filed_and_waiting_records_are_ranked_as_a_plain_scan_would(village):
+    chance, words = random.Random(1), [f"w{number}x" for number in range(30)]
+    texts = {}
+
+    def fill(db):
+        for number in (*range(1, 200), *range(2**16 - 100, 2**16 + 50)):  # past the end of a block
+            fixed = {
+                "kind": "note",
+                "metadata": "{}",
+                "standing": "supposed",
+                "hedged": 0,
+                "salt": "",
+                "created_at": "",
+            }
+            audience, picked = chance.choice(["shared", "01", "02"]), chance.sample(words, 6)
+            index.add(
+                db, insert(db, "memories", id=number, owner="01", audience=audience, content=" ".join(picked), **fixed)
+            )
+            texts[number] = set(picked) if audience != "02" else set()
+
+    database = village.gateway._database
+    await database.write(fill)
+    for _ in range(20):
+        query = " ".join(chance.sample(words, 5))
+        matches = database.glance(lambda db, query=query: index.search(db, Access("01", ""), query, 10))
+        worth = {number: sum(matches.weights.get(word, 0) for word in text) for number, text in texts.items()}
+        assert [round(worth[one], 6) for one in sorted(matches.scores, key=worth.get)] == [
+            round(one, 6) for one in sorted(worth.values())[-10:]
+        ]

@@ -1,0 +1,149 @@
+import pytest
+
+from tests.stage import staged
+from tests.support import IDLE, bash, calc, fault, note, post, remember
+from village.lanes.scripted import Script
+from village.runner.remembering.lines import Unfaithful, rewritten
+from village.runner.schemas import DigestLine
+
+CONSOLIDATE = {"action": "memory_consolidate"}
+OLD = [
+    DigestLine(text="I think that the old well behind the mill has gone dry.", standing="supposed", turns=[1]),
+    DigestLine(text="When I ran it, nproc printed 2 on this machine.", standing="observed", turns=[2]),
+    DigestLine(text="02-bo says the contact list has 93 people.", standing="reported", turns=[3], sources=["02-bo"]),
+    DigestLine(text="The script sort.sh does not handle long lines.", standing="observed", turns=[4]),
+    DigestLine(text="Sacks of barley are kept in the loft.", standing="supposed", turns=[5]),
+]
+FAITHFUL = [
+    "Maybe the old well is dry.",
+    "nproc printed 2; Bo says the contact list has 93 people.",
+    "sort.sh fails on long lines.",
+]
+
+
+def test_a_faithful_shorter_rewrite_is_accepted_and_keeps_its_sources():
+    lines, removed = rewritten(OLD, FAITHFUL, 200)
+    assert [(line.standing, line.turns, line.sources) for line in lines] == [
+        ("supposed", [1], []),
+        ("reported", [2, 3], ["02-bo"]),
+        ("observed", [4], []),
+    ]
+    assert removed == OLD[-1:]
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("The old well is dry.", "drops a hedge"),
+        ("The old well is dry; maybe barley is in the loft.", "drops a hedge"),
+        ("40 sacks of barley are in the loft.", "the number 40"),
+        ("Forty sacks of barley are in the loft.", "the number 40"),
+        ("nproc printed 93 on this machine.", "the number 93"),
+        ("The contact list has 93 people.", "drops the source bo"),
+        ("sort.sh handles long lines.", "turns a claim round"),
+        ("The King hoards the GPUs.", "something new"),
+        ("Sacks of barley are kept in the loft. " * 5, "the limit is 200"),
+    ],
+)
+def test_an_unfaithful_rewrite_is_rejected(line, reason):
+    with pytest.raises(Unfaithful, match=reason):
+        rewritten(OLD, [*FAITHFUL, line], 200)
+
+
+def test_a_rewrite_that_shrinks_too_far_is_rejected():
+    with pytest.raises(Unfaithful, match="the floor is 80"):
+        rewritten(OLD, FAITHFUL[:1], 200)
+
+
+def keep(*lines):
+    return {"lines": list(lines)}
+
+
+async def wait_turns(stage, count):
+    for _ in range(count):
+        await stage.turn("ada")
+
+
+async def test_an_episode_ends_with_checked_lines_that_open_the_next(site):
+    asides = [keep("wc printed 3 for names.", "Bo says the well is dry.", "The list has 93 people.")]
+    asides += [keep("The mill is haunted.", "I think the mill is haunted.")]
+    async with staged(site.settle(ada=Script(asides=asides), bo=[])) as stage:
+        await stage.does("bo", post("The well is dry."), remember("The well is dry.", "shared"))
+        await stage.does("ada", bash("seq 1 2 5 > names; wc -l names"), note("I think the mill is haunted."))
+        await wait_turns(stage, 7)
+        episode = site.requests("ada")[-1]["messages"]
+        opening = await stage.opening("ada")
+        assert site.lane.asides[0]["messages"][: len(episode)] == episode
+        assert (
+            "> wc printed 3 for names. (observed; turn 3)\n> Bo says the well is dry. (reported from 02-bo;" in opening
+        )
+        assert "93" not in opening
+
+        await stage.does("bo", {"action": "memory_withdraw", "memory": "M1"})
+        await wait_turns(stage, 9)
+        assert "well is dry. (since refuted or withdrawn" in await stage.opening("ada")
+        assert len(site.lane.asides) == 1  # nothing new had happened
+
+        await stage.does("ada", note("I think the mill is haunted, truly."), CONSOLIDATE)
+        assert "New in your digest:\n> I think the mill is haunted. (supposed;" in await stage.sees("ada")
+        version = (await stage.village.clients.runner.digests())[-1]
+        assert [line.text for line in version.lines] == ["wc printed 3 for names.", "I think the mill is haunted."]
+        assert [line.text for line in version.removed] == ["Bo says the well is dry."]
+        assert "haunted" not in "".join(event.model_dump_json() for event in await stage.events("digest.written"))
+    assert [one["call"]["purpose"] for one in site.lines("memory", "calls")] == ["consolidation"] * 2
+
+
+FACTS = [
+    f"I think {what}, and that this will stay so for a very long while yet."
+    for what in ("owls hoot at night", "barley grows slowly", "rivers carry silt")
+]
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "cause", "kept"),
+    [
+        (
+            keep(
+                "Maybe owls hoot at night.",
+                "Barley may grow slowly.",
+                "I think that rivers carry silt, for a long while.",
+            ),
+            "rewritten",
+            3,
+        ),
+        (
+            keep("Owls hoot at night.", "Barley grows slowly.", "Rivers carry silt, and will for a long while."),
+            "trimmed",
+            2,
+        ),
+        (fault("crash"), "trimmed", 2),
+    ],
+    ids=range(3),
+)
+async def test_a_long_digest_is_rewritten_or_else_trimmed(site, rewrite, cause, kept):
+    script = Script(replies=[*map(note, FACTS), *[IDLE] * 15, CONSOLIDATE], asides=[keep(*FACTS), rewrite])
+    turns = await site.settle(ada=script).policy(digest_chars=200).run(20)
+    appended, shortened = site.lines("memory", "digests", "--json")
+    assert (len(appended["lines"]), shortened["cause"], len(shortened["lines"])) == (3, cause, kept)
+    assert shortened["removed"] == appended["lines"][: 3 - kept]
+    assert {turn.outcome for turn in turns} == {"ok"}
+
+
+@pytest.mark.parametrize(("policy", "calls"), [("episode_end", 4), ("every_40", 1), ("never", 0)])
+async def test_memory_work_takes_at_most_a_tenth_of_the_calls(site, policy, calls):
+    site.settle(ada=[calc(f"{number} + 1") for number in range(42)]).policy(episode_tokens=500, consolidation=policy)
+    await site.run(42)
+    assert len(site.lane.asides) == calls
+
+
+async def test_a_rut_ends_the_episode_and_the_cue_names_a_way_out(site):
+    turns = await site.settle(ada=[note("Same."), *(calc(f"{n} + 1") for n in range(3)), *[note("Same.")] * 14]).run(18)
+    assert [turn.episode for turn in turns] == [1] * 15 + [2] * 3
+    assert "private_note" in turns[0].observation
+    assert ("execute_bash" in turns[6].observation, "private_note" in turns[6].observation) == (True, False)
+
+
+async def test_a_resident_that_has_settled_in_is_led_nowhere(site):
+    turns = await site.settle(ada=[(calc, note)[n % 2](f"{n} + 1") for n in range(22)]).run(22)
+    assert turns[-1].observation.endswith("\nYour next action:")
+    assert {turn.episode for turn in turns} == {1}
