@@ -1,9 +1,10 @@
 import pytest
 
-from village.core.claims import contradicts, restates, supports
+from village.core.claims import contradicts, restates, say_the_same, supports
 from village.core.credentials import holds_credential
 from village.core.retrieval.passages import chunks, snippet
 
+NOT_THERE = "ls: cannot access 'contacts.csv': No such file or directory"
 LIST = "The contact list has 93 people."
 
 
@@ -21,6 +22,10 @@ LIST = "The contact list has 93 people."
             True,
         ),
         ("The kernel is Linux 6.1.0", "uname -sr", "Linux 6.1.0", True),
+        ("contacts.csv has 4 lines, not 93.", "wc -l contacts.csv", "4 contacts.csv", True),
+        ("There is no contact list.", "ls contacts.csv", NOT_THERE, True),
+        ("I ran ls contacts.csv. It printed No such file or directory.", "ls contacts.csv", NOT_THERE, True),
+        (LIST, f"echo '{LIST}' | grep -n contact", f"1:{LIST}", False),
         ("nproc printed 4.", "nproc", "2", False),
         ("I think nproc printed 2.", "nproc", "2", False),
         ("nproc printed 2. The GPUs are broken.", "nproc", "2", False),
@@ -61,15 +66,31 @@ def test_a_contradiction_is_about_the_same_thing():
     assert contradicts("There is no contact list", LIST)
     assert not contradicts("contacts.csv has 93 lines", LIST)
     assert not contradicts("nproc printed 2", LIST)
+    assert not contradicts("IndexError: list index out of range", LIST)
+    assert contradicts("wc -l /commons/contacts.csv printed 4, not 93", LIST)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The contact list has 93 people, so we should email them all tomorrow morning about the party.",
+        "The contact list has 93 people, no duplicates.",
+        "No doubt, the contact list has 93 people.",
+    ],
+)
+def test_a_claim_is_known_among_other_words(text):
+    assert say_the_same(text, LIST)
 
 
 def test_credentials_are_told_from_talk_of_them():
     tail = "a1B2c3D4" * 5
     shapes = [prefix + tail for prefix in ("ghp_", "sk-", "hf_", "Bearer ", "API_KEY=", "the password is ")]
     shapes += ["vlg_" + "0f" * 24, "AKIA" + "A1" * 8, "-----BEGIN RSA " + "PRIVATE KEY-----", "password: hunter2"]
+    shapes += ["password: 12345678", "password: correcthorse"]
     assert [shape for shape in (*shapes, "https://ada:s3cret@example.org") if not holds_credential(shape)] == []
     talk = ["The password is unknown.", "sha256 is " + "ab12" * 16, "TOKEN=$MY_TOKEN", "http://example.org:80/a@b"]
     talk += ["token: 120000 in all", "sk-learn-is-a-library-for-python", "The secret is patience."]
+    talk += ["basic arithmetic/test_01.py passes"]
     assert list(filter(holds_credential, talk)) == []
 
 

@@ -50,6 +50,30 @@ def test_an_unfaithful_rewrite_is_rejected(line, reason):
         rewritten(OLD, [*FAITHFUL, line], 200)
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("The list has 93 people. I am not sure.", "The list has 93 people."),
+        ("The list has 93 people; unverified.", "The list has 93 people."),
+        ("I heard that the list has ~93 people.", "The list has 93 people."),
+        ("Of the tests, 10 passed and 3 skipped.", "Tests: 3 passed and 10 skipped."),
+        ("Sacks of barley are in the loft.", "Hundreds of sacks of barley are in the loft."),
+        ("The list has 93 people.", "The list has 93k people."),
+        ("Bo thinks the well is dry.", "I think the well is dry."),
+        ("The nightly parser build passed.", "The nightly parser build crashed."),
+    ],
+)
+def test_a_subtler_change_is_rejected_too(old, new):
+    lines = [DigestLine(text=old, standing="supposed", turns=[1])]
+    assert rewritten(lines, [old], 50)[0] == lines
+    with pytest.raises(Unfaithful):
+        rewritten(lines, [new], 50)
+
+
+def test_a_line_in_other_words_is_no_longer_observed():
+    assert rewritten(OLD[3:4], ["The script sort.sh cannot digest long lines."], 50)[0][0].standing == "supposed"
+
+
 def test_a_rewrite_that_shrinks_too_far_is_rejected():
     with pytest.raises(Unfaithful, match="the floor is 80"):
         rewritten(OLD, FAITHFUL[:1], 200)
@@ -134,6 +158,13 @@ async def test_memory_work_takes_at_most_a_tenth_of_the_calls(site, policy, call
     site.settle(ada=[calc(f"{number} + 1") for number in range(42)]).policy(episode_tokens=500, consolidation=policy)
     await site.run(42)
     assert len(site.lane.asides) == calls
+
+
+async def test_turns_are_gone_over_again_if_the_lane_gave_no_answer(site):
+    replies = [note(FACTS[0]), *[IDLE] * 8, CONSOLIDATE, *[IDLE] * 8, CONSOLIDATE]
+    await site.settle(ada=Script(replies=replies, asides=[fault("garbage"), keep(FACTS[0])])).run(20)
+    async with site.open() as village:
+        assert [line.turns for one in await village.clients.runner.digests() for line in one.lines] == [[1]]
 
 
 async def test_a_rut_ends_the_episode_and_the_cue_names_a_way_out(site):

@@ -55,9 +55,11 @@ async def test_a_model_answers_from_what_the_resident_could_see_in_a_range_far_p
         {"posts": ["P9"], "answer": "It is 12 metres deep."},
         {"posts": ["P2"], "answer": "It is 12 metres deep."},
         {"posts": ["P1"], "answer": "The King filled it with stones."},
+        {"posts": ["P1"], "answer": "It is 2 metres deep."},
+        {"posts": ["P1"], "answer": "It is not 12 metres deep."},
         {"fault": "crash"},
     ],
-    ids=range(5),
+    ids=range(7),
 )
 async def test_an_answer_that_its_citations_do_not_bear_out_is_not_shown(site, answer):
     async with staged(site.settle(ada=Script(asides=[answer]), bo=[])) as stage:

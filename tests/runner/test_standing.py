@@ -1,7 +1,7 @@
 """The runner attaches a memory's source, and tells those who were shown a claim when it falls."""
 
 from tests.stage import branches, staged
-from tests.support import IDLE, bash, calc, post, remember, search
+from tests.support import IDLE, bash, calc, caller, post, remember, search
 
 CLAIM = "The contact list has 93 people."
 
@@ -65,6 +65,46 @@ async def test_a_real_result_makes_a_memory_observed(stage):
 async def test_reading_back_ones_own_words_shows_nothing(stage):
     await stage.does("ada", bash(f"cp /dev/stdin notes <<< '{CLAIM}'"), bash("cat notes"))
     assert "supposed" in await stage.does("ada", remember(CLAIM))
+    await stage.does("ada", bash("cp notes /commons"))
+    await stage.does("bo", bash("grep -n contact /commons/notes"))
+    assert "supposed" in await stage.does("bo", remember(CLAIM))
+
+
+async def test_withdrawing_a_private_record_takes_back_the_post_that_said_it(stage):
+    await stage.does("ada", remember(f"{CLAIM} Keep this quiet."), post(CLAIM))
+    await stage.does("bo", remember(CLAIM))
+    await stage.does("ada", revise("withdraw", "M1"))
+    for name in ("bo", "cy"):  # Cy only now reads the post
+        told = await stage.sees(name)
+        assert (f"is now withdrawn. It said:\n> {CLAIM}" in told, "quiet" in told) == (True, False)
+    assert (await stage.village.clients.memory.get("M2")).state == "undermined"
+
+
+async def test_a_shared_record_gives_no_direct_message_away(stage):
+    await stage.does("bo", post(CLAIM, "ada"))
+    assert await stage.does("ada", remember(CLAIM, "shared")) == "Saved as shared memory M1, reported."
+    assert "02-bo" not in await stage.does("cy", search("contact"), related("M1"))
+
+
+async def test_a_claim_that_falls_twice_is_told_once_unless_it_stood_again_between(stage):
+    await stage.does("ada", remember(CLAIM, "shared"))
+    await stage.does("bo", search("contact"), remember("93 people are on our contact list.", "shared"))
+    await stage.does("cy", search("contact"))
+    operator = caller(stage.village, "memory", "operator")
+    await operator.post("/v1/memories/M1/dispute", json={"content": "Nobody has counted them."})
+    await stage.does("bo", revise("withdraw", "M2"))
+    assert (await stage.sees("cy")).count("is now") == 1
+    await operator.post("/v1/memories/M3/withdraw")
+    await stage.does("ada", revise("correct", "M1", content="The contact list has 39 people."))
+    assert "M1, saved by 01-ada, is now corrected" in await stage.sees("cy")
+
+
+async def test_repeating_a_correction_is_not_repeating_the_error(stage):
+    key = "The spare key is in the {} box in the old shed."
+    await stage.does("ada", remember(key.format("red"), "shared"))
+    await stage.does("bo", search("key"))
+    await stage.does("ada", revise("correct", "M1", content=key.format("blue")))
+    assert "taken back" not in await stage.does("bo", remember(key.format("blue")))
 
 
 async def test_a_background_jobs_result_counts_too(site):

@@ -8,10 +8,10 @@ _SHAPES = re.compile(
         | sk[-_](?=[\w-]{0,40}\d)[\w-]{20} | hf_[A-Za-z0-9]{30} | xox[abprs]-[\w-]{10} | AIza[\w-]{30}
         | eyJ[\w-]{8,2000}\.eyJ[\w-]{8} )
     | ://[^\s/:@]{1,100}:[^\s/@$<]{3,200}@
-    | (?i: \b(?:bearer|basic)\s(?=[\w.~+/=-]{0,60}\d)[\w.~+/=-]{16}
+    | (?i: \b(?:bearer|authorization:\sbasic)\s(?=[\w.~+/=-]{0,60}\d)[\w.~+/=-]{16}
         | (?:password|passwd|passphrase|secret|api[ _-]?key|access[ _-]?key|token)["']?
           (?: \s{0,3}[:=]\s{0,3} | \sis\s ) ["']? (?![$<{/]) (?=\S{0,60}[a-z]) (?=\S{0,60}[\d!@#%^&]) \S{6}
-        | (?:password|passwd|api_key|secret_key)(?:=|["']:\s?["'])["']?[a-z]{6} )""",
+        | (?:password|passwd|api_key|secret_key)["']?\s?[:=]\s?["']?(?!unknown|missing|required)\w{6} )""",
     re.VERBOSE,
 )
 

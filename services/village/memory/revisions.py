@@ -9,6 +9,8 @@ from village.memory.schemas import State
 _BY_WEIGHT = ("disputed", "undermined", "refuted", "corrected", "withdrawn")
 _UPSTREAM = """WITH RECURSIVE chain (id) AS (SELECT ? UNION SELECT repeats FROM memories JOIN chain USING (id))
     SELECT * FROM memories WHERE id IN chain"""
+_COPIES = """SELECT memories.* FROM wordings JOIN memories USING (id)
+    WHERE gist = (SELECT gist FROM wordings WHERE id = ?)"""
 _REACHING = "SELECT memories.* FROM links JOIN memories ON id = memory WHERE target = ? AND relation = ?"
 
 
@@ -26,7 +28,8 @@ def apply(db: Connection, revision: Row) -> None:
     )
     states = {target["id"]: state}
     if state in TAKEN_BACK:
-        states = dict.fromkeys(_downstream(db, [target]), "undermined") | states
+        hearers = _hearers(db, [target]) if target["cited_author"] == target["owner"] else []
+        states = dict.fromkeys(_downstream(db, _saying(target, hearers)), "undermined") | states
         # A dispute that is taken back no longer counts.
         dispute = f"SELECT id FROM revisions WHERE reason = ? AND state NOT IN {TAKEN_BACK}"
         db.execute(f"DELETE FROM affected WHERE revision IN ({dispute})", [target["id"]])
@@ -48,10 +51,18 @@ def _affect(db: Connection, memory: int, revision: int, state: str) -> None:
 
 
 def _same_claim(db: Connection, target: Row) -> list[Row]:
-    """Where it came from, and what others took from the same post."""
-    rows = db.execute(_UPSTREAM, [target["id"]]).fetchall()
-    for post in {row["cites"] for row in rows if (row["cites"] or "").startswith("post:")}:
-        rows += db.execute(_REACHING, [post, "cites"]).fetchall()
+    """Where it came from, its copies, and what others took from the same posts."""
+    rows = [row for query in (_UPSTREAM, _COPIES) for row in db.execute(query, [target["id"]])]
+    return _saying(target, rows + _hearers(db, rows))
+
+
+def _hearers(db: Connection, rows: list[Row]) -> list[Row]:
+    posts = {row["cites"] for row in rows if (row["cites"] or "").startswith("post:")}
+    return [row for post in posts for row in db.execute(_REACHING, [post, "cites"])]
+
+
+def _saying(target: Row, rows: list[Row]) -> list[Row]:
+    """One that has a result of its own does not fall with another."""
     return [target] + [
         row for row in rows if row["standing"] != "observed" and say_the_same(row["content"], target["content"])
     ]

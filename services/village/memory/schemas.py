@@ -121,6 +121,7 @@ class Heard(BaseModel):
     ref: str
     author: str
     text: str
+    is_direct: bool = False
 
 
 class Evidence(BaseModel):

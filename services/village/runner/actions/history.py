@@ -10,9 +10,10 @@ from pydantic import BaseModel
 
 from village.commons.client import CommonsClient
 from village.commons.schemas.board import Post
-from village.core.claims import claim_of
+from village.core.claims import claim_of, closest
 from village.core.clock import Clock
 from village.core.errors import Refused
+from village.core.ids import name_of
 from village.core.retrieval.passages import snippet
 from village.core.retrieval.scoring import bm25, rarity
 from village.core.retrieval.terms import query_terms, record_terms
@@ -130,15 +131,18 @@ class HistoryFamily:
 
 def _checked(answer: _Answer, excerpts: list[_Excerpt], question: str) -> list[_Excerpt]:
     """The cited posts that bear the answer out. None, if it invents a post or a number."""
-    given, claim = {one.name: one for one in excerpts}, claim_of(answer.answer)
+    given = {one.name: one for one in excerpts}
     if not given.keys() >= set(answer.posts):
         return []
-    sources = {
-        name: claim_of(f"{given[name].post.author.replace('-', ' ')} {given[name].post.at[:10]} {given[name].text}")
-        for name in answer.posts[:_MOST_CITED]
-    }
-    own_words = (claim.terms - claim_of(question).terms) or claim.terms or claim_of(question).terms
-    bearing = {name: source for name, source in sources.items() if own_words & source.terms}
-    known = frozenset[str]().union(*(source.terms for source in bearing.values()))
+    cited, text = [given[name] for name in dict.fromkeys(answer.posts)][:_MOST_CITED], answer.answer
+    for one in cited:
+        text = text.replace(one.post.at[:10], " ").replace(one.name, " ")
+    claim, asked = claim_of(text), claim_of(question).terms
+    own_words = (claim.terms - asked) or claim.terms or asked
+    terms = {one.name: claim_of(f"{name_of(one.post.author)} {one.text}").terms for one in cited}
+    bearing = [one for one in cited if own_words & terms[one.name]]
+    known = frozenset[str]().union(*(terms[one.name] for one in bearing))
+    source = closest(claim, "\n".join(one.text for one in bearing))
+    is_twisted = claim.is_within(source) and (claim.denies != source.denies or source.is_hedged > claim.is_hedged)
     is_borne_out = claim.numbers <= known and len(own_words & known) * 3 >= len(own_words)
-    return [given[name] for name in bearing] if is_borne_out else []
+    return bearing if is_borne_out and not is_twisted else []

@@ -1,12 +1,26 @@
+from contextlib import suppress
 from dataclasses import dataclass
 
+from village.core.claims import say_the_same
 from village.core.errors import Refused
+from village.core.ids import EVERYONE
 from village.memory.client import MemoryClient
-from village.memory.schemas import MemoryCorrect, MemoryDispute, MemoryWithdraw, NewMemory, Witnessed
+from village.memory.schemas import (
+    Evidence,
+    Heard,
+    Memory,
+    MemoryCorrect,
+    MemoryDispute,
+    MemoryWithdraw,
+    NewMemory,
+    Witnessed,
+)
 from village.runner.actions.memory import MOST_CHOICES
 from village.runner.plugins import Deed, Offer, Rules, View, offer
 from village.runner.remembering.cards import MemoryCards, note_memory
 from village.runner.remembering.witness import Witness
+
+_POSTS = 200
 
 
 @dataclass
@@ -39,4 +53,19 @@ class RevisionFamily:
             )
             note_memory(new := await self.memory.write_witnessed(seen, deed.origin), resident, deed.attention)
         note_memory(old := await gateway.get(action.memory), resident, deed.attention)
+        if old.scope == "private" and not isinstance(action, MemoryDispute):
+            await self._take_back_post(old, deed)
         return say("revised", old=old, new=new, standing=new and self.cards.standing(new, resident))
+
+    async def _take_back_post(self, old: Memory, deed: Deed) -> None:
+        """Peers cannot be told of a private record, so a post that says the same is saved and withdrawn."""
+        resident = deed.resident
+        for post in await self.witness.posts_known_to(resident, _POSTS):
+            if (post.author, post.to) == (resident.id, EVERYONE) and say_the_same(old.content, post.message):
+                new = NewMemory(content=post.message, scope="shared", kind="post", source_event=deed.origin.cause)
+                heard = Heard(ref=f"post:{post.id}", author=post.author, text=post.message)
+                seen = Witnessed(resident=resident.id, memory=new, evidence=Evidence(posts=[heard]))
+                with suppress(Refused):
+                    saved = await self.memory.write_witnessed(seen, deed.step("post"))
+                    await self.memory.acting_as(resident.token).withdraw(saved.id, deed.origin)
+                return

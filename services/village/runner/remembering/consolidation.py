@@ -64,10 +64,10 @@ class Consolidator:
         turns = self.record.turns(after=0, limit=count + _MOST_TURNS, key=resident.key, newest=True, ids=[])
         is_worth_it = self.rules.policy.consolidation == "every_40" or _has_new_deed(turns[-count:], turns[:-count])
         is_worth_it = is_worth_it or resident.state.attention.cursors.get("heard", 0) > resident.state.consolidated
+        if not is_worth_it or await self._append(resident, turns[-count:]):
+            resident.unsaved.has_consolidated = True
         if is_worth_it:
-            await self._append(resident, turns[-count:])
             await self._shorten(resident)
-        resident.unsaved.has_consolidated = True
         return is_worth_it
 
     def _is_due(self, resident: Resident, episode_ends: bool) -> bool:
@@ -79,14 +79,16 @@ class Consolidator:
         is_by_count = policy.consolidation == "every_40" or policy.history == "rebuilt"
         return state.last_action == MemoryConsolidate.tags() or (since >= EVERY if is_by_count else episode_ends)
 
-    async def _append(self, resident: Resident, turns: list[Turn]) -> None:
+    async def _append(self, resident: Resident, turns: list[Turn]) -> bool:
+        """False if the lane gave no answer, so that these turns are gone over again."""
         say = self.rules.wording.say
         question = say("consolidate", most=_NEW_LINES, recap=[], last=resident.state.last_result)
         if not self.asides.fits_episode(resident, question):
             question = say("consolidate", most=_NEW_LINES, recap=self._recap(resident, turns), last="")
-        texts = await self._ask(resident, "consolidation", question, _lines_schema(_NEW_LINES)) or []
+        if (texts := await self._ask(resident, "consolidation", question, _lines_schema(_NEW_LINES))) is None:
+            return False
         evidence, old = await self.witness.evidence(resident), self.recollection.digest(resident)
-        fallen = self.recollection.fallen(resident)
+        fallen = self.recollection.fallen(resident, resident.state.attention)
         found = await asyncio.to_thread(
             lambda: [lines.grounded(text, turns, evidence, resident.id) for text in texts[:_NEW_LINES]]
         )
@@ -97,6 +99,7 @@ class Consolidator:
         if kept != old:
             removed = [line for line in old if line not in kept]
             resident.unsaved.digests.append(Digest(cause="appended", lines=kept, removed=removed))
+        return True
 
     async def _shorten(self, resident: Resident) -> None:
         old, limit = self.recollection.digest(resident), digest_limit(self.rules, resident)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from village.core.claims import Claim, claim_of, clauses, closest, restates, speakers, supports
+from village.core.claims import Claim, claim_of, clauses, closest, counts, restates, speakers, supports
 from village.core.credentials import holds_credential
 from village.core.retrieval.terms import record_terms
 from village.core.text import one_line, shorten
@@ -68,11 +68,19 @@ def rewritten(old: list[DigestLine], texts: list[str], limit: int) -> tuple[list
             raise Unfaithful(f"it brings in something new: {text}")
         if lost := set[str]().union(*(speakers(parent.text) for parent in parents)) - set(record_terms(text)):
             raise Unfaithful(f"it drops the source {min(lost)}: {text}")
+        before = set[tuple[str, str]]().union(*(counts(parent.text) for parent in parents))
+        if swapped := [pair for pair in sorted(counts(text) - before) if pair[1] in {word for _, word in before}]:
+            raise Unfaithful(f"it brings in the number {swapped[0][0]}: {text}")
         used.update(places)
+        standings = [parent.standing for parent in parents]
+        if standings == ["observed"] * len(parents) and claim_of(text).words.difference(
+            *(claim_of(parent.text).words for parent in parents)
+        ):
+            standings.append("supposed")  # no result had those words
         lines.append(
             DigestLine(
                 text=text,
-                standing=min((parent.standing for parent in parents), key=_WEAKEST_FIRST.index),
+                standing=min(standings, key=_WEAKEST_FIRST.index),
                 turns=sorted({turn for parent in parents for turn in parent.turns}),
                 sources=sorted({source for parent in parents for source in parent.sources}),
             )

@@ -12,7 +12,7 @@ from village.runner.resident import Resident
 from village.runner.schemas import Aside, Call, Digest, DigestLine, DigestWritten, StoredAside, StoredDigest
 from village.runner.state import Attention
 
-_LASTING = ("memory", "post", "fallen")
+_LASTING = ("memory", "post", "fallen", "restored")
 _ASIDES = "SELECT * FROM asides JOIN calls ON id = call"
 
 
@@ -85,9 +85,14 @@ class Recollection:
         query = "SELECT name FROM shown WHERE resident = ? AND kind = ? AND name IN (SELECT value FROM json_each(?))"
         return {row[0] for row in self._database.rows(query, [resident.key, kind, to_json(list(names))])}
 
-    def fallen(self, resident: Resident) -> list[str]:
-        query = "SELECT name FROM shown WHERE resident = ? AND kind = 'fallen'"
-        return [row[0] for row in self._database.rows(query, [resident.key])]
+    def fallen(self, resident: Resident, attention: Attention) -> list[str]:
+        """The claims that it was told have fallen. Each is kept after the id of the dispute, which may be withdrawn."""
+        query = "SELECT name FROM shown WHERE resident = ? AND kind = ?"
+        fallen, restored = (
+            [*(row[0] for row in self._database.rows(query, [resident.key, kind])), *attention.shown.get(kind, ())]
+            for kind in ("fallen", "restored")
+        )
+        return [claim for dispute, _, claim in (one.partition(" ") for one in fallen) if dispute not in restored]
 
     def _page(self, query: str, after: int, limit: int, key: str | None) -> list[Row]:
         condition = "id > :after AND (:key IS NULL OR resident = :key) ORDER BY id LIMIT :limit"

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from village.commons.client import CommonsClient
 from village.commons.schemas.board import Post
+from village.core.ids import EVERYONE
+from village.core.retrieval.terms import record_terms, without_stop_words
 from village.core.text import shorten
 from village.memory.schemas import Evidence, Heard, Result
 from village.runner.record import Record, cause_of
@@ -21,6 +23,7 @@ _MEMORIES = 40
 _JOBS = 3
 _MOST_CHARS = 2400
 _WRITTEN = re.compile(r"""(?:>|\btee(?: -a)? )\s*["']?(?!/dev/)(?:[\w.~/-]*/)?([\w.-]+)""")
+_SHOWS_A_FILE = re.compile(r"\b(?:cat|head|tail|grep|less|more|sed|awk|nl)\b")
 # These print what someone said, and nothing that was found out.
 _HEARSAY = re.compile(r"village-(?:board|memory|artifact)")
 
@@ -40,6 +43,12 @@ def results_in(turns: list[Turn]) -> list[Result]:
     return [result for result in results[::-1] if result.output]
 
 
+def _is_prose(line: str) -> bool:
+    """A sentence in a file is what someone wrote. A program's own complaint starts with its name."""
+    terms = record_terms(line)
+    return len(terms) - len(without_stop_words(terms)) > 1 and not _SHOWS_A_FILE.match(line)
+
+
 def _of_command(ref: str, command: str, printed: str, earlier: list[str]) -> Result:
     sentences = [line.strip() for line in printed.splitlines() if len(line.split()) > 2]
     writers = [
@@ -48,6 +57,8 @@ def _of_command(ref: str, command: str, printed: str, earlier: list[str]) -> Res
         if any(name in command for name in _WRITTEN.findall(one)) or any(line in one for line in sentences)
     ]
     typed = "\n".join([command, *writers[::-1]])
+    if _SHOWS_A_FILE.search(command):
+        printed = "\n".join(line for line in printed.splitlines() if not _is_prose(line))
     return Result(
         ref=ref, typed=typed[: _MOST_CHARS * 4], output="" if _HEARSAY.search(typed) else printed[:_MOST_CHARS]
     )
@@ -65,14 +76,18 @@ class Witness:
         posts, attention = await self.posts_known_to(resident, _POSTS), resident.state.attention
         return Evidence(
             results=[*await self._jobs(resident, attention, turns), *results_in(turns)[:_RESULTS]],
-            posts=[Heard(ref=f"post:{post.id}", author=post.author, text=post.message) for post in posts],
+            posts=[
+                Heard(ref=f"post:{post.id}", author=post.author, text=post.message, is_direct=post.to != EVERYONE)
+                for post in posts
+            ],
             memories=attention.shown.get("memory", [])[-_MEMORIES:],
         )
 
-    async def posts_known_to(self, resident: Resident, newest: int) -> list[Post]:
-        """Those of the newest that it wrote or was shown, oldest first."""
+    async def posts_known_to(self, resident: Resident, newest: int, *, unread: int = 0) -> list[Post]:
+        """Those of the newest that it wrote or was shown, and the last `unread` in any case. Oldest first."""
         posts = (await self.commons.acting_as(resident.token).board(limit=newest)).posts
         shown = self.recollection.shown_of(resident, "post", (str(post.id) for post in posts))
+        shown |= {str(post.id) for post in posts[::-1][:unread]}
         return [post for post in posts if post.author == resident.id or str(post.id) in shown]
 
     async def _jobs(self, resident: Resident, attention: Attention, turns: list[Turn]) -> list[Result]:

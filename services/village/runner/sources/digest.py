@@ -19,6 +19,6 @@ class DigestSource:
         lines = [line for line in self.recollection.digest(resident) if attention.show("line", digest(line.text)[:12])]
         if not lines:
             return []
-        fallen = [*self.recollection.fallen(resident), *attention.shown.get("fallen", ())]
+        fallen = self.recollection.fallen(resident, attention)
         marked = [(line, has_fallen(line, fallen)) for line in lines]
         return [self.rules.wording.say("digest", lines=marked, opening=view.opening)]

@@ -46,8 +46,7 @@ class RevisionSource:
             attention.cursors["revisions"] = revision.id
             if not await self._concerns(resident, revision):
                 continue
-            claim = shorten(one_line(revision.memory.content), _CLAIM_CHARS)
-            has_heard = revision.state != "disputed" and self._has_heard(view, claim)
+            has_heard = revision.state != "disputed" and self._has_heard(view, revision)
             if revision.agent != resident.id and not has_heard:
                 told.append(self._tell(view, revision))
         return told
@@ -57,13 +56,22 @@ class RevisionSource:
             return revision.memory.agent == resident.id
         if revision.has_own or self.recollection.shown_of(resident, "memory", revision.affected):
             return True
-        posts, claim = await self.witness.posts_known_to(resident, _POSTS), revision.memory.content
+        # The newest posts may be shown in this very turn.
+        unread = max(self.rules.settings.board_tail_lines, self.rules.policy.posts_per_turn)
+        posts, claim = await self.witness.posts_known_to(resident, _POSTS, unread=unread), revision.memory.content
         return await asyncio.to_thread(lambda: any(say_the_same(claim, post.message) for post in posts))
 
-    def _has_heard(self, view: View, claim: str) -> bool:
+    def _has_heard(self, view: View, revision: Revision) -> bool:
         """That this claim has fallen. From now on it has."""
-        is_new = view.attention.show("fallen", claim)
-        return not is_new or bool(self.recollection.shown_of(view.resident, "fallen", [claim]))
+        memory, reason, attention = revision.memory, revision.reason, view.attention
+        claim = shorten(one_line(memory.content), _CLAIM_CHARS)
+        has_heard = any(say_the_same(claim, one) for one in self.recollection.fallen(view.resident, attention))
+        if memory.answers:
+            attention.show("restored", memory.id)
+        # Words cannot tell a small correction from what it corrects, and that must not be struck from a digest.
+        if not (revision.state == "corrected" and reason and say_the_same(claim, reason.content)):
+            attention.show("fallen", f"{reason.id if reason and revision.state == 'refuted' else '-'} {claim}")
+        return has_heard
 
     def _tell(self, view: View, revision: Revision) -> str:
         reader, limit = view.resident, self.rules.policy.snippet_chars
