@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: setup run test test-real test-stack lint docs bench lock base-image
+.PHONY: setup run test test-real test-thorough test-stack lint docs bench lock base-image
 
 setup: $(VENV)/.installed
 
@@ -19,6 +19,9 @@ test: setup
 
 test-real: setup
 	$(BIN)/pytest -q -m real $(ARGS)
+
+test-thorough: setup
+	$(BIN)/pytest -q -n 3 -m thorough $(ARGS)
 
 test-stack: setup
 	$(BIN)/pytest -q -m stack $(ARGS)

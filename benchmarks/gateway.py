@@ -49,3 +49,14 @@ def gateway(root: Path, **keys: str) -> Iterator[Running]:
             yield Running(process.pid, http, root)
         finally:
             process.terminate()
+
+
+@contextmanager
+def chroma(folder: Path) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
+    port, quiet = free_port(), os.environ | {"ANONYMIZED_TELEMETRY": "False"}
+    command = [VILLAGE.with_name("chroma"), "run", "--path=vectors", "--host=127.0.0.1", f"--port={port}"]
+    with subprocess.Popen(command, cwd=folder, env=quiet, stdout=subprocess.DEVNULL) as process:
+        try:
+            yield process, f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()

@@ -7,6 +7,7 @@ the ids of its `evidence`). A conversation is one resident's private memory, and
 import asyncio
 import json
 import re
+import signal
 import statistics
 import tempfile
 import time
@@ -18,7 +19,7 @@ from typing import Any
 import numpy
 
 from benchmarks.driving import Figure
-from benchmarks.gateway import Running, gateway
+from benchmarks.gateway import Running, chroma, gateway
 from village.core.settings import ProjectionSettings
 from village.memory.projections.wiring import Wanted, load_embedder
 
@@ -48,8 +49,18 @@ def measure(data: Path) -> Iterator[Figure]:
         embed = load_embedder(wanted.embedder).embed
         finders = [_by_vectors(one, lambda texts: asyncio.run(embed(texts))) for one in conversations]
         yield f"Recall@{TOP}, plain vectors", _recall(conversations, finders)
-        with gateway(Path(folder), MEMORY_SEMANTIC="true", MEMORY_RERANK="true") as running:
+        with (
+            chroma(Path(folder)) as (server, url),
+            gateway(Path(folder), MEMORY_SEMANTIC="true", MEMORY_CHROMA_URL=url, MEMORY_RERANK="true") as running,
+        ):
             yield from _through(running, conversations)
+            server.send_signal(signal.SIGSTOP)
+            for which in ("first", "next"):
+                began, answer = time.perf_counter(), running.acting_as("talk0")("/v1/search", query="art", rerank=False)
+                yield (
+                    f"The {which} search while Chroma hangs",
+                    f"{time.perf_counter() - began:.2f} s, by {answer['backend']}",
+                )
 
 
 def _through(running: Running, conversations: list[Conversation]) -> Iterator[Figure]:

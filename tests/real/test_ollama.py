@@ -9,6 +9,8 @@ from itertools import pairwise
 import psutil
 import pytest
 
+from tests.memory.test_gateway import save
+from tests.memory.test_projections import search
 from tests.support import Site, free_port, wait_until
 from village.cli.first_run.ollama_servers import ollama_answers, serving_ollama
 from village.core.configuration import load_configuration
@@ -101,3 +103,10 @@ def test_the_servers_come_back_if_they_die_and_end_with_the_village(starter, num
     process.send_signal(number)
     process.wait(60)
     wait_until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in family))
+
+
+async def test_a_lane_makes_the_embeddings(site, resident):
+    site.settle(ada=[]).set(MEMORY_SEMANTIC=True, MEMORY_EMBEDDING_URL=resident.url, MEMORY_EMBEDDING_MODEL=MODEL)
+    async with site.set(VILLAGE_SCHEDULER="rounds").open() as village:
+        await save(village, "ada", "A heron stands by the mill.")
+        assert await search(village, "ada", "a wading bird") == ("sqlite+chroma", ["M1"])

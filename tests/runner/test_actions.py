@@ -112,7 +112,7 @@ async def test_each_everyday_action_is_named_first_in_turn(site):
         "board_message",
         "memory_remember",
         "memory_search",
-        "calc_operation",
+        "task_operation",
         "private_note",
     }
 

@@ -46,7 +46,7 @@ class Wanderer:
         return " ".join(self.chance.choices(WORDS, k=self.chance.randint(1, 80)))
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.thorough)])
 async def test_whatever_comes_on_offer_is_ok_or_refused(site, seed):
     wanderer = Wanderer(seed, awkward=0.2)
     site.settle(ada=[], bo=[], cy=[]).set(VILLAGE_SCHEDULER="rounds").lane.decide = wanderer

@@ -115,6 +115,7 @@ async def test_an_episode_ends_with_checked_lines_that_open_the_next(site):
         assert [line.text for line in version.removed] == ["Bo says the well is dry."]
         assert "haunted" not in "".join(event.model_dump_json() for event in await stage.events("digest.written"))
     assert [one["call"]["purpose"] for one in site.lines("memory", "calls")] == ["consolidation"] * 2
+    assert "  - Bo says the well is dry. (reported, 02-bo; turns" in site.cli("memory", "digests", "ada").stdout
 
 
 FACTS = [
@@ -147,9 +148,10 @@ FACTS = [
 async def test_a_long_digest_is_rewritten_or_else_trimmed(site, rewrite, cause, kept):
     script = Script(replies=[*map(note, FACTS), *[IDLE] * 15, CONSOLIDATE], asides=[keep(*FACTS), rewrite])
     turns = await site.settle(ada=script).policy(digest_chars=200).run(20)
-    appended, shortened = site.lines("memory", "digests", "--json")
-    assert (len(appended["lines"]), shortened["cause"], len(shortened["lines"])) == (3, cause, kept)
-    assert shortened["removed"] == appended["lines"][: 3 - kept]
+    async with site.open() as village:
+        appended, shortened = await village.clients.runner.digests()
+    assert (len(appended.lines), shortened.cause, len(shortened.lines)) == (3, cause, kept)
+    assert shortened.removed == appended.lines[: 3 - kept]
     assert {turn.outcome for turn in turns} == {"ok"}
 
 
@@ -178,3 +180,11 @@ async def test_a_resident_that_has_settled_in_is_led_nowhere(site):
     turns = await site.settle(ada=[(calc, note)[n % 2](f"{n} + 1") for n in range(22)]).run(22)
     assert turns[-1].observation.endswith("\nYour next action:")
     assert {turn.episode for turn in turns} == {1}
+
+
+async def test_a_command_may_run_again_once_its_result_is_out_of_sight(stage):
+    await stage.does("ada", bash("true"), note("Same."))
+    await stage.is_refused("ada", bash("true"))
+    await stage.opening("ada")
+    await stage.does("ada", bash("true"))
+    await stage.is_refused("ada", note("Same."))

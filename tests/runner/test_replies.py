@@ -111,13 +111,14 @@ async def assert_ok_or_refused(site, replies):
             await service.verify()
 
 
-@pytest.mark.parametrize("number", range(3))
+@pytest.mark.parametrize("number", [0, *(pytest.param(number, marks=pytest.mark.thorough) for number in (1, 2))])
 async def test_any_reply_that_the_schema_admits_is_ok_or_refused(site, number):
     schema = await first_schema(site)
     replies = await asyncio.to_thread(lambda: [one for branch in schema["anyOf"] for one in drawn(branch, number, 15)])
     await assert_ok_or_refused(site, replies)
 
 
+@pytest.mark.thorough
 async def test_so_are_the_awkward_ones_that_a_generator_seldom_finds(site):
     schema, replies = await first_schema(site), []
     for branch in schema["anyOf"]:

@@ -6,14 +6,17 @@ import secrets
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from tests.memory.test_projections import Embeddings
 from tests.stack.support import new_folder, podman
-from tests.support import free_port, wait_until
+from tests.support import free_port, served, wait_until
 from village.cli.stack.folders import pip_index
 from village.core.files import bundled
+from village.core.retrieval.models import RERANKER, Model
 
 LOCAL = {"MEMORY_CHROMA_IMAGE": "localhost/ai-village-chroma", "MEMORY_NEO4J_IMAGE": "localhost/ai-village-arcadedb"}
 SERVICES = [f"village-memory-{name}.service" for name in ("gateway", "chroma", "neo4j")]
@@ -46,6 +49,14 @@ def test_a_villages_projections_answer_only_its_gateway(fresh):
     assert fresh.cli("memory", "rebuild").stdout.endswith("Rebuilt.\n")
     probes = json.loads(fresh.cli("audit", "--json").stdout)["probes"]
     assert {one["what"] for one in probes if not one["reached"]} >= {"the chroma server", "the neo4j server"}
+
+    lane = fresh.stack.enter_context(served(Embeddings().app()))
+    Model("cross-encoder/ms-marco-MiniLM-L6-v2", RERANKER, "", fresh.folder, fresh.folder / "kept").paths()
+    keys = {"MEMORY_EMBEDDING_URL": lane, "MEMORY_EMBEDDING_MODEL": "tiny", "MEMORY_RERANK": True}
+    with fresh.changed(**keys, MEMORY_RERANK_MODEL="./kept/cross-encoder/ms-marco-MiniLM-L6-v2"):
+        ask = partial(curl, fresh.keys["MEMORY_PORT"], fresh.cli("token", "ada").stdout.strip(), "/v1/search")
+        wait_until(lambda: (found := ask(query="bird"))["backend"] == "sqlite+chroma+reranker" and found["items"])
+        fresh.cli("audit")
 
 
 @pytest.fixture

@@ -88,7 +88,9 @@ class Judge:
         for name in kind.whole_fields:
             if len(fields[name] if isinstance(fields[name], str) else "") == (limit := prompt.menu.bound(kind, name)):
                 raise Refused(say("cut_short", field=name, limit=limit))
-        if repeats.is_held_back(action, resident.state, self.rules.policy.repeat_hold_turns):
+        policy = self.rules.policy
+        in_sight_from = prompt.attention.began if policy.history == "append" else 0
+        if repeats.is_held_back(action, resident.state, policy.repeat_hold_turns, in_sight_from):
             raise repeats.Repeat(say("repeat"))
         return action
 

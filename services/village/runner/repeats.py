@@ -20,10 +20,15 @@ def _within(state: State, hold_turns: int) -> list[Done]:
     return [done for done in state.recent if state.turns - done.turn < hold_turns]
 
 
-def is_held_back(action: Action, state: State, hold_turns: int) -> bool:
-    """Running a test again after an edit is no repeat. Going to and fro between two commands is."""
+def is_held_back(action: Action, state: State, hold_turns: int, in_sight_from: int) -> bool:
+    """Running a test again after an edit is no repeat. Going to and fro between two commands is.
+
+    Nor is looking something up again, once the result of a turn before `in_sight_from` has left the prompt.
+    """
     wanted = _digest(action)
     for done in reversed(_within(state, hold_turns)):
+        if action.refreshed_by and done.turn < in_sight_from:
+            return False
         if done.digest == wanted:
             return True
         if done.was_new and done.action in action.refreshed_by:
