@@ -129,3 +129,14 @@ async def test_verify_names_a_changed_artifact(site, sql, named):
     async with site.open() as village:
         with pytest.raises(Damaged, match=named):
             await village.commons.verify()
+
+
+async def test_an_adopted_copy_is_offered_for_registering_once_a_command_has_named_it(stage):
+    await stage.does(
+        "ada", bash("echo 'echo 7' > seven.sh"), artifact("register", path="seven.sh", check="sh seven.sh | grep 7")
+    )
+    assert "To adopt it is to get a copy" in await stage.does("bo", artifact("verify", artifact="A1"))
+    await stage.does("bo", artifact("adopt", artifact="A1"), bash("true"))
+    assert "artifact_operation.register" not in await stage.offers("bo")
+    await stage.does("bo", bash("echo 'echo 8' >> seven.sh"))
+    assert (await stage.offers("bo"))["artifact_operation.register"]["path"] == ["seven.sh"]

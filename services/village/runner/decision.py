@@ -79,7 +79,7 @@ class Judge:
 
     def _admit(self, resident: Resident, prompt: Prompt, fields: dict[str, Any]) -> Action:
         say, kind = self.rules.wording.say, self.actions.kind_of(fields)
-        if kind not in prompt.menu.offers:
+        if kind not in prompt.menu.allowed:
             raise Refused(self.world.objection(resident, kind) or say("not_offered", action=kind.label()))
         try:
             action = self.actions.parse(fields)

@@ -27,7 +27,8 @@ class Menu:
     def __init__(self, offers: list[Offer], reply_tokens: int, *, binds: bool = True) -> None:
         self.binds = binds
         """Whether the lane is given the schema."""
-        self._branches = offers
+        self.allowed = {offer.action for offer in offers}
+        self._branches = offers = [offer for offer in offers if offer.is_listed]
         self.offers: dict[type[Action], Offer] = {}
         for offer in offers:
             self.offers.setdefault(offer.action, offer)

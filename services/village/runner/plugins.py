@@ -80,6 +80,8 @@ class Offer:
     """In place of the action's own line in the catalogue."""
     example: Mapping[str, Any] = field(default_factory=dict)
     """Values for the catalogue that suit the first choices."""
+    is_listed: bool = True
+    """False if it is allowed, but of no use now."""
 
 
 def offer(action: type[Action], **choices: list[str]) -> list[Offer]:

@@ -53,14 +53,15 @@ class ArtifactFamily:
         return offers + offer(Retire, artifact=[one.id for one in live if one.author == me])
 
     def _ways_to_register(self, view: View, adopted: list[str]) -> list[Offer]:
-        paths = view.attention.shown.get("file", [])[::-1]
+        untouched = tuple(f"{path}/" for path in view.attention.shown.get("untouched", ()))
+        paths = [path for path in view.attention.shown.get("file", [])[::-1] if not f"{path}/".startswith(untouched)]
         weights = [path for path in paths if path.lower().endswith(WEIGHTS)]
         holding = [path for path in paths if any(f"{one}/".startswith(f"{path}/") for one in weights)]
         models = [path for path in paths if path in holding or "model" in path.lower()]
         parents, hidden = ({"parent": adopted}, ()) if adopted else ({}, ("parent",))
         ways = ((Register, [path for path in paths if path not in holding]), (RegisterModel, models))
         say = self.rules.wording.say
-        return [
+        return [Offer(Register, is_listed=False)] * bool(untouched) + [
             Offer(
                 action,
                 {"path": paths, **parents},
@@ -130,6 +131,7 @@ class ArtifactFamily:
         commons, sandbox = self.commons.acting_as(deed.resident.token), self.sandbox.acting_as(deed.resident.token)
         path = await sandbox.unpack(NewCopy(bundle=await commons.files(artifact), label=artifact.id))
         artifact = await commons.record_adoption(artifact, path, deed.origin)
+        deed.attention.show("untouched", path)
         return artifact, self.rules.wording.say("adopted", artifact=artifact, path=path)
 
     async def _find(self, query: str, deed: Deed) -> str:

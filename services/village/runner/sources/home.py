@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from village.core.ids import home_of
 from village.runner.plugins import Rules, View
@@ -16,6 +17,9 @@ class HomeSource:
         if view.resources is None or not self.rules.policy.artifact_archive:
             return []
         files, shown, home = view.resources.files, view.attention.shown, home_of(view.resident.key)
+        # An adopted copy is nothing to register until a command has had to do with it.
+        command = str(view.resident.state.last_action.get("command", ""))
+        shown["untouched"] = [path for path in shown.get("untouched", ()) if PurePosixPath(path).name not in command]
         if view.opening and not files and not view.resources.shell_problem:
             return [self.rules.wording.say("home_empty", path=home)]
         known = [path for path in shown.get("file", ()) if path in files]
