@@ -24,7 +24,7 @@ async def test_only_what_is_possible_is_offered_and_a_new_artifact_comes_on_the_
     await stage.does("ada", WRITE)
     assert await artifact_offers(stage, "ada") == {"register": {"path": ["wc.sh"]}}
     await stage.does("ada", REGISTER)
-    assert (await artifact_offers(stage, "ada")).keys() == {"register", "list", "search", "retire"}
+    assert (await artifact_offers(stage, "ada")).keys() == {"list", "search", "retire"}
     offers = await artifact_offers(stage, "bo")
     assert offers["verify"] == offers["adopt"] == {"artifact": ["A1"]}
     assert "Artifact A1, a file by 01-ada, is unverified.\n> wc.sh | Check: test" in stage.site.shown_to("bo")
@@ -131,12 +131,16 @@ async def test_verify_names_a_changed_artifact(site, sql, named):
             await village.commons.verify()
 
 
-async def test_an_adopted_copy_is_offered_for_registering_once_a_command_has_named_it(stage):
+async def test_what_is_in_the_archive_is_offered_for_registering_again_once_it_has_changed(stage):
     await stage.does(
         "ada", bash("echo 'echo 7' > seven.sh"), artifact("register", path="seven.sh", check="sh seven.sh | grep 7")
     )
     assert "To adopt it is to get a copy" in await stage.does("bo", artifact("verify", artifact="A1"))
-    await stage.does("bo", artifact("adopt", artifact="A1"), bash("true"))
-    assert "artifact_operation.register" not in await stage.offers("bo")
+    await stage.does("bo", artifact("adopt", artifact="A1"), bash("sh seven.sh"))
+    await stage.opening("ada")
+    assert "artifact_operation.register" not in await stage.offers("ada") | await stage.offers("bo")
     await stage.does("bo", bash("echo 'echo 8' >> seven.sh"))
+    assert (await stage.offers("bo"))["artifact_operation.register"]["path"] == ["seven.sh"]
+    await stage.does("bo", artifact("register", path="seven.sh", check="true"))
+    await stage.does("ada", artifact("verify", artifact="A2"))
     assert (await stage.offers("bo"))["artifact_operation.register"]["path"] == ["seven.sh"]

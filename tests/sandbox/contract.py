@@ -245,7 +245,7 @@ class Contract:
         make = "mkdir -p kit/a/.git; touch empty kit/a/.git/x; echo 'echo é' > 'kit/a/run me'; chmod +x kit/a/run*"
         async with habitat() as h:
             await run(h.ada, make)
-            assert (await h.ada.resources()).files == ["kit", "kit/a", "kit/a/run me"]
+            assert list((await h.ada.resources()).files) == ["kit", "kit/a", "kit/a/run me"]
             bundle = await h.ada.pack("kit/a")
             for typed in ("~/kit/a/", "./kit/../kit/a", f"/home/{h.ada_key}/kit/a"):
                 assert await h.ada.pack(typed) == bundle

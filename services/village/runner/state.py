@@ -19,6 +19,8 @@ class Attention(BaseModel):
     """How each task, artifact or team looked when it was shown, the latest last. Empty if not in this episode."""
     factors: str = ""
     """Those that the episode opened under."""
+    archived: dict[str, int | None] = {}
+    """Paths that are as it registered or adopted them, each with its last change once that is known."""
     began: int = 0
     """The resident's count of turns at the opening."""
     copies: list[int] = []
@@ -26,7 +28,7 @@ class Attention(BaseModel):
 
     def afresh(self, cursors: dict[str, int], factors: str, turns: int) -> "Attention":
         items = dict.fromkeys(list(self.items)[-_CARRIED_OVER:], "")
-        return Attention(cursors=dict(cursors), items=items, factors=factors, began=turns)
+        return Attention(cursors=dict(cursors), items=items, factors=factors, archived=dict(self.archived), began=turns)
 
     def see(self, item: str, face: str) -> None:
         others = [pair for pair in self.items.items() if pair[0] != item]

@@ -19,19 +19,19 @@ class Carrier:
     def __init__(self, habitat: Habitat, jobs: Jobs) -> None:
         self._habitat = habitat
         self._jobs = jobs
-        self._listings: dict[str, list[str]] = {}
+        self._listings: dict[str, dict[str, int]] = {}
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def touch(self, owner: str) -> None:
         self._listings.pop(owner, None)
 
-    async def listing(self, resident: Caller) -> list[str]:
+    async def listing(self, resident: Caller) -> dict[str, int]:
         """Kept until a command of the resident's starts or ends."""
         if resident.key not in self._listings and self._habitat.folders.home(resident.key).exists():
-            kept = self._listings[resident.key] = []
-            kept += await self._at_home(resident, lambda home, command: homes.listing(home))
+            kept = self._listings[resident.key] = {}
+            kept |= await self._at_home(resident, lambda home, command: homes.listing(home))
             return kept
-        return self._listings.get(resident.key, [])
+        return self._listings.get(resident.key, {})
 
     async def pack(self, resident: Caller, path: str) -> Bundle:
         return await self._at_home(resident, lambda home, command: homes.pack(home, home_of(command.key), path))

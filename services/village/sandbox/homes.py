@@ -29,9 +29,9 @@ _TRIES = 9
 _BAD_NAME = f"has a control character, or more than {MAX_PATH_CHARS} characters. Rename it."
 
 
-def listing(home: int) -> list[str]:
-    """Files that hold something, and the folders that hold them, shallowest first."""
-    found: dict[str, None] = {}
+def listing(home: int) -> dict[str, int]:
+    """Files that hold something, and the folders that hold them, shallowest first. Each has its last change, in ns."""
+    found: dict[str, int] = {}
     folders, looked_into = deque([""]), 0
     while folders and len(found) < _MOST_LISTED and (looked_into := looked_into + 1) < _MOST_LISTED:
         path = folders.popleft()
@@ -42,8 +42,9 @@ def listing(home: int) -> list[str]:
                     if stat.S_ISDIR(status.st_mode) and inside.count("/") < 2:
                         folders.append(inside)
                     elif stat.S_ISREG(status.st_mode) and 0 < status.st_size <= MAX_BUNDLE_BYTES:
-                        found |= dict.fromkeys(filter(None, [path.partition("/")[0], path, inside]))
-    return list(found)[:_MOST_LISTED]
+                        for one in filter(None, [path.partition("/")[0], path, inside]):
+                            found[one] = max(found.get(one, 0), status.st_ctime_ns)
+    return dict(list(found.items())[:_MOST_LISTED])
 
 
 def pack(home: int, home_path: str, typed: str) -> Bundle:

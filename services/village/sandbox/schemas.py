@@ -116,8 +116,8 @@ class Resources(BaseModel):
     gpu_lease_seconds: float
     disks: list[str]
     has_network: bool
-    files: list[str]
-    """Some of what the caller's home holds."""
+    files: dict[str, int]
+    """Some of what the caller's home holds, each with the time of its last change."""
 
 
 class JobStarted(EventData):

@@ -155,7 +155,7 @@ class Sandbox:
             gpu_lease_seconds=self._watchdog.settings.gpu_lease_seconds,
             disks=list(self._habitat.folders.disks),
             has_network=self._habitat.has_network,
-            files=[] if self.shell_problem else await self._carrier.listing(resident),
+            files={} if self.shell_problem else await self._carrier.listing(resident),
         )
 
     def _check_open(self) -> None:

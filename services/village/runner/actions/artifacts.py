@@ -53,7 +53,10 @@ class ArtifactFamily:
         return offers + offer(Retire, artifact=[one.id for one in live if one.author == me])
 
     def _ways_to_register(self, view: View, adopted: list[str]) -> list[Offer]:
-        untouched = tuple(f"{path}/" for path in view.attention.shown.get("untouched", ()))
+        """What is in the archive already is not listed, unless it needs a better check."""
+        latest = {one.path: one for one in view.known_agenda.artifacts if one.author == view.resident.id}
+        faulty = {path for path, one in latest.items() if one.state in ("vacuous", "refuted")}
+        untouched = tuple(f"{path}/" for path in view.attention.archived if path not in faulty)
         paths = [path for path in view.attention.shown.get("file", [])[::-1] if not f"{path}/".startswith(untouched)]
         weights = [path for path in paths if path.lower().endswith(WEIGHTS)]
         holding = [path for path in paths if any(f"{one}/".startswith(f"{path}/") for one in weights)]
@@ -105,6 +108,7 @@ class ArtifactFamily:
             card=ModelCard(**dict(action)) if isinstance(action, RegisterModel) else None,
         )
         answer = await self.commons.acting_as(token).register(new, deed.origin)
+        deed.attention.archived[new.bundle.path] = None
         return answer.artifact, say("artifact_existed" if answer.existed else "registered", artifact=answer.artifact)
 
     async def _verify(self, artifact: Artifact, deed: Deed) -> tuple[Artifact, str]:
@@ -131,7 +135,7 @@ class ArtifactFamily:
         commons, sandbox = self.commons.acting_as(deed.resident.token), self.sandbox.acting_as(deed.resident.token)
         path = await sandbox.unpack(NewCopy(bundle=await commons.files(artifact), label=artifact.id))
         artifact = await commons.record_adoption(artifact, path, deed.origin)
-        deed.attention.show("untouched", path)
+        deed.attention.archived[path] = None
         return artifact, self.rules.wording.say("adopted", artifact=artifact, path=path)
 
     async def _find(self, query: str, deed: Deed) -> str:

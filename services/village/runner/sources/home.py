@@ -1,5 +1,4 @@
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from village.core.ids import home_of
 from village.runner.plugins import Rules, View
@@ -17,13 +16,14 @@ class HomeSource:
         if view.resources is None or not self.rules.policy.artifact_archive:
             return []
         files, shown, home = view.resources.files, view.attention.shown, home_of(view.resident.key)
-        # An adopted copy is nothing to register until a command has had to do with it.
-        command = str(view.resident.state.last_action.get("command", ""))
-        shown["untouched"] = [path for path in shown.get("untouched", ()) if PurePosixPath(path).name not in command]
+        archived = view.attention.archived.items()
+        view.attention.archived = {
+            path: files[path] for path, at in archived if path in files and at in (None, files[path])
+        }
         if view.opening and not files and not view.resources.shell_problem:
             return [self.rules.wording.say("home_empty", path=home)]
         known = [path for path in shown.get("file", ()) if path in files]
         listed_before = shown.get("listed", ())
         new = [path for path in files if path not in listed_before][:_NAMED_PER_TURN]
-        shown |= {"file": [*known, *new][-_MOST_KEPT:], "listed": files}
+        shown |= {"file": [*known, *new][-_MOST_KEPT:], "listed": list(files)}
         return [self.rules.wording.say("home", path=home, files=new, opening=view.opening)] if new else []
