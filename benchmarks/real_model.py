@@ -35,7 +35,7 @@ def _deeds(turns: list[dict[str, Any]]) -> Iterator[Figure]:
     outcomes = Counter(turn["outcome"] for turn in turns)
     yield "Valid decisions", _share(outcomes["ok"] + outcomes["refused"], len(turns))
     yield "Outcomes", _counts(outcomes)
-    yield "Refusals", _share(outcomes["refused"], len(turns))
+    yield "Refusals, of the valid", _share(outcomes["refused"], outcomes["ok"] + outcomes["refused"])
     yield "Of those, repeats", str(sum(turn["outcome"] == "refused" and "a repeat" in turn["result"] for turn in turns))
     done = [turn for turn in turns if turn["outcome"] == "ok"]
     distinct = {(turn["resident"], json.dumps(turn["action"])) for turn in done}

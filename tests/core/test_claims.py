@@ -12,6 +12,7 @@ LIST = "The contact list has 93 people."
     ("claim", "typed", "output", "expected"),
     [
         ("nproc printed 2.", "nproc", "2", True),
+        ("The log has 100k lines, and is a long one.", "wc -l log # lines", "100000 log", True),
         ("nproc printed two.", "nproc", "2", True),
         ("contacts.csv has 1,204 lines", "wc -l contacts.csv", "1204 contacts.csv", True),
         ("48213 * 977 is 47104101", "calc 48213 * 977", "The answer: 47104101", True),

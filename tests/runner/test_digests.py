@@ -70,6 +70,17 @@ def test_a_subtler_change_is_rejected_too(old, new):
         rewritten(lines, [new], 50)
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("According to 01-king, downloads need a proposal.", "01-king says downloads need a proposal."),
+        ("Maybe the Board is quieter at night.", "It's possible the Board is quieter at night."),
+    ],
+)
+def test_a_source_or_a_hedge_may_be_put_another_way(old, new):
+    assert rewritten([DigestLine(text=old, standing="supposed", turns=[1])], [new], 50)[0][0].text == new
+
+
 def test_a_line_in_other_words_is_no_longer_observed():
     assert rewritten(OLD[3:4], ["The script sort.sh cannot digest long lines."], 50)[0][0].standing == "supposed"
 

@@ -8,7 +8,8 @@ from village.core.retrieval.terms import record_terms, without_stop_words
 
 _HEDGE = re.compile(
     r"""\b(?: (?:think|thought|guess|believe|suppose|suspect|assume|estimate|reckon|seem|appear|rumou?r)(?:s|d|ed)?
-        | maybe | perhaps | probably | possibly | presumably | apparently | reportedly | supposedly | allegedly | heard
+        | maybe | perhaps | probabl[ey] | possibly | (?:is|['’]s)\spossible
+        | presumably | apparently | reportedly | supposedly | allegedly | heard
         | might | (?-i:may) | could(?!\snot) | should\s(?:be|have) | (?:un)?likely
         | un(?:sure|certain|verified|confirmed|checked|tested)
         | (?:not|\w+n['’]t)\s(?:yet\s|been\s)*(?:sure|certain|verified|confirmed|checked|tested)
@@ -28,7 +29,7 @@ _NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven 
 seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety dozen hundred thousand million"""
 _SPELLED = dict(zip(_NUMBER_WORDS.split(), [*range(20), *range(20, 100, 10), 12, 100, 1000, 10**6], strict=True))
 _NUMBER_WORD = re.compile(
-    rf"\b(?:(?:no|the|this|that|any|which|new|old) one\b|one (?:of|another)\b|({'|'.join(_SPELLED)})s?"
+    rf"\b(?:(?:no|the|this|that|any|which|new|old) one\b|one(?! \w)\b|one (?:of|another)\b|({'|'.join(_SPELLED)})s?"
     rf"(?:(?<=ty)[- ]({'|'.join(list(_SPELLED)[1:10])}))?\b)"
 )
 _SPEECH = "said|says|claims|claimed|reports|reported|mentioned|thinks|believes|told|wrote|printed"
@@ -73,7 +74,7 @@ def _in_digits(text: str) -> str:
 
 
 def _plain(number: str) -> str:
-    return re.sub(r"^0+(?=\d)|\.0+$|,", "", number)
+    return re.sub(r"^0+(?=\d)|\.0+$|,", "", number if "." in number else number.replace("k", "000"))
 
 
 @functools.lru_cache(maxsize=512)
@@ -134,8 +135,9 @@ def say_the_same(one: str, other: str) -> bool:
 
 def speakers(text: str) -> set[str]:
     """Whom or what a text names as its source."""
-    text = _RESIDENT.sub(r"according to \1 ", text.lower())
-    return set(without_stop_words(term for found in _SPEAKER.findall(text) for term in record_terms("".join(found))))
+    text = text.lower()
+    names = [*_RESIDENT.findall(text), *map("".join, _SPEAKER.findall(_RESIDENT.sub(r"\1", text)))]
+    return set(without_stop_words(record_terms(" ".join(names))))
 
 
 def counts(text: str) -> set[tuple[str, str]]:
