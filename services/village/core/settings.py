@@ -88,7 +88,10 @@ Trait = Annotated[str, Field(max_length=500)]
 
 
 class SettingsGroup(BaseModel):
-    model_config = ConfigDict(alias_generator=key_for, populate_by_name=True, allow_inf_nan=False, frozen=True)
+    # Most containers use one group or none, and a validator takes memory.
+    model_config = ConfigDict(
+        alias_generator=key_for, populate_by_name=True, allow_inf_nan=False, frozen=True, defer_build=True
+    )
 
 
 class RunnerSettings(SettingsGroup):
@@ -112,6 +115,8 @@ class RunnerSettings(SettingsGroup):
 class SandboxSettings(SettingsGroup):
     """The sandbox"""
 
+    model_config = ConfigDict(defer_build=False)  # a route's body
+
     command_timeout_seconds: Seconds = Field(3600, description="The longest a command may run; 0 means unbounded.")
     max_output_bytes: Annotated[int, Field(ge=64, le=2**22)] = Field(
         16384, description="How much of a command's output is kept, half from each end."
@@ -126,6 +131,8 @@ class SandboxSettings(SettingsGroup):
 
 class MemorySettings(SettingsGroup):
     """The memory gateway"""
+
+    model_config = ConfigDict(defer_build=False)  # a route's body
 
     memory_max_content_chars: Annotated[int, Field(ge=1, le=50_000)] = Field(12000, description="The longest memory.")
     memory_writes_per_hour: Count = Field(120, description="Per writer, then 429; 0 means unbounded.")
