@@ -23,9 +23,9 @@ _DECISIONS_PER_ASIDE = 9
 _REPLY_CHARS = 20_000
 
 
-def may_ask(resident: Resident, calls: int = 1) -> bool:
+def may_ask(resident: Resident) -> bool:
     """Memory work takes at most a tenth of a resident's calls."""
-    return (resident.memory_calls + calls) * _DECISIONS_PER_ASIDE <= resident.state.turns
+    return (resident.memory_calls + 1) * _DECISIONS_PER_ASIDE <= resident.state.turns
 
 
 def text_schema(longest: int) -> dict[str, Any]:
