@@ -171,3 +171,21 @@ async def test_in_a_large_village_the_schema_holds_only_peers_that_were_shown(si
     peers = offered(site.requests("r1")[0])["board_message"]["to"]["enum"][1:]
     assert (len(peers), peers[-1]) == (17, "29-r29")
     assert all(peer in site.shown_to("r1") for peer in peers)
+
+
+async def test_an_action_rests_after_a_near_copy_and_then_comes_back(stage):
+    await stage.does("ada", post("The script now.sh prints the date."), post("Does anyone have a word counter?"))
+    assert "board_message" in await stage.offers("ada")
+    await stage.does("ada", post("My script now.sh prints the current date."))
+    offers = [await stage.offers("ada") for _ in range(6)]
+    assert ["board_message" in one for one in offers] == [False] * 5 + [True]
+    assert all({"execute_bash", "private_note"} <= one.keys() for one in offers)
+
+
+async def test_a_resting_action_is_still_carried_out_and_the_shell_never_rests(stage):
+    await stage.does("ada", note("Same."), bash("echo one two three"))
+    await stage.is_refused("ada", note("Same."))
+    await stage.is_refused("ada", bash("echo one two three"))
+    offers = await stage.offers("ada")
+    assert ("private_note" in offers, "execute_bash" in offers) == (False, True)
+    await stage.does("ada", note("Another."))

@@ -65,16 +65,16 @@ class Judge:
 
     def chose(self, resident: Resident, prompt: Prompt, call: Call, fields: dict[str, Any]) -> Decided:
         """Small models copy their own replies, so one that is refused here is left out of the episode."""
-        action, ending, is_repeat = None, None, False
+        action, ending, held = None, None, None
         try:
             action = self._admit(resident, prompt, fields)
         except Refused as refusal:
             ending = Ending("refused", self.rules.wording.say("refused", reason=refusal))
-            is_repeat = isinstance(refusal, repeats.Repeat)
+            held = refusal.action if isinstance(refusal, repeats.Repeat) else None
         admitted = action.model_dump(exclude_unset=True) if action else {}
         state, reply = _answered(resident, prompt, call, admitted), as_reply(admitted) if admitted else None
-        if action or is_repeat:
-            repeats.note_choice(action, state, self.rules.policy.repeat_hold_turns)
+        if chosen := action or held:
+            repeats.note_choice(chosen, state, self.rules.policy, is_held=not action)
         return _decided(resident, prompt, call, state, ending, action=fields, reply=reply)
 
     def _admit(self, resident: Resident, prompt: Prompt, fields: dict[str, Any]) -> Action:
@@ -91,7 +91,7 @@ class Judge:
         policy = self.rules.policy
         in_sight_from = prompt.attention.began if policy.history == "append" else 0
         if repeats.is_held_back(action, resident.state, policy.repeat_hold_turns, in_sight_from):
-            raise repeats.Repeat(say("repeat"))
+            raise repeats.Repeat(say("repeat"), action)
         return action
 
 

@@ -1,6 +1,6 @@
 """Builds a turn's prompt. Within an episode it only adds to the end, so the lane's cache holds all the rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from village.core.text import defuse, defused_json, estimate_tokens, shorten
@@ -113,7 +113,12 @@ class Observer:
     async def _menu(self, view: View) -> Menu:
         offers = [offer for family in self._world.families for offer in await family.offers(view)]
         allowed = [offer for offer in offers if not self._world.objection(view.resident, offer.action)]
-        return Menu(allowed, view.resident.settings.num_predict, binds=self._rules.policy.replies == "schema")
+        binds, state = self._rules.policy.replies == "schema", view.resident.state
+        if binds:
+            allowed = [
+                replace(one, is_listed=False) if repeats.is_resting(one.action, state) else one for one in allowed
+            ]
+        return Menu(allowed, view.resident.settings.num_predict, binds=binds)
 
     def _variant(self, resident: Resident) -> int:
         """A rebuilt prompt keeps its examples, so that the lane's cache can at least hold its start."""

@@ -61,6 +61,9 @@ class Limits(_Strict):
     foreground_seconds: float = Field(ge=0, le=3600, description="After this, a command becomes a background job.")
     rounds_command_seconds: float = Field(gt=0, le=3600, description="Under `rounds`, a command is ended after this.")
     repeat_hold_turns: int = Field(ge=0, le=100, description="For how many turns an exact repeat is held back.")
+    rest_turns: int = Field(
+        ge=0, le=100, description="After a copy or near copy, that action is not offered this long."
+    )
     rut_turns: int = Field(
         ge=0, description="An episode this long ends at two copied replies within as many; 0: never."
     )

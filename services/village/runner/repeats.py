@@ -3,17 +3,35 @@
 from village.core.actions import Action
 from village.core.errors import Refused
 from village.core.events import digest
+from village.core.retrieval.terms import record_terms, without_stop_words
+from village.runner.policy import Policy
 from village.runner.state import Done, State
+
+_MOST_TERMS = 40
+_OVERLAP_OF_A_NEAR_COPY = 0.6
 
 
 class Repeat(Refused):
-    """An action that is held back."""
+    def __init__(self, message: str, action: Action) -> None:
+        super().__init__(message)
+        self.action = action
 
 
 def _digest(action: Action) -> str:
     """Some lanes add a space each time that a model copies its own words. In a command, spaces may be the fix."""
     values = [value if name in action.whole_fields else str(value).split() for name, value in action]
     return digest(repr(values))[:16]
+
+
+def _terms(action: Action) -> list[str]:
+    texts = [str(value) for name, value in action if name not in action.tags() and name not in ("to", "scope")]
+    return list(dict.fromkeys(without_stop_words(record_terms(" ".join(texts)))))[:_MOST_TERMS]
+
+
+def _is_near_copy(action: Action, recent: list[Done]) -> bool:
+    terms = set(_terms(action))
+    earlier = [set(done.terms) for done in recent if done.action == action.action and done.terms]
+    return len(terms) > 2 and any(len(terms & one) >= _OVERLAP_OF_A_NEAR_COPY * len(terms | one) for one in earlier)
 
 
 def _within(state: State, hold_turns: int) -> list[Done]:
@@ -36,15 +54,22 @@ def is_held_back(action: Action, state: State, hold_turns: int, in_sight_from: i
     return False
 
 
-def note_choice(action: Action | None, state: State, hold_turns: int) -> None:
-    """`action` is None for one that was held back. A command that is run again may be work, and so is no copy."""
-    attention = state.attention
-    if action is None:
-        state.stuck_until = state.turns + hold_turns
+def note_choice(action: Action, state: State, policy: Policy, *, is_held: bool) -> None:
+    """A command that is run again, or changed a little, may be work. So it is no copy, and the shell never rests."""
+    attention, is_prose = state.attention, not (action.may_repeat or action.whole_fields)
+    if is_held:
+        state.stuck_until = state.turns + policy.repeat_hold_turns
     elif action.action not in state.tried:
         state.tried = [*state.tried, action.action]
-    if action is None or not (action.may_repeat or action.whole_fields or attention.show("reply", _digest(action))):
+    if is_copy := is_held or (is_prose and not attention.show("reply", _digest(action))):
         attention.copies = [*attention.copies[-1:], state.turns]
+    if is_prose and (is_copy or _is_near_copy(action, _within(state, policy.repeat_hold_turns))):
+        state.rests = state.rests | {action.label(): state.turns + policy.rest_turns}
+
+
+def is_resting(kind: type[Action], state: State) -> bool:
+    """After one copy of its own words a small model mostly writes another, unless that action is out of reach."""
+    return state.turns < state.rests.get(kind.label(), 0)
 
 
 def is_in_a_rut(state: State, rut_turns: int) -> bool:
@@ -58,4 +83,4 @@ def with_done(action: Action, state: State, hold_turns: int) -> list[Done]:
     if action.may_repeat:
         return recent
     was_new = all(done.digest != mark for done in recent)
-    return [*recent, Done(turn=state.turns, action=action.action, digest=mark, was_new=was_new)]
+    return [*recent, Done(turn=state.turns, action=action.action, digest=mark, was_new=was_new, terms=_terms(action))]

@@ -57,6 +57,7 @@ class Done(BaseModel):
     action: str
     digest: str
     was_new: bool
+    terms: list[str] = []
 
 
 class Progress(BaseModel):
@@ -86,6 +87,8 @@ class State(BaseModel):
     recent: list[Done] = []
     tried: list[str] = []
     """The actions that it has ever chosen."""
+    rests: dict[str, int] = {}
+    """Actions that are left out of the schema, each up to a turn."""
     stuck_until: int = 0
     """Up to this turn, the cue names actions that have not been taken lately."""
     consolidated: int = 0
