@@ -137,9 +137,15 @@ services:
     image: localhost/ai-village-telemetry
     build: {<<: *build, target: telemetry}
     healthcheck: {<<: *health, test: [CMD, village-healthy, telemetry]}
-    network_mode: none
+    networks: [lanes]
+    environment: *proxies
     volumes:
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/telemetry", target: /village/telemetry}
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/telemetry", target: /village/run/telemetry}
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/secrets/telemetry", target: /village/secrets/telemetry, read_only: true}
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/gauges", target: /village/run/gauges, read_only: true}
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/egress", target: /village/run/egress, read_only: true}
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/relay", target: /village/run/relay, read_only: true}
       - *callers
       - *call-runner
       - *call-commons
@@ -147,6 +153,7 @@ services:
       - *call-authority
       - *call-tools
       - *call-sandbox
+      - *ca
 
   observatory:
     <<: *service
@@ -159,7 +166,9 @@ services:
     volumes:
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/observatory", target: /village/run/observatory}
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/secrets/observatory", target: /village/secrets/observatory, read_only: true}
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/telemetry", target: /village/run/telemetry, read_only: true}
       - *callers
+      - *call-commons
       - *call-runner
 
   habitat:
@@ -197,6 +206,7 @@ services:
     environment: {<<: *proxies, VILLAGE_EGRESS_ALLOW: "${VILLAGE_EGRESS_ALLOW:-}"}
     volumes:
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/egress", target: /village/egress, read_only: true}
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/egress", target: /village/run/egress}
       - *ca
 
 networks:

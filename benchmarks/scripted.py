@@ -69,6 +69,7 @@ def _write_env(folder: Path, name: str, residents: list[tuple[str, int]]) -> Pat
         f"VILLAGE_ROOT={name}",
         "VILLAGE_CYCLE_SECONDS=0",
         f"MEMORY_PORT={free_port()}",
+        f"VILLAGE_WEBUI_PORT={free_port()}",
         "OLLAMA_AGENT_1_ROLE=king",
     ]
     for number, (model, port) in enumerate(residents, 1):

@@ -37,6 +37,7 @@ services:
     environment: {VILLAGE_PROXY: "http://egress:3128"}
     volumes:
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/nursery", target: /village/run/nursery}
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/gauges", target: /village/run/gauges}
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/sandbox/homes", target: /home, bind: {propagation: nosuid}}
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/sandbox/commons", target: /commons, bind: {propagation: nosuid}}
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/sandbox/stewardship", target: /stewardship, bind: {propagation: nosuid}}

@@ -7,11 +7,18 @@ import pytest
 from village.cli.first_run.programs import provide_bubblewrap
 
 pytest.register_assert_rewrite(
-    "tests.support", "tests.stage", "tests.story", "tests.sandbox.contract", "tests.stack.support", "tests.stack.real"
+    "tests.support",
+    "tests.stage",
+    "tests.story",
+    "tests.sandbox.contract",
+    "tests.stack.support",
+    "tests.stack.real",
+    "tests.watching",
 )
 
 from tests.stage import staged  # noqa: E402
 from tests.support import Site  # noqa: E402
+from tests.watching import watching  # noqa: E402
 
 
 def pytest_configure(config):
@@ -44,3 +51,9 @@ async def village(site):
 async def stage(site):
     async with staged(site.settle(ada=[], bo=[], cy=[])) as stage:
         yield stage
+
+
+@pytest.fixture
+async def watched(stage):
+    async with watching(stage) as watched:
+        yield watched

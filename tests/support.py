@@ -103,6 +103,7 @@ class Site:
         self.keys = {
             "VILLAGE_ROOT": self.root,
             "MEMORY_PORT": free_port(),
+            "VILLAGE_WEBUI_PORT": free_port(),
             "VILLAGE_CYCLE_SECONDS": 0,
             "VILLAGE_OFFLINE_RETRY_SECONDS": 0.05,
             "VILLAGE_MIN_FREE_MEMORY_MIB": 0,

@@ -68,11 +68,15 @@ def test_only_the_runner_has_the_key_and_no_service_has_anothers_state(everythin
         mounts = ((name, mount) for name, service in everything.services.items() for mount in service.volumes)
         return {name for name, mount in mounts if (site.root / path).is_relative_to(mount.source)}
 
-    assert holders("secrets/village.key") == holders("run/relay") - {"relay"} == {"runner"}
+    assert holders("secrets/village.key") == {"runner"}
+    assert holders("run/relay") == {"relay", "runner", "telemetry"}
+    assert holders("run/nursery") == {"nursery", "habitat"}
+    assert holders("secrets/observatory") == {"runner", "observatory"}
+    assert holders("secrets/telemetry") == {"runner", "telemetry"}
     assert holders("secrets/sandbox") == {"runner", "habitat"}
     for service, container in {
         "sandbox": "habitat",
-        **{name: name for name in ("commons", "memory", "runner")},
+        **{name: name for name in ("commons", "memory", "runner", "telemetry")},
     }.items():
         assert holders(f"{service}/{service}.db") == {container}
 

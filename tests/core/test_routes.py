@@ -57,6 +57,22 @@ async def test_the_observer_changes_nothing(village):
         assert allowed <= {"POST /v1/search"}
 
 
+async def test_the_visitors_token_only_adds_a_letter(village):
+    for service in village.apps:
+        found = await statuses(village, service, "visitor")
+        allowed = {route for route, status in found.items() if status != 403} - {"GET /healthz"}
+        assert allowed == ({"POST /v1/letters"} if service == "commons" else set())
+
+
+async def test_telemetry_only_answers_onlookers_and_takes_no_write(watched):
+    village = watched.stage.village
+    village.apps["telemetry"] = watched.observers.app
+    for who, refusal in ((None, 401), ("ada", 403), ("visitor", 403), ("runner", 403)):
+        found = await statuses(village, "telemetry", who)
+        assert {route for route, status in found.items() if status != refusal} == {"GET /healthz"}
+        assert all(route.startswith("GET") for route in found)
+
+
 @pytest.mark.parametrize(
     ("content", "status", "words"),
     [(b"{", 422, "Send a JSON object"), (b"[]", 422, "Send a JSON object"), (b" " * 2_000_000, 413, "Too Large")],

@@ -12,6 +12,8 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned card, void **handle) { *handle = (voi
 int nvmlDeviceGetName(void *handle, char *name, unsigned room) { snprintf(name, room, "Stand-in M10"); return OK; }
 int nvmlSystemGetDriverVersion(char *version, unsigned room) { snprintf(version, room, "550.0"); return OK; }
 
+int nvmlDeviceGetUtilizationRates(void *handle, unsigned rates[2]) { rates[0] = rates[1] = 0; return OK; }
+
 int nvmlDeviceGetMemoryInfo(void *handle, struct memory *memory) {
     if (handle != (void *)1) return NOT_SUPPORTED;
     *memory = (struct memory){8ULL << 30, 7ULL << 30, 1ULL << 30};

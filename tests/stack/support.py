@@ -6,7 +6,9 @@ import tempfile
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
-from tests.support import Site, free_port, village_command, wait_until
+import httpx
+
+from tests.support import Site, village_command, wait_until
 from village.cli.applying import bring_in_line
 from village.cli.reaching import is_running, reach
 from village.cli.stack.podman import containers_of
@@ -34,7 +36,7 @@ class StackSite(Site):
         super().__init__(folder, stack)
         self.name = name
         self.keys |= dict.fromkeys(map(key_for, unenforceable_limits(podman_host())), 0)
-        self.keys |= {"VILLAGE_STACK_NAME": name, "VILLAGE_WEBUI_PORT": free_port()}
+        self.keys |= {"VILLAGE_STACK_NAME": name}
 
     def containers(self):
         return containers_of(self.name)
@@ -46,6 +48,10 @@ class StackSite(Site):
     def wait_for_turns(self, count=1):
         before = len(self.lines("turns"))
         wait_until(lambda: len(self.lines("turns")) >= before + count)
+
+    def browse(self, path, method="GET", **options):
+        url = f"http://127.0.0.1:{self.keys['VILLAGE_WEBUI_PORT']}{path}"
+        return httpx.request(method, url, trust_env=False, timeout=60, **options)
 
     def is_running(self):
         return is_running(Layout(self.root))

@@ -6,6 +6,7 @@ import pytest
 
 from tests.sandbox.contract import printed
 from tests.stack.support import PYTHON_IMAGE, podman, sandbox_of
+from tests.support import wait_until
 
 # A documentation range, which the proxy takes for a public one.
 FAR, FAR_SUBNET = "test-far", "203.0.113.0/24"
@@ -98,6 +99,13 @@ async def test_the_list_can_be_emptied(shared, serve):
         assert (await fetch(shared, "http://github.com/x"))[0].startswith("github.com /x")
     with egress(shared, VILLAGE_EGRESS_ALLOW="none"):
         assert await fetch(shared, "http://github.com/x") == ["403"]
+
+
+async def test_telemetry_has_the_proxys_counts(shared, serve):
+    serve("counted.test")
+    with egress(shared, VILLAGE_EGRESS_ALLOW="counted.test"):
+        await fetch(shared, "http://counted.test/a", "http://other.test", "https://other.test")
+        wait_until(lambda: shared.browse("/api/telemetry").json().get("egress") == {"allowed": 1, "refused": 2})
 
 
 async def test_a_proxy_becomes_the_parent_and_the_list_still_holds(shared, serve):

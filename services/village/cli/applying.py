@@ -11,6 +11,7 @@ from village.cli.output import say, warn
 from village.cli.reaching import is_running, reach
 from village.cli.stack.compose import relay_ports
 from village.cli.stack.podman import containers_of
+from village.core.briefs import write_briefs
 from village.core.configuration import Configuration
 from village.core.text import one_line, shorten, to_json
 from village.runner.policy import Policy, load_policy
@@ -42,12 +43,15 @@ async def bring_in_line(
     *,
     dry_run: bool = False,
     policy: Policy | None = None,
+    on_new_briefs: Callable[[], object] = lambda: None,
 ) -> Plan:
     setup = setup_of(configuration, policy or load_policy(configuration.path.parent))
     show(plan := await clients.runner.apply(setup, dry_run=True))
     if not dry_run:
         clients.keyring.publish(plan.members)  # first, so that a newcomer's token works from its first turn
         await clients.runner.apply(setup)
+        if write_briefs(configuration.layout.secrets, configuration.settings, configuration.residents):
+            on_new_briefs()
     return plan
 
 
@@ -74,13 +78,14 @@ def apply(env: Path, dry_run: bool) -> None:
 
     async def do() -> Plan:
         async with reach(configuration, to_change=True) as clients:
-            return await bring_in_line(clients, configuration, show, dry_run=dry_run)
+            return await bring_in_line(clients, configuration, show, dry_run=dry_run, on_new_briefs=briefed.set)
 
+    briefed = asyncio.Event()
     _warn_of_lanes_with_no_relay(configuration)
     if not founded and dry_run:
         say(f"This would found a village of {len(configuration.residents)} at {configuration.layout.root}.")
     elif not asyncio.run(do()).changes:
-        say("Nothing to change.")
+        say("The observers have their new settings." if briefed.is_set() else "Nothing to change.")
     else:
         say("Nothing was changed: this was a dry run." if dry_run else "Applied, and recorded as an intervention.")
 

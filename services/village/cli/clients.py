@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import httpx
+from starlette.types import ASGIApp
 
 from village.authority.client import AuthorityClient
 from village.commons.client import CommonsClient
@@ -13,10 +14,18 @@ from village.memory.client import MemoryClient
 from village.runner.client import RunnerClient
 from village.sandbox.client import SandboxClient
 
+Wrap = Callable[[str, httpx.AsyncBaseTransport], httpx.AsyncBaseTransport]
+
+
+def in_process(name: str, app: ASGIApp, wrap: Wrap = lambda name, transport: transport) -> httpx.AsyncClient:
+    transport = wrap(name, httpx.ASGITransport(app, raise_app_exceptions=False))
+    return httpx.AsyncClient(transport=transport, base_url=f"http://{name}", trust_env=False)
+
 
 @dataclass(frozen=True)
 class Clients:
     keyring: Keyring
+    http: Callable[[str], httpx.AsyncClient]
     commons: CommonsClient
     memory: MemoryClient
     authority: AuthorityClient
@@ -28,6 +37,7 @@ class Clients:
         token = keyring.token(OPERATOR)
         return cls(
             keyring,
+            http,
             CommonsClient(http("commons"), token),
             MemoryClient(http("memory"), token),
             AuthorityClient(http("authority"), token),

@@ -8,9 +8,9 @@ from rich.text import Text
 
 from village.cli.applying import reach_founded
 from village.cli.checking import load
-from village.cli.feed import describe_action
 from village.cli.output import local_time, say
 from village.cli.reaching import reach
+from village.core.actions import describe_action
 from village.core.configuration import locate_village
 from village.core.text import shorten, to_json
 from village.runner.schemas import ResidentStatus, Status

@@ -13,17 +13,17 @@ from village.cli.checking import load_and_warn
 from village.cli.findings import Finding, report
 from village.cli.first_run.programs import find_bubblewrap
 from village.cli.output import say
+from village.cli.ports import ports_of
 from village.cli.reaching import is_running, reach
 from village.cli.stack.doctor import stack_findings, uses_stack
 from village.core.client import is_loopback
 from village.core.configuration import Configuration
 from village.core.errors import Unavailable
-from village.core.serving import listen
 from village.core.settings import ResidentSettings
 from village.lanes.endpoints import lane_client, open_lane
 from village.lanes.errors import LaneError, ModelMissing, Unreachable
+from village.lanes.remedies import remedy
 from village.lanes.types import ModelFacts
-from village.runner.decision import remedy
 from village.sandbox.bubblewrap import Bubblewrap
 from village.sandbox.confinement import Folders
 
@@ -82,7 +82,7 @@ def model_findings(resident: ResidentSettings, facts: ModelFacts) -> Iterator[Fi
         yield Finding("ok", "thinking: the model cannot, so it is not asked to")
     elif resident.num_predict < _ROOM_TO_THINK[level]:
         text = f"thinking: {level}, which may use up all {resident.num_predict} output tokens"
-        yield Finding("warn", text, remedy("only_thinking", resident))
+        yield Finding("warn", text, remedy("only_thinking", resident.number).advice)
     else:
         yield Finding("ok", f"thinking: {level}")
 
@@ -125,7 +125,7 @@ async def _examine_lane(configuration: Configuration, resident: ResidentSettings
         how = (
             f"The village pulls it when it starts, as does `ollama pull {resident.model}`."
             if pulls
-            else remedy("model_missing", resident)
+            else remedy("model_missing", resident.number).advice
         )
         failure = Finding("FAIL", f"model missing: {resident.model}", how)
     except TimeoutError:
@@ -147,12 +147,12 @@ async def _examine_host(configuration: Configuration, host: Host) -> list[Findin
         findings = [
             Finding("warn" if fixes_itself else "FAIL", f"sandbox: {problem}", sandbox_remedy(host, bool(program)))
         ]
-    if settings.memory_gateway_enabled and not is_running(configuration.layout):
+    for port in () if is_running(configuration.layout) else ports_of(settings).values():
         try:
-            listen(str(settings.memory_bind), settings.memory_port, "MEMORY_PORT").close()
-            findings.append(Finding("ok", f"memory gateway: port {settings.memory_port} is free"))
+            port.listen().close()
+            findings.append(Finding("ok", f"{port.title}: port {port.number} is free"))
         except Unavailable as error:
-            findings.append(Finding("FAIL", "memory gateway", str(error)))
+            findings.append(Finding("FAIL", port.title, str(error)))
     return findings
 
 

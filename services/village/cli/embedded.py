@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from fastapi import FastAPI
 from village.authority.app import create_app as authority_app
 from village.authority.client import AuthorityClient
 from village.authority.service import Authority
-from village.cli.clients import Clients
+from village.cli.clients import Clients, Wrap, in_process
 from village.cli.memory_models import wanted_by
 from village.commons.app import create_app as commons_app
 from village.commons.client import CommonsClient
@@ -124,7 +124,7 @@ async def open_embedded(
     way: Way | None = None,
     clock: Clock | None = None,
     watch_pull: PullWatcher = lambda resident, done, total: None,
-    wrap: Callable[[str, httpx.AsyncBaseTransport], httpx.AsyncBaseTransport] = lambda name, transport: transport,
+    wrap: Wrap = lambda name, transport: transport,
 ) -> AsyncIterator[Embedded]:
     """Opens the databases, and starts nothing. `annexes`, `way`, `clock` and `wrap` are for tests."""
     settings, layout = configuration.settings, configuration.layout
@@ -134,8 +134,7 @@ async def open_embedded(
     surroundings = Surroundings(layout, clock, Entropy(seed), Directory(layout.secrets))
 
     def http(name: str) -> httpx.AsyncClient:
-        transport = httpx.ASGITransport(lambda *call: apps[name](*call), raise_app_exceptions=False)
-        return httpx.AsyncClient(transport=wrap(name, transport), base_url=f"http://{name}", trust_env=False)
+        return in_process(name, lambda *call: apps[name](*call), wrap)
 
     async with AsyncExitStack() as stack:
         commons = Commons(surroundings)

@@ -3,7 +3,6 @@
 import asyncio
 import zlib
 from datetime import datetime
-from typing import Any
 
 from rich.text import Text
 
@@ -12,6 +11,7 @@ from village.cli.clients import Clients
 from village.cli.output import console, local_time
 from village.commons.schemas.journal import Event
 from village.commons.schemas.notices import GoalEnded, GoalStarted
+from village.core.actions import describe_action
 from village.core.ids import ENVIRONMENT, key_of
 from village.core.text import one_line, printable, shorten
 from village.runner.schemas import (
@@ -56,27 +56,6 @@ _NAME_WIDTH = 13
 _INDENT = " " * (9 + _NAME_WIDTH + 1)
 _RESULT_LINES = 3
 _SPEAK_FOR_THEMSELVES = ("board_message", "memory_remember", "private_note", "idle")
-
-
-def describe_action(action: dict[str, Any]) -> str:
-    match action:
-        case {"action": "execute_bash", "command": command}:
-            text = f"{str(action.get('place', '')).removeprefix('habitat')}$ {command}"
-        case {"action": "board_message", "to": to, "message": message}:
-            text = f"to {to}: {message}"
-        case {"action": "memory_remember", "content": content}:
-            text = f"remembers ({action.get('scope', 'private')}): {content}"
-        case {"action": "memory_search", "query": query}:
-            text = f"searches memory: {query}"
-        case {"action": "private_note", "content": content}:
-            text = f"notes: {content}"
-        case {"action": "idle"}:
-            text = "idles"
-        case _:
-            values = " | ".join(str(value) for name, value in action.items() if name not in ("action", "operation"))
-            names = action["action"].removesuffix("_operation"), action.get("operation", "")
-            text = f"{' '.join(dict.fromkeys(names)).strip()}: {values}".removesuffix(": ")
-    return one_line(text)
 
 
 def _heading(at: str, who: str) -> Text:

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from village.cli.memory_commands import app as memory_commands
-from village.cli.options import DEFAULT_ENV, AsJson, Env, Follow, Who
+from village.cli.options import DEFAULT_ENV, AsJson, Env, Follow, Time, Who
 from village.cli.society_commands import app as society_commands
 from village.cli.stack.commands import app as stack_commands
 from village.core.errors import VillageError
@@ -70,6 +70,7 @@ def run(
     no_pull: Annotated[bool, typer.Option("--no-pull", help="Download no model.")] = False,
     scheduler: Annotated[Literal["free", "rounds"] | None, typer.Option(help="In place of VILLAGE_SCHEDULER.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, max=2**31 - 1, help="In place of VILLAGE_SEED.")] = None,
+    no_observers: Annotated[bool, typer.Option("--no-observers", help="Leave out telemetry and the pages.")] = False,
 ) -> None:
     """Run the village in this process, until Ctrl-C."""
     from village.cli import running
@@ -78,7 +79,9 @@ def run(
     if env == DEFAULT_ENV and not env.exists():
         write_starter(env, None, then_run=True)
     flags = {"pull_models": False if no_pull else None, "scheduler": scheduler, "seed": seed}
-    running.run(env, turns, {name: value for name, value in flags.items() if value is not None})
+    running.run(
+        env, turns, {name: value for name, value in flags.items() if value is not None}, observed=not no_observers
+    )
 
 
 @app.command()
@@ -174,6 +177,35 @@ def prompt(
     from village.cli import records
 
     records.print_prompt(env, turn, as_json)
+
+
+@app.command()
+def metrics(
+    env: Env = DEFAULT_ENV,
+    by: Annotated[Literal["resident", "model", "village"], typer.Option(help="One row for each.")] = "resident",
+    period: Annotated[Literal["all", "hour", "day", "week", "month"], typer.Option(help="In UTC.")] = "all",
+    since: Time = None,
+    until: Time = None,
+    form: Annotated[Literal["table", "json", "csv"], typer.Option("--format")] = "table",
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+) -> None:
+    """Count decisions, work, results, talk and cost."""
+    from village.cli import measures
+
+    measures.metrics(env, "json" if as_json else "csv" if as_csv else form, since, until, by=by, period=period)
+
+
+@app.command()
+def findings(
+    env: Env = DEFAULT_ENV,
+    lines: Annotated[int, typer.Option("--lines", "-n", min=1, max=1000, help="How many of the newest.")] = 40,
+    as_json: AsJson = False,
+) -> None:
+    """List what the auditor has flagged: loops, stalls, failing lanes and unsupported claims."""
+    from village.cli import measures
+
+    measures.findings(env, lines, as_json)
 
 
 @app.command()

@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 import socket
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack
 from dataclasses import replace
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -22,14 +22,15 @@ from village.cli.first_run.ollama_servers import serving_ollama
 from village.cli.first_run.programs import provide_bubblewrap
 from village.cli.logs import SERVICES_LOG
 from village.cli.memory_models import provide_memory_models, wanted_by
+from village.cli.observers import observing
 from village.cli.output import Downloads, megabytes, say, warn
+from village.cli.ports import Port, ports_of
 from village.cli.reaching import is_running, run_lock, runs_or_is_locked
 from village.cli.stack.folders import take_back_files
 from village.core.configuration import Configuration
 from village.core.errors import Conflict
 from village.core.files import Layout, private_folder
 from village.core.locks import StateLock
-from village.core.serving import listen
 from village.core.settings import ResidentSettings, proxy_variables
 from village.core.tasks import in_background
 from village.runner.schemas import Plan
@@ -38,7 +39,7 @@ _LOG_BYTES = 5 * 2**20
 _FEED_SECONDS = 0.1
 
 
-def run(env: Path, turns: int | None, flags: dict[str, Any]) -> None:
+def run(env: Path, turns: int | None, flags: dict[str, Any], *, observed: bool = True) -> None:
     configuration = load_and_warn(env)
     configuration = replace(configuration, settings=configuration.settings.model_copy(update=flags))
     settings, layout = configuration.settings, configuration.layout
@@ -48,14 +49,13 @@ def run(env: Path, turns: int | None, flags: dict[str, Any]) -> None:
         except filelock.Timeout:
             raise Conflict(
                 f"A village is already running at {layout.root}. `village status` shows it. "
-                "For a second village, set another VILLAGE_ROOT and MEMORY_PORT."
+                "For a second village, set another VILLAGE_ROOT, MEMORY_PORT and VILLAGE_WEBUI_PORT."
             ) from None
         in_the_stack = Conflict(f"The village at {layout.root} is running in the stack. Stop it first: village down")
         if is_running(layout):
             raise in_the_stack
-        port = None
-        if settings.memory_gateway_enabled:
-            port = stack.enter_context(listen(str(settings.memory_bind), settings.memory_port, "MEMORY_PORT"))
+        wanted = {name: port for name, port in ports_of(settings).items() if observed or name != "observatory"}
+        ports = {name: stack.enter_context(port.listen()) for name, port in wanted.items()}
         _start_logging(layout)
         os.environ |= proxy_variables(settings)
         bubblewrap = provide_bubblewrap()
@@ -67,12 +67,12 @@ def run(env: Path, turns: int | None, flags: dict[str, Any]) -> None:
             raise in_the_stack
         stack.callback(state.release)
         take_back_files(layout)
-        asyncio.run(_live(configuration, turns, port, bubblewrap))
+        asyncio.run(_live(configuration, turns, ports, bubblewrap))
     say("Stopped. `village run` carries on from here.")
 
 
 async def _live(
-    configuration: Configuration, turns: int | None, port: socket.socket | None, bwrap: Path | None
+    configuration: Configuration, turns: int | None, ports: dict[str, socket.socket], bwrap: Path | None
 ) -> None:
     stop, downloads, founded, pulls = _stop_on_signals(), Downloads(), configuration.layout.founded, set[str]()
 
@@ -99,8 +99,10 @@ async def _live(
                 await asyncio.sleep(_FEED_SECONDS)
 
         try:
-            async with village.live(port), in_background(keep_printing()):
-                _greet(village)
+            async with village.live(ports.get("memory")), in_background(keep_printing()), AsyncExitStack() as stack:
+                if pages := ports.get("observatory"):
+                    await stack.enter_async_context(observing(configuration.layout, clients, pages))
+                _greet(village, [ports_of(configuration.settings)[name] for name in ports])
                 await village.take_turns(turns, stop)
         finally:
             downloads.close()
@@ -108,12 +110,11 @@ async def _live(
             pass
 
 
-def _greet(village: Embedded) -> None:
-    settings, residents = village.configuration.settings, village.runner.roster.living
+def _greet(village: Embedded, ports: list[Port]) -> None:
+    residents = village.runner.roster.living
     say(f"A village of {len(residents)} is running at {village.configuration.layout.root}. Ctrl-C stops it.")
-    if settings.memory_gateway_enabled:
-        host = f"[{settings.memory_bind}]" if settings.memory_bind.version == 6 else settings.memory_bind
-        say(f"The memory gateway is at http://{host}:{settings.memory_port}.")
+    for port in ports:
+        say(f"The {port.title} is at {port.url}.")
     if problem := village.sandbox.shell_problem:
         warn(f"Residents have no shell: {problem}. `village doctor` names the remedy.")
     if paused := [resident.id for resident in residents if resident.paused]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from village.cli.options import DEFAULT_ENV, AsJson, Env
+from village.cli.options import DEFAULT_ENV, AsJson, Env, Time
 
 app = typer.Typer()
 goal = typer.Typer(help="Set, schedule and clear the village's goal.", no_args_is_help=True)
@@ -16,7 +16,6 @@ for name, group in (("goal", goal), ("inbox", inbox), ("policy", policy)):
 Presets = Annotated[
     list[str] | None, typer.Argument(metavar="[PRESET]...", help="Stages, interventions or files, to add in order.")
 ]
-Time = Annotated[str | None, typer.Option(metavar="TIME", help='Such as "2030-01-31 10:00".')]
 
 
 def _add_listing(group: typer.Typer, command: str, noun: str, about: str) -> None:

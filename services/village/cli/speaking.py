@@ -23,7 +23,7 @@ Request = TypeVar("Request", bound=BaseModel)
 
 
 def post(env: Path, text: str, to: str) -> None:
-    new = _request(NewPost, to=to, message=text)
+    new = request_of(NewPost, to=to, message=text)
 
     async def send(clients: Clients) -> Post:
         rooms = [ROOM_MARK + name for name in (await clients.runner.policy()).rooms]
@@ -35,7 +35,7 @@ def post(env: Path, text: str, to: str) -> None:
 
 
 def set_goal(env: Path, text: str, at: str | None, until: str | None) -> None:
-    new = _request(NewGoal, text=text, starts_at=_moment(at, "--at"), ends_at=_moment(until, "--until"))
+    new = request_of(NewGoal, text=text, starts_at=moment_of(at, "--at"), ends_at=moment_of(until, "--until"))
     goal = _in_village(env, lambda clients: clients.commons.set_goal(new))
     start = "is posted" if goal.state == "current" else f"starts at {local_time(goal.starts_at)}"
     say(f"{goal.id} {start}" + (f", and ends at {local_time(goal.ends_at)}." if goal.ends_at else "."))
@@ -46,7 +46,7 @@ def clear_goal(env: Path, goal: str | None) -> None:
 
 
 def send_letter(env: Path, text: str, name: str) -> None:
-    new = _request(NewMessage, message=text, name=name)
+    new = request_of(NewMessage, message=text, name=name)
     letter = _in_village(env, lambda clients: clients.commons.send_letter(new))
     say(f"{letter.id} is in the inbox. Each resident is shown it once, as untrusted.")
 
@@ -59,7 +59,7 @@ def _in_village(env: Path, work: Callable[[Clients], Awaitable[T]]) -> T:
     return asyncio.run(do())
 
 
-def _request(kind: type[Request], **fields: Any) -> Request:
+def request_of(kind: type[Request], **fields: Any) -> Request:
     try:
         return kind(**fields)
     except ValidationError as error:
@@ -67,7 +67,7 @@ def _request(kind: type[Request], **fields: Any) -> Request:
         raise Refused(f"The {first['loc'][0]} cannot be used: {first['msg'].removeprefix('Value error, ')}.") from None
 
 
-def _moment(typed: str | None, flag: str) -> datetime | None:
+def moment_of(typed: str | None, flag: str) -> datetime | None:
     try:
         return None if typed is None else datetime.fromisoformat(typed.strip()).astimezone(UTC)
     except (ValueError, OverflowError):

@@ -3,10 +3,10 @@ from typing import Annotated
 from fastapi import FastAPI, Query
 
 from village.commons.schemas.board import BoardView, NewPost, Post
-from village.commons.schemas.journal import Delivery, EventPage, Head, Receipt
+from village.commons.schemas.journal import Delivery, EventPage, Head, Receipt, Selection
 from village.commons.service import Commons
 from village.commons.society_routes import artifact_routes, notice_routes, work_routes
-from village.core.app import AReader, AWriter, PageSize, Position, RequestOrigin, only, service_app
+from village.core.app import ONLOOKERS, AReader, AWriter, PageSize, Position, RequestOrigin, only, service_app
 from village.core.database import MAX_ROW_ID
 from village.core.tokens import Caller
 
@@ -44,6 +44,11 @@ def create_app(commons: Commons) -> FastAPI:
         wait: Annotated[float, Query(ge=0, le=60)] = 0,
     ) -> EventPage:
         return EventPage(items=await commons.journal.wait_for_page(after, limit, kind or (), wait))
+
+    @app.get("/v1/activity", dependencies=[ONLOOKERS])
+    async def select_events(selection: Annotated[Selection, Query()]) -> EventPage:
+        """Newest first."""
+        return EventPage(items=await commons.journal.select(selection))
 
     @app.get("/v1/head", dependencies=[_NOT_RESIDENTS])
     async def read_head() -> Head:

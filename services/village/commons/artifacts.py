@@ -98,6 +98,17 @@ def search(shelves: Shelves, query: str, limit: int) -> list[Artifact]:
     return sorted((one for one in shelves.select(Artifact, LIVE) if rank(one)[0]), key=rank, reverse=True)[:limit]
 
 
+def lineage(shelves: Shelves, typed: str, limit: int) -> list[Artifact]:
+    ancestors = [shelves.get(Artifact, typed)]
+    descendants = ancestors[:]
+    while (parent := ancestors[-1].parent) and len(ancestors) <= limit:
+        ancestors.append(shelves.get(Artifact, parent))
+    for one in descendants:
+        room = limit + 1 - len(descendants)
+        descendants += shelves.select(Artifact, "json_extract(body, '$.parent') = ?", one.id, limit=room)
+    return sorted([*ancestors[1:], *descendants], key=lambda artifact: artifact.number)
+
+
 def bundle_of(shelves: Shelves, artifact: Artifact) -> Bundle:
     def blob(digest: str) -> bytes:
         row = shelves.db.execute("SELECT content FROM blobs WHERE digest = ?", [digest]).fetchone()

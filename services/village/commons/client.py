@@ -44,11 +44,28 @@ class CommonsClient(JournalClient):
         """Oldest first."""
         found: list[AnItem] = []
         while True:
-            query = {"before": found[0].number if found else 0, "limit": PAGE}
-            page = Page[kind].model_validate_json(await self._call("GET", f"/v1/{kind.noun}s", query=query))  # type: ignore[valid-type]
-            found = page.items + found
-            if len(page.items) < PAGE:
+            page = await self.newest(kind, PAGE, before=found[0].number if found else 0)
+            found = page + found
+            if len(page) < PAGE:
                 return found
+
+    async def newest(
+        self, kind: type[AnItem], limit: int, *, before: int = 0, state: str | None = None
+    ) -> list[AnItem]:
+        """Oldest first."""
+        query = {"before": before, "limit": limit, "state": state}
+        return Page[kind].model_validate_json(await self._call("GET", f"/v1/{kind.noun}s", query=query)).items  # type: ignore[valid-type]
+
+    async def item(self, kind: type[AnItem], typed: str) -> AnItem:
+        number = re.fullmatch(f"{kind.prefix}([0-9]{{1,15}})", typed.strip().upper())
+        found = await self.newest(kind, 1, before=int(number[1]) + 1) if number else []
+        if not (number and found and found[0].number == int(number[1])):
+            raise kind.missing(typed)
+        return found[0]
+
+    async def lineage(self, artifact: Artifact, limit: int) -> list[Artifact]:
+        answer = await self._call("GET", f"/v1/artifacts/{artifact.id}/lineage", query={"limit": limit})
+        return Page[Artifact].model_validate_json(answer).items
 
     async def change_task(
         self, operation: AnyTaskOperation | AnySubtaskOperation, lease_seconds: float, origin: Origin | None = None

@@ -4,7 +4,8 @@ import hashlib
 import json
 from collections.abc import Sequence
 
-from village.commons.schemas.journal import Event, Head
+from village.commons import finder
+from village.commons.schemas.journal import Event, Head, Selection
 from village.core.database import Connection, Database, Row
 from village.core.errors import Conflict, Damaged
 from village.core.events import Draft, Numbered
@@ -12,6 +13,8 @@ from village.core.tasks import wait_at_most
 from village.core.text import to_json
 
 GENESIS = "0" * 64
+_EVENTS = """SELECT seq, CAST(body AS BLOB) AS body, hash, (SELECT hash FROM events WHERE seq = event.seq - 1) AS prev
+    FROM events AS event"""
 
 
 def link(prev: str, body: bytes) -> str:
@@ -25,6 +28,7 @@ def append(db: Connection, draft: Draft) -> int:
     body = to_json({"seq": seq, **draft.model_dump()})
     chained = link(prev, body.encode())
     db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", [seq, draft.kind, body, chained])
+    finder.add(db, seq, draft)
     db.execute("UPDATE head SET seq = ?, hash = ?", [seq, chained])
     return seq
 
@@ -38,13 +42,17 @@ class Journal:
 
     def page(self, after: int, limit: int, kinds: Sequence[str] = ()) -> list[Event]:
         wanted = f"AND kind IN ({', '.join('?' * len(kinds))})" if kinds else ""
-        rows = self._database.rows(
-            f"""SELECT seq, CAST(body AS BLOB) AS body, hash,
-                    (SELECT hash FROM events WHERE seq = event.seq - 1) AS prev
-                FROM events AS event WHERE seq > ? {wanted} ORDER BY seq LIMIT ?""",
-            [after, *kinds, limit],
-        )
+        rows = self._database.rows(f"{_EVENTS} WHERE seq > ? {wanted} ORDER BY seq LIMIT ?", [after, *kinds, limit])
         return [self._event(row) for row in rows]
+
+    async def select(self, selection: Selection) -> list[Event]:
+        """Newest first."""
+
+        def find(db: Connection) -> list[Row]:
+            query = f"{_EVENTS} WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq DESC"
+            return db.execute(query, [to_json(finder.find(db, selection))]).fetchall()
+
+        return [self._event(row) for row in await self._database.read(find)]
 
     async def wait_for_page(self, after: int, limit: int, kinds: Sequence[str], seconds: float) -> list[Event]:
         """Waits for the next commit if there is nothing yet. The page may still be empty."""

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 
-from village.commons.schemas.journal import Delivery, Event, EventPage, Head, Receipt
+from village.commons.schemas.journal import Delivery, Event, EventPage, Head, Receipt, Selection
 from village.core.client import ServiceClient
 from village.core.events import Draft, Numbered
 
@@ -10,9 +10,15 @@ PAGE = 500
 
 
 class JournalClient(ServiceClient):
-    async def events(self, after: int = 0, kinds: Sequence[str] = (), wait: float = 0) -> list[Event]:
-        query = {"after": after, "limit": PAGE, "kind": list(kinds), "wait": wait}
+    async def events(
+        self, after: int = 0, kinds: Sequence[str] = (), wait: float = 0, limit: int = PAGE
+    ) -> list[Event]:
+        query = {"after": after, "limit": limit, "kind": list(kinds), "wait": wait}
         return EventPage.model_validate_json(await self._call("GET", "/v1/events", query=query)).items
+
+    async def select(self, selection: Selection) -> list[Event]:
+        answer = await self._call("GET", "/v1/activity", query=selection.model_dump(exclude_defaults=True))
+        return EventPage.model_validate_json(answer).items
 
     async def head(self) -> Head:
         return Head.model_validate_json(await self._call("GET", "/v1/head"))

@@ -91,10 +91,13 @@ def _add_listing(routes: APIRouter, commons: Commons, kind: type[Item]) -> None:
         response_model=Page[kind],  # type: ignore[valid-type]
         dependencies=[ONLOOKERS if kind in (Letter, Goal) else _READERS],
     )
-    async def listing(before: Position = 0, limit: PageSize = 100) -> dict[str, list[Item]]:
+    async def listing(
+        before: Position = 0, limit: PageSize = 100, state: Annotated[str | None, Query(max_length=40)] = None
+    ) -> dict[str, list[Item]]:
         """The newest, or those before that number; oldest first."""
         where = f"number < {before}" if before else "true"
-        return {"items": await commons.society.read(lambda shelves: shelves.select(kind, where, limit=limit))}
+        match = (f"{where} AND state = ?", state) if state else (where,)
+        return {"items": await commons.society.read(lambda shelves: shelves.select(kind, *match, limit=limit))}
 
 
 def artifact_routes(commons: Commons) -> APIRouter:
@@ -113,6 +116,11 @@ def artifact_routes(commons: Commons) -> APIRouter:
     @routes.get("/{artifact}", dependencies=[_READERS])
     async def read(artifact: str) -> Artifact:
         return await society.read(lambda shelves: shelves.get(Artifact, artifact))
+
+    @routes.get("/{artifact}/lineage", dependencies=[ONLOOKERS])
+    async def lineage(artifact: str, limit: PageSize = 100) -> Page[Artifact]:
+        """Itself, and up to `limit` each of its nearest ancestors and descendants; oldest first."""
+        return Page(items=await society.read(lambda shelves: artifacts.lineage(shelves, artifact, limit)))
 
     @routes.get("/{artifact}/files", dependencies=[_READERS])
     async def files(artifact: str) -> Bundle:
@@ -176,7 +184,9 @@ def notice_routes(commons: Commons) -> APIRouter:
         return signal
 
     @routes.post("/letters", status_code=201)
-    async def receive_letter(carrier: TheOperator, new: NewMessage, origin: RequestOrigin) -> Letter:
+    async def receive_letter(
+        carrier: Annotated[Caller, only("operator", "visitor")], new: NewMessage, origin: RequestOrigin
+    ) -> Letter:
         def store(desk: Desk) -> Letter:
             salt = commons.surroundings.entropy.salt(letter := desk.next_id(Letter))
             return desk.record(Letter, LetterReceived(letter=letter, salt=salt, **dict(new)), "private")

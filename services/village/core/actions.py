@@ -4,6 +4,8 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from village.core.text import one_line
+
 
 def _says_something(text: str) -> str:
     if not text.strip():
@@ -41,6 +43,27 @@ class Action(BaseModel):
     @classmethod
     def label(cls) -> str:
         return ".".join(cls.tags().values())
+
+
+def describe_action(action: dict[str, Any]) -> str:
+    match action:
+        case {"action": "execute_bash", "command": command}:
+            text = f"{str(action.get('place', '')).removeprefix('habitat')}$ {command}"
+        case {"action": "board_message", "to": to, "message": message}:
+            text = f"to {to}: {message}"
+        case {"action": "memory_remember", "content": content}:
+            text = f"remembers ({action.get('scope', 'private')}): {content}"
+        case {"action": "memory_search", "query": query}:
+            text = f"searches memory: {query}"
+        case {"action": "private_note", "content": content}:
+            text = f"notes: {content}"
+        case {"action": "idle"}:
+            text = "idles"
+        case _:
+            values = " | ".join(str(value) for name, value in action.items() if name not in ("action", "operation"))
+            names = action["action"].removesuffix("_operation"), action.get("operation", "")
+            text = f"{' '.join(dict.fromkeys(names)).strip()}: {values}".removesuffix(": ")
+    return one_line(text)
 
 
 class NewAction(BaseModel):

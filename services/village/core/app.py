@@ -85,13 +85,14 @@ def service_app(
     return app
 
 
-async def _village_error(request: Request, error: VillageError) -> JSONResponse:
-    headers = {}
+def headers_of(error: VillageError, challenge: str = "Bearer") -> dict[str, str]:
     if isinstance(error, RateLimited):
-        headers["Retry-After"] = str(error.retry_after)
-    if isinstance(error, Unauthorized):
-        headers["WWW-Authenticate"] = "Bearer"
-    return JSONResponse({"detail": encodable(str(error))}, error.status, headers)
+        return {"Retry-After": str(error.retry_after)}
+    return {"WWW-Authenticate": challenge} if isinstance(error, Unauthorized) else {}
+
+
+async def _village_error(request: Request, error: VillageError) -> JSONResponse:
+    return JSONResponse({"detail": encodable(str(error))}, error.status, headers_of(error))
 
 
 async def _bad_request(request: Request, error: RequestValidationError) -> JSONResponse:

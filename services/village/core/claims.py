@@ -140,6 +140,11 @@ def speakers(text: str) -> set[str]:
     return set(without_stop_words(record_terms(" ".join(names))))
 
 
+def numbers_in(text: str) -> set[str]:
+    """Those in digits, but for ids."""
+    return set(map(_plain, _NUMBER.findall(_RESIDENT.sub(" ", text))))
+
+
 def counts(text: str) -> set[tuple[str, str]]:
     """Each number with the word that follows it."""
     found = re.findall(rf"({_NUMBER.pattern}) ?([^\W\d]+)", _in_digits(_RESIDENT.sub(" ", text).lower()))

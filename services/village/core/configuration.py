@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ from village.core.settings import (
     Settings,
     StackSettings,
     key_for,
+    lane_labels,
 )
 from village.core.text import one_line, shorten
 
@@ -70,7 +71,14 @@ def load_configuration(path: Path) -> Configuration:
     _check_roster(env, blocks)
     if env.problems or settings is None:
         raise BadSettings(path, env.problems + [f"Also: {warning}" for warning in env.warnings])
-    return Configuration(path, settings, residents, env.warnings)
+    return Configuration(path, settings, residents, [*env.warnings, *_observer_warnings(settings, residents)])
+
+
+def _observer_warnings(settings: Settings, residents: list[ResidentSettings]) -> Iterator[str]:
+    if settings.placeholder:
+        yield f"{settings.placeholder} is a placeholder, so the contact form stays closed. Choose your own."
+    if settings.review_model and settings.review_url.removesuffix("/v1") in lane_labels(residents):
+        yield f"{key_for('review_url')} is a resident's lane, which each review will slow. Give it one of its own."
 
 
 def locate_village(path: Path) -> Configuration:

@@ -70,9 +70,10 @@ class Container:
     def http(self, service: str) -> httpx.AsyncClient:
         return service_http(service, str(self.layout.socket(service)))
 
-    def client(self, kind: type[Client], service: str) -> Client:
+    def client(self, kind: type[Client], service: str, *, holder: str = "", seconds: float | None = None) -> Client:
         http = self.http(service)
-        http.auth = _TokenFromFile(token_file(self.layout.secrets, self.name))
+        http.auth = _TokenFromFile(token_file(self.layout.secrets, holder or self.name))
+        http.timeout = httpx.Timeout(seconds)
         return kind(http, "unread")
 
     async def claim_state(self) -> None:

@@ -14,6 +14,13 @@ _SHAPES = re.compile(
         | (?:password|passwd|api_key|secret_key)["']?\s?[:=]\s?["']?(?!unknown|missing|required)\w{6} )""",
     re.VERBOSE,
 )
+_WHOLE = re.compile(
+    rf"-----BEGIN[ A-Z]{{0,30}}PRIVATE\ KEY(?s:.*?)(?:-----END[ A-Z]*-----|\Z) | (?:{_SHAPES.pattern})\S*", re.VERBOSE
+)
+
+
+def without_credentials(text: str, mark: str) -> str:
+    return _WHOLE.sub(mark, text)
 
 
 def holds_credential(text: str) -> bool:

@@ -99,6 +99,10 @@ class Layout:
         return self.run / "doors"
 
     @property
+    def egress_counts(self) -> Path:
+        return self.run / "egress/counts.json"
+
+    @property
     def logs(self) -> Path:
         return self.root / "logs"
 

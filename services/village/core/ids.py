@@ -10,6 +10,7 @@ OPERATOR = "operator"
 OBSERVER = "observer"
 EVERYONE = "everyone"
 ENVIRONMENT = "environment"
+VISITOR = "visitor"
 BUILT_INS = (OPERATOR, OBSERVER, EVERYONE)
 
 

@@ -14,6 +14,7 @@ from village.core.errors import Unavailable
 
 # Or uvicorn would use whatever other libraries happen to be installed.
 _PLAIN_HTTP: dict[str, Any] = {"http": "h11", "ws": "none", "lifespan": "off"}
+_PLAIN_HTTP["proxy_headers"] = False  # or anyone on the loopback could name its own address
 
 
 class _GuestServer(uvicorn.Server):

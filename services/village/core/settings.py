@@ -1,7 +1,8 @@
 """Every setting, grouped by the service that reads it. docs/settings.md is generated from these descriptions."""
 
+import ipaddress
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -21,6 +22,12 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from village.core.allowlist import parse_allowlist
 from village.core.files import default_root
 
+MAX_VISITOR_CHARS = 20_000
+_PLACEHOLDER = re.compile(
+    r"<.*>|\[.*]|\{.*}|[x*._-]+|todo|.*(change|replace)[ _-]?(me|this|it|with).*|.*placeholder.*|your[ _-].*|example.*",
+    re.IGNORECASE,
+)
+_WEAKEST = re.compile(r"(password|passwd|pass|admin|default)\d*|secret|1234\d*", re.IGNORECASE)
 _DURATION = re.compile(r"-?(\d+|(\d+(\.\d+)?(ms|s|m|h))+)", re.ASCII)
 
 
@@ -54,6 +61,34 @@ def parse_disks(typed: str) -> dict[str, Path]:
     return disks
 
 
+def parse_networks(typed: str) -> list[str]:
+    try:
+        return [str(ipaddress.ip_network(entry, strict=False)) for entry in typed.replace(",", " ").split()]
+    except ValueError:
+        raise ValueError("write addresses or networks, such as 127.0.0.1, 192.0.2.0/24") from None
+
+
+def _fits_a_header(token: str) -> str:
+    if not re.fullmatch(r"[!-~]*", token):
+        raise ValueError("a token is ASCII with no spaces; leave out the word Bearer")
+    return token
+
+
+def _lane_url(typed: str) -> str:
+    try:
+        url = HttpUrl(typed if "://" in typed else f"http://{typed}")
+    except ValueError:
+        raise ValueError("write an address such as http://127.0.0.1:11434") from None
+    if url.username or url.password or url.query or url.fragment:
+        raise ValueError("write only the scheme, host, port and path; a credential goes in API_TOKEN")
+    return str(url).rstrip("/")
+
+
+def block_key(number: int, field: str) -> str:
+    """The `.env` key of a block's field, for messages that name a remedy."""
+    return f"OLLAMA_AGENT_{number}_{field.upper()}"
+
+
 def _readable_by(parse: Callable[[str], object]) -> AfterValidator:
     def check(typed: str) -> str:
         parse(typed)
@@ -84,6 +119,9 @@ ThinkLevel = Annotated[Literal["off", "low", "medium", "high", "max"], Caseless]
 KeepAlive = Annotated[str, Caseless, AfterValidator(_duration)]
 Role = Annotated[Literal["resident", "builder", "steward", "king"], Caseless]
 ModelName = Annotated[str, AfterValidator(check_model_name)]
+LaneUrl = Annotated[str, AfterValidator(_lane_url)]
+ApiType = Annotated[Literal["ollama", "openai"], Caseless]
+ApiToken = Annotated[str, AfterValidator(_fits_a_header)]
 Trait = Annotated[str, Field(max_length=500)]
 
 
@@ -172,6 +210,8 @@ class HostSettings(SettingsGroup):
     )
     memory_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The gateway's address.")
     memory_port: Port = Field(8090, description="The gateway's port.")
+    webui_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The Observatory's address.")
+    webui_port: Port = Field(8080, description="The Observatory's port.")
     commons_disks: Annotated[str, _readable_by(parse_disks)] = Field(
         "", description="Further shared folders, as `data=/mnt/big,scratch=/mnt/fast`. They appear in `/disks`."
     )
@@ -217,8 +257,6 @@ class StackSettings(SettingsGroup):
     habitat_cpus: Annotated[float, Field(ge=0, le=4096)] = Field(
         0, description="Cores for each sandbox container; 0 means unbounded."
     )
-    webui_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The Observatory's address.")
-    webui_port: Port = Field(8080, description="The Observatory's port.")
 
 
 class OutsideSettings(SettingsGroup):
@@ -247,13 +285,48 @@ class ResidentDefaults(SettingsGroup):
     default_keep_alive: KeepAlive = Field("10m", description="For a block with no `KEEP_ALIVE`.")
 
 
+class ObservatorySettings(SettingsGroup):
+    """The Observatory"""
+
+    signal_auth_user: str = Field("", pattern="^[^:]*$", description="The contact form's login, with no colon.")
+    signal_auth_password: str = Field("", repr=False, description="The contact form's password.")
+    webui_max_message_chars: Annotated[int, Field(ge=1, le=MAX_VISITOR_CHARS)] = Field(
+        4000, description="The longest message from a visitor."
+    )
+    webui_messages_per_hour: PositiveCount = Field(20, description="From one address; from all, five times as many.")
+    webui_trusted_proxies: Annotated[str, _readable_by(parse_networks)] = Field(
+        "", description="Addresses or networks whose `X-Forwarded-For` and `-Proto` are believed."
+    )
+
+    @property
+    def placeholder(self) -> str | None:
+        """The key of a credential that was left as some example had it."""
+        user, password = self.signal_auth_user.strip(), self.signal_auth_password.strip()
+        if _PLACEHOLDER.fullmatch(password) or _WEAKEST.fullmatch(password):
+            return key_for("signal_auth_password")
+        return key_for("signal_auth_user") if _PLACEHOLDER.fullmatch(user) else None
+
+    @property
+    def contact_is_open(self) -> bool:
+        return bool(self.signal_auth_user.strip() and self.signal_auth_password.strip()) and not self.placeholder
+
+
+class TelemetrySettings(SettingsGroup):
+    """Telemetry and its auditor"""
+
+    telemetry_interval_seconds: PositiveSeconds = Field(15, description="Time between samples.")
+    stall_seconds: PositiveSeconds = Field(900, description="This long past its cycle with no turn, one has stalled.")
+    gpu_idle_seconds: PositiveSeconds = Field(300, description="A leased GPU that does nothing this long is flagged.")
+    review_model: ModelName | None = Field(None, description="A model that reviews the record; else none does.")
+    review_url: LaneUrl = Field("http://127.0.0.1:11434", description="Its endpoint, which should be no resident's.")
+    review_api_type: ApiType = Field("ollama", description="`ollama` or `openai`.")
+    review_api_token: ApiToken = Field("", repr=False, description="Sent to it as a bearer token.")
+    review_interval_seconds: PositiveSeconds = Field(3600, description="The least time between reviews.")
+
+
 class ReservedSettings(SettingsGroup):
     """Checked, but not yet read by any service"""
 
-    webui_max_message_chars: PositiveCount = Field(4000, description="The longest message from a visitor.")
-    signal_auth_user: str = Field("", description="The contact form's login.")
-    signal_auth_password: str = Field("", repr=False, description="The contact form's password.")
-    telemetry_interval_seconds: PositiveSeconds = Field(15, description="Time between samples.")
     wikipedia_enabled: bool = Field(False, description="Let residents look things up on Wikipedia.")
     wikipedia_language: str = Field("en", description="Which Wikipedia.")
     wikipedia_user_agent: str = Field("", description="How the village names itself to Wikipedia.")
@@ -268,6 +341,8 @@ GROUPS = (
     ProjectionSettings,
     StackSettings,
     OutsideSettings,
+    ObservatorySettings,
+    TelemetrySettings,
     ReservedSettings,
 )
 
@@ -281,6 +356,8 @@ class Settings(
     ProjectionSettings,
     StackSettings,
     OutsideSettings,
+    ObservatorySettings,
+    TelemetrySettings,
     ReservedSettings,
     BaseSettings,
 ):
@@ -315,10 +392,10 @@ class ResidentSettings(BaseModel):
     number: int
     name: Annotated[str, Caseless] = Field(description="Up to 24 letters, digits, `-` and `_`; a letter first.")
     model: ModelName = Field(description="The model's name on its lane.")
-    url: str = Field("http://127.0.0.1:11434", description="The lane, with or without `/v1`.")
+    url: LaneUrl = Field("http://127.0.0.1:11434", description="The lane, with or without `/v1`.")
     role: Role = Field("resident", description="`resident`, `builder`, `steward` or `king`. Exactly one is King.")
-    api_type: Annotated[Literal["ollama", "openai"], Caseless] = Field("ollama", description="`ollama` or `openai`.")
-    api_token: str = Field("", repr=False, description="Sent to the lane as a bearer token.")
+    api_type: ApiType = Field("ollama", description="`ollama` or `openai`.")
+    api_token: ApiToken = Field("", repr=False, description="Sent to the lane as a bearer token.")
     num_ctx: ContextSize = Field(description="The context window to ask for, in tokens.")
     num_predict: PositiveCount = Field(description="The most tokens for one reply, thinking included.")
     think_level: ThinkLevel = Field(description="`off`, `low`, `medium`, `high` or `max`; for models that can think.")
@@ -344,8 +421,7 @@ class ResidentSettings(BaseModel):
         return self.url.removesuffix("/v1")
 
     def setting(self, field: str) -> str:
-        """The `.env` key of one of this block's fields, for messages that name a remedy."""
-        return f"OLLAMA_AGENT_{self.number}_{field.upper()}"
+        return block_key(self.number, field)
 
     @field_validator("name")
     @classmethod
@@ -354,20 +430,8 @@ class ResidentSettings(BaseModel):
             raise ValueError("use up to 24 ASCII letters, digits, - and _, with a letter first")
         return name
 
-    @field_validator("api_token")
-    @classmethod
-    def _fits_a_header(cls, token: str) -> str:
-        if not re.fullmatch(r"[!-~]*", token):
-            raise ValueError("a token is ASCII with no spaces; leave out the word Bearer")
-        return token
 
-    @field_validator("url")
-    @classmethod
-    def _is_lane_url(cls, typed: str) -> str:
-        try:
-            url = HttpUrl(typed if "://" in typed else f"http://{typed}")
-        except ValueError:
-            raise ValueError("write an address such as http://127.0.0.1:11434") from None
-        if url.username or url.password or url.query or url.fragment:
-            raise ValueError("write only the scheme, host, port and path; a credential goes in API_TOKEN")
-        return str(url).rstrip("/")
+def lane_labels(residents: Iterable[ResidentSettings]) -> dict[str, str]:
+    """By endpoint. What is published names a lane only in this way."""
+    endpoints = dict.fromkeys(one.endpoint for one in sorted(residents, key=lambda one: one.number))
+    return {endpoint: f"lane {number}" for number, endpoint in enumerate(endpoints, 1)}

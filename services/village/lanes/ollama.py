@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from village.core.settings import ResidentSettings
 from village.lanes.errors import BadRequest, LaneError, ModelMissing, ServerError
+from village.lanes.names import full_name
 from village.lanes.thinking import without_thinking
 from village.lanes.types import ModelFacts, Progress, Question, Reply, TokenOdds
 from village.lanes.wire import MAX_DOCUMENT_BYTES, Wire
@@ -50,10 +51,6 @@ class PullStatus(BaseModel):
     digest: str = ""
     total: int = 0
     completed: int = 0
-
-
-def _full_name(model: str) -> str:
-    return model.lower() if ":" in model.rpartition("/")[2] else f"{model.lower()}:latest"
 
 
 class OllamaLane:
@@ -163,6 +160,6 @@ class OllamaLane:
     async def _loaded(self) -> _Loaded | None:
         with suppress(LaneError):
             running = await self._wire.fetch(_Running, "/api/ps")
-            wanted = _full_name(self._resident.model)
-            return next((model for model in running.models or [] if _full_name(model.name) == wanted), None)
+            wanted = full_name(self._resident.model)
+            return next((model for model in running.models or [] if full_name(model.name) == wanted), None)
         return None

@@ -140,7 +140,7 @@ class ScriptedLane:
         if script.replies and (position < len(script.replies) or script.then == "repeat"):
             return _step(script.replies[position % len(script.replies)])
         if self.decide:
-            return self.decide(body)
+            return _step(self.decide(body))
         if script.then == "random":
             return _at_random(body)
         return IDLE

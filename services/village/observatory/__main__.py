@@ -3,16 +3,28 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from village.commons.client import CommonsClient
 from village.core.container import Container, run_container
 from village.core.serving import listen
+from village.core.tasks import in_background
 from village.observatory.app import create_app
+from village.observatory.site import Sources
 from village.runner.client import RunnerClient
+from village.telemetry.client import TelemetryClient
+
+_ANSWER_SECONDS = 3
 
 
 @asynccontextmanager
 async def live(container: Container) -> AsyncIterator[None]:
-    app = create_app(container.directory, container.client(RunnerClient, "runner"))
-    async with container.serve(app, listen("0.0.0.0", 8080, "compose.yaml")):
+    sources = Sources(
+        container.client(CommonsClient, "commons", seconds=_ANSWER_SECONDS),
+        container.client(RunnerClient, "runner", seconds=_ANSWER_SECONDS),
+        container.client(TelemetryClient, "telemetry", seconds=_ANSWER_SECONDS),
+        container.client(CommonsClient, "commons", holder="observatory/inbox"),
+    )
+    app, broadcast = create_app(container.surroundings, sources)
+    async with container.serve(app, listen("0.0.0.0", 8080, "compose.yaml")), in_background(broadcast.run()):
         yield
 
 

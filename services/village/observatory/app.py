@@ -1,28 +1,29 @@
-import jinja2
+from pathlib import Path
+
 from fastapi import FastAPI
-from fastapi.responses import HTMLResponse
+from fastapi.staticfiles import StaticFiles
 
 from village.core.app import service_app
-from village.core.errors import VillageError
-from village.core.tokens import Directory
-from village.runner.client import RunnerClient
+from village.core.surroundings import Surroundings
+from village.observatory import api, signing_in
+from village.observatory.contact import contact_routes
+from village.observatory.guard import Guard
+from village.observatory.live import Broadcast
+from village.observatory.pages import instruments, people, works
+from village.observatory.site import Site, Sources
+from village.observatory.troubles import handle_errors
 
-_HEADERS = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"}
 
-
-def create_app(directory: Directory, runner: RunnerClient) -> FastAPI:
-    app = service_app("observatory", directory)
-    loader = jinja2.PackageLoader("village.observatory")
-    page = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined).get_template(
-        "home.html"
-    )
-
-    @app.get("/")
-    async def home() -> HTMLResponse:
-        try:
-            status = await runner.status()
-        except VillageError:
-            status = None
-        return HTMLResponse(page.render(status=status), headers=_HEADERS)
-
-    return app
+def create_app(surroundings: Surroundings, sources: Sources) -> tuple[FastAPI, Broadcast]:
+    """Pages are live while the broadcast runs."""
+    app = service_app("observatory", surroundings.directory)
+    site = app.state.site = Site(surroundings, sources)
+    broadcast = Broadcast(app)
+    app.add_middleware(Guard, briefing=site.briefing)
+    handle_errors(app)
+    for routes in (people.routes, works.routes, instruments.routes, signing_in.routes):
+        app.include_router(routes, include_in_schema=False)
+    for routes in (api.routes, contact_routes(site), broadcast.routes()):
+        app.include_router(routes)
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    return app, broadcast

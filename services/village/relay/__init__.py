@@ -1,1 +1,1 @@
-"""Offers chosen ports of the host's loopback to the runner, as Unix sockets."""
+"""Offers chosen ports of the host's loopback to the runner and telemetry, as Unix sockets."""

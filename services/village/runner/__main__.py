@@ -8,6 +8,7 @@ from pathlib import Path
 
 from village.authority.client import AuthorityClient
 from village.commons.client import CommonsClient
+from village.core.briefs import write_briefs
 from village.core.client import is_loopback
 from village.core.configuration import load_configuration
 from village.core.container import ROOT, Container, patiently, run_container
@@ -61,6 +62,7 @@ async def live(container: Container) -> AsyncIterator[asyncio.Task[None]]:
     setup = setup_of(configuration, runner.applied_policy())
     keyring.publish((await runner.apply(setup, dry_run=True)).members)
     keyring.hand_out()
+    write_briefs(container.layout.secrets, configuration.settings, configuration.residents)
     async with container.relaying(runner.outbox):
         await patiently(lambda: runner.apply(setup, dry_run=False))
         if any(is_loopback(one.url) for one in setup.residents):

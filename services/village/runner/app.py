@@ -42,13 +42,16 @@ def create_app(runner: Runner) -> FastAPI:
     @app.get("/v1/turns", dependencies=[ONLOOKERS])
     async def turns(
         after: Position = 0,
+        before: Position = MAX_ROW_ID,
         limit: PageSize = 100,
         resident: str | None = None,
         newest: bool = False,
         ids: Annotated[list[int] | None, Query(alias="id", max_length=1000)] = None,
     ) -> TurnPage:
         key = key_of(resident)
-        return TurnPage(items=runner.record.turns(after=after, limit=limit, key=key, newest=newest, ids=ids or []))
+        return TurnPage(
+            items=runner.record.turns(after=after, before=before, limit=limit, key=key, newest=newest, ids=ids or [])
+        )
 
     @app.get("/v1/turns/{turn}/prompt", dependencies=[ONLOOKERS])
     async def prompt(turn: Annotated[int, Path(ge=0, le=MAX_ROW_ID)]) -> PastPrompt:

@@ -30,12 +30,14 @@ class RunnerClient(ServiceClient):
         self,
         *,
         after: int = 0,
+        before: int | None = None,
         limit: int = PAGE,
         resident: str | None = None,
         newest: bool = False,
         ids: Sequence[int] = (),
     ) -> list[Turn]:
         query = {"after": after, "limit": limit, "resident": resident, "newest": newest, "id": list(ids)}
+        query["before"] = before
         return TurnPage.model_validate_json(await self._call("GET", "/v1/turns", query=query)).items
 
     async def prompt(self, turn: int) -> PastPrompt:

@@ -7,9 +7,9 @@ from village.commons.schemas.board import MAX_POST_CHARS, BoardMessage
 from village.core.actions import Action
 from village.core.errors import Refused
 from village.core.ids import EVERYONE
-from village.core.settings import ResidentSettings
 from village.core.text import encodable, shorten
 from village.lanes.errors import Failure, LaneError, UnusableReply
+from village.lanes.remedies import remedy
 from village.lanes.types import Reply
 from village.runner import repeats
 from village.runner.observing import Prompt, as_reply, cost
@@ -22,20 +22,6 @@ from village.runner.state import State
 
 _TRIES_PER_PROMPT = 3
 _RECALLED_CHARS = 500
-
-
-def remedy(failure: Failure, resident: ResidentSettings) -> str:
-    key = resident.setting
-    return {
-        "unreachable": f"Start the lane, or correct {key('url')}.",
-        "timed_out": "Check the lane, or raise VILLAGE_OLLAMA_TIMEOUT_SECONDS.",
-        "model_missing": f"Pull the model on its lane, or correct {key('model')}.",
-        "overflow": f"If it goes on, raise {key('num_ctx')} or lower {key('num_predict')}.",
-        "server_error": "See the lane's own log.",
-        "cut_off": f"If it goes on, raise {key('num_predict')}.",
-        "only_thinking": f"Lower {key('think_level')}, or raise {key('num_predict')}.",
-        "invalid": f"If it goes on, the lane ignores the schema: upgrade it, or change {key('think_level')}.",
-    }[failure]
 
 
 @dataclass(frozen=True)
@@ -53,7 +39,7 @@ class Judge:
 
     def failed(self, resident: Resident, prompt: Prompt, call: Call, error: LaneError) -> Decided:
         """The error's text stays with the call. The resident hears a fixed phrase, or nothing if it is not at fault."""
-        call.error = f"{str(error).rstrip('.')}. {remedy(error.failure, resident.settings)}"
+        call.error = f"{str(error).rstrip('.')}. {remedy(error.failure, resident.settings.number).advice}"
         if isinstance(error, UnusableReply):
             ending = Ending("invalid", self.rules.wording.say(error.failure))
             return _decided(resident, prompt, call, _answered(resident, prompt, call, {}), ending, error.failure)

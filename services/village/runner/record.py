@@ -142,13 +142,17 @@ class Record:
         messages = [{"role": one.role, "content": one.text} for one in self.messages(row["episode"], turn)]
         return PastPrompt(messages=messages, offered=json.loads(row["text"]))
 
-    def turns(self, *, after: int, limit: int, key: str | None, newest: bool, ids: list[int]) -> list[Turn]:
+    def turns(
+        self, *, after: int, limit: int, key: str | None, newest: bool, ids: list[int], before: int = MAX_ROW_ID
+    ) -> list[Turn]:
         """Finished turns, oldest first."""
-        query = f"{_TURNS} AND turns.id > :after"
+        query = f"{_TURNS} AND turns.id > :after AND turns.id < :before"
         query += " AND turns.resident = :key" if key else ""
         query += " AND turns.id IN (SELECT value FROM json_each(:ids))" if ids else ""
         query += f" ORDER BY turns.id {'DESC' if newest else 'ASC'} LIMIT :limit"
-        rows = self._database.rows(query, {"after": after, "key": key, "ids": to_json(ids), "limit": limit})
+        rows = self._database.rows(
+            query, {"after": after, "before": before, "key": key, "ids": to_json(ids), "limit": limit}
+        )
         return [_turn(row) for row in (reversed(rows) if newest else rows)]
 
     def last_turn(self, key: str) -> int | None:

@@ -10,7 +10,7 @@ from village.core.errors import NotFound
 from village.core.events import EventData
 from village.core.ids import OPERATOR, find_resident, key_of
 from village.core.outbox import enqueue
-from village.core.settings import ResidentSettings
+from village.core.settings import ResidentSettings, lane_labels
 from village.core.surroundings import Surroundings
 from village.core.text import one_line, shorten, to_json
 from village.runner.changes import recorded, storable
@@ -139,7 +139,7 @@ class Roster:
     def _take_stock(self) -> None:
         self.everyone = dict(sorted(self.everyone.items(), key=lambda item: int(item[0])))
         self.living = [resident for resident in self.everyone.values() if not resident.retired]
-        labels: dict[str, str] = {}
+        labels = lane_labels(resident.settings for resident in self.living)
         for resident in self.living:
-            resident.lane_label = labels.setdefault(resident.settings.endpoint, f"lane {len(labels) + 1}")
+            resident.lane_label = labels[resident.settings.endpoint]
         self.changed.set()

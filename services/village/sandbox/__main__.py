@@ -19,7 +19,7 @@ from village.sandbox.app import create_app
 from village.sandbox.doors import ActionsClient
 from village.sandbox.habitat import UnixHabitat, mounted_folders
 from village.sandbox.places import Annex
-from village.sandbox.schemas import NEEDED, Gpu
+from village.sandbox.schemas import NEEDED
 from village.sandbox.service import Neighbours, Sandbox
 
 
@@ -44,16 +44,16 @@ async def habitat(container: Container) -> AsyncIterator[None]:
     await sandbox.jobs.close()
 
 
-def _inventory() -> list[Gpu]:
-    from village.sandbox.gpus import inventory  # only the nursery's image has NVML's bindings
-
-    return inventory()
-
-
 @asynccontextmanager
 async def other_place(container: Container) -> AsyncIterator[None]:
-    app = annex.create_app(container.name, container.directory, _inventory if container.name == "nursery" else list)
-    async with serving((app, [listen_at(container.layout.socket(container.name))])):
+    name, directory = container.name, container.directory
+    if name == "nursery":
+        from village.sandbox.gpus import gauges, inventory  # only its image has NVML's bindings
+
+        apps = {name: annex.create_app(name, directory, inventory), "gauges": annex.gauges_app(directory, gauges)}
+    else:
+        apps = {name: annex.create_app(name, directory, list)}
+    async with serving(*((app, [listen_at(container.layout.socket(name))]) for name, app in apps.items())):
         yield
 
 

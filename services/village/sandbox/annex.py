@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from village.core.app import service_app
 from village.core.errors import NotFound
+from village.core.gauges import Gauge, Gauges
 from village.core.tokens import Directory
 from village.sandbox.confinement import Command, Confined, Usage, read_to_end
 from village.sandbox.schemas import Gpu
@@ -29,6 +30,17 @@ class Frame(BaseModel):
 
     def line(self) -> str:
         return self.model_dump_json() + "\n"
+
+
+def gauges_app(directory: Directory, read: Callable[[], list[Gauge]]) -> FastAPI:
+    """For telemetry, on a socket of its own, since the other one runs commands."""
+    app = service_app("gauges", directory)
+
+    @app.get("/v1/gauges")
+    async def gauges() -> Gauges:
+        return Gauges(cards=await asyncio.to_thread(read))
+
+    return app
 
 
 def create_app(name: str, directory: Directory, inventory: Callable[[], list[Gpu]]) -> FastAPI:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import pynvml
 
+from village.core.gauges import Gauge
 from village.sandbox.schemas import Gpu
 
+T = TypeVar("T")
 MIB = 2**20
 
 
@@ -30,12 +32,35 @@ def _describe(card: int, handle: Any) -> Gpu:
     )
 
 
+def _gauge(card: int, handle: Any) -> Gauge:
+    memory = _guarded(pynvml.nvmlDeviceGetMemoryInfo, handle)
+    rates = _guarded(pynvml.nvmlDeviceGetUtilizationRates, handle)
+    milliwatts = _guarded(pynvml.nvmlDeviceGetPowerUsage, handle)
+    return Gauge(
+        card=card,
+        name=_guarded(pynvml.nvmlDeviceGetName, handle),
+        busy_percent=rates and rates.gpu,
+        used_mib=memory and memory.used // MIB,
+        memory_mib=memory and memory.total // MIB,
+        celsius=_guarded(pynvml.nvmlDeviceGetTemperature, handle, pynvml.NVML_TEMPERATURE_GPU),
+        watts=milliwatts and milliwatts / 1000,
+    )
+
+
 def inventory() -> list[Gpu]:
+    return _of_each_card(_describe)
+
+
+def gauges() -> list[Gauge]:
+    return _of_each_card(_gauge)
+
+
+def _of_each_card(read: Callable[[int, Any], T]) -> list[T]:
     """Empty with no driver."""
     _guarded(pynvml.nvmlInit)
     try:
         cards = range(_guarded(pynvml.nvmlDeviceGetCount) or 0)
         handles = {card: _guarded(pynvml.nvmlDeviceGetHandleByIndex, card) for card in cards}
-        return [_describe(card, handle) for card, handle in handles.items() if handle is not None]
+        return [read(card, handle) for card, handle in handles.items() if handle is not None]
     finally:
         _guarded(pynvml.nvmlShutdown)

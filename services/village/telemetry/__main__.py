@@ -3,14 +3,36 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from village.authority.client import AuthorityClient
+from village.commons.journal_client import JournalClient
 from village.core.container import Container, run_container
-from village.telemetry.app import WATCHED, create_app
+from village.core.gauges import Gauge, Gauges
+from village.core.tokens import SERVICES
+from village.runner.client import RunnerClient
+from village.telemetry.app import create_app
+from village.telemetry.sampling.sampler import Targets
+from village.telemetry.service import Telemetry
 
 
 @asynccontextmanager
 async def live(container: Container) -> AsyncIterator[None]:
-    async with container.serve(create_app(container.directory, {name: container.http(name) for name in WATCHED})):
+    nursery = container.http("gauges")
+
+    async def read_nursery() -> list[Gauge]:
+        return Gauges.model_validate_json((await nursery.get("/v1/gauges")).raise_for_status().content).cards
+
+    container.state.chmod(0o700)  # compose makes a missing folder for all to read
+    targets = Targets(
+        {name: container.http(name) for name in SERVICES},
+        container.client(RunnerClient, "runner"),
+        container.client(AuthorityClient, "authority"),
+        nursery=read_nursery,
+        relay=container.layout.socket("relay").parent,
+    )
+    telemetry = Telemetry(container.surroundings, container.client(JournalClient, "commons"), targets)
+    async with container.serve(create_app(telemetry)), telemetry.watching():
         yield
+    await telemetry.close()
 
 
 run_container("telemetry", live)

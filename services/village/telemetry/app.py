@@ -1,31 +1,58 @@
-import asyncio
-from collections.abc import Mapping
+from typing import Annotated
 
-import httpx
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI, Query, Response
 
 from village.core.app import ONLOOKERS, service_app
-from village.core.tokens import Directory
+from village.core.errors import Unavailable
+from village.telemetry.schemas import (
+    PROMETHEUS_TYPE,
+    FindingPage,
+    FindingQuery,
+    History,
+    MetricsPage,
+    MetricsQuery,
+    Moment,
+    Pulse,
+    Reached,
+    Sample,
+    Span,
+)
+from village.telemetry.service import Telemetry
 
-WATCHED = ("runner", "commons", "memory", "authority", "tools", "sandbox")
-_ANSWER_SECONDS = 2
 
+def create_app(telemetry: Telemetry) -> FastAPI:
+    app, routes = service_app("telemetry", telemetry.surroundings.directory), APIRouter(dependencies=[ONLOOKERS])
 
-async def _is_healthy(http: httpx.AsyncClient) -> bool:
-    try:
-        return (await http.get("/healthz", timeout=_ANSWER_SECONDS)).is_success
-    except httpx.HTTPError:
-        return False
+    @routes.get("/v1/latest")
+    async def latest() -> Sample:
+        if telemetry.latest is None:
+            raise Unavailable("Telemetry has not taken its first sample yet.")
+        return telemetry.latest
 
+    @routes.get("/v1/history")
+    async def history(span: Span = "day") -> History:
+        return await telemetry.history(span)
 
-def create_app(directory: Directory, services: Mapping[str, httpx.AsyncClient]) -> FastAPI:
-    app = service_app("telemetry", directory)
+    @routes.get("/v1/findings")
+    async def findings(query: Annotated[FindingQuery, Query()]) -> FindingPage:
+        return FindingPage(items=await telemetry.findings(query))
 
-    @app.get("/", dependencies=[ONLOOKERS])
-    async def overview() -> dict[str, dict[str, bool]]:
-        """Which services answer now."""
-        return {
-            "services": dict(zip(services, await asyncio.gather(*map(_is_healthy, services.values())), strict=True))
-        }
+    @routes.get("/v1/metrics")
+    async def metrics(query: Annotated[MetricsQuery, Query()]) -> MetricsPage:
+        return await telemetry.metrics(query)
 
+    @routes.get("/v1/pulse")
+    async def pulse(until: Annotated[Moment, Query()]) -> Pulse:
+        return await telemetry.pulse(until)
+
+    @routes.get("/v1/reached")
+    async def reached() -> Reached:
+        """Reads one more page of the record, if there is one."""
+        return Reached(seq=await telemetry.reader.read_on())
+
+    @routes.get("/metrics")
+    async def prometheus() -> Response:
+        return Response(await telemetry.scrape(), media_type=PROMETHEUS_TYPE)
+
+    app.include_router(routes)
     return app

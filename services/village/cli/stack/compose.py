@@ -26,11 +26,13 @@ from village.lanes.endpoints import port_of
 OPTIONAL = ("nursery", "forge", "relay")
 PROJECTIONS = ("chroma", "neo4j")
 SANDBOXES = ("habitat", "nursery", "forge")
+_SECRETS = {"signal_auth_password", "memory_neo4j_password", "review_api_token"}
 PACKAGE = Path(village.__file__).resolve().parent
 
 
 def relay_ports(configuration: Configuration) -> list[int]:
     urls = [*(one.url for one in configuration.residents), _embedding_lane(configuration.settings)]
+    urls += [configuration.settings.review_url] if configuration.settings.review_model else []
     return sorted({port_of(url) for url in urls if url and is_loopback(url)})
 
 
@@ -49,7 +51,7 @@ def _in_port_mapping(address: IPv4Address | IPv6Address) -> str:
 
 def variables(configuration: Configuration) -> dict[str, str]:
     settings = configuration.settings
-    values = settings.model_dump(mode="json", by_alias=True, exclude={"signal_auth_password", "memory_neo4j_password"})
+    values = settings.model_dump(mode="json", by_alias=True, exclude=_SECRETS)
     bundle = settings.ca_bundle and configuration.path.absolute().parent / Path(settings.ca_bundle).expanduser()
     return {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()} | {
         "VILLAGE_ROOT": str(configuration.layout.root.resolve()),

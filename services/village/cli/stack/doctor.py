@@ -14,7 +14,7 @@ from village.core.configuration import Configuration
 def uses_stack(configuration: Configuration) -> bool:
     """Once it has been started there, or has settings that mean nothing elsewhere."""
     settings = configuration.settings
-    return settings.nursery or settings.forge or configuration.layout.socket("telemetry").parent.exists()
+    return settings.nursery or settings.forge or configuration.layout.socket("observatory").parent.exists()
 
 
 def stack_findings(configuration: Configuration) -> list[Finding]:

@@ -15,6 +15,7 @@ from village.cli.findings import Finding, report
 from village.cli.first_run.models import provide_models
 from village.cli.memory_models import provide_memory_models
 from village.cli.output import say, warn
+from village.cli.ports import ports_of
 from village.cli.reaching import reach, run_lock
 from village.cli.stack import ollama_unit, quadlet
 from village.cli.stack.compose import Compose
@@ -195,9 +196,8 @@ def stop(configuration: Configuration) -> None:
 
 def _greet(configuration: Configuration, stack: Stack, status: Status) -> None:
     say(f"A village of {len(status.residents)} is running at {configuration.layout.root}: {', '.join(stack.services)}.")
-    for title, service in (("memory gateway", "memory"), ("Observatory", "observatory")):
-        for port in stack.services[service].ports:
-            say(f"The {title} is at http://{port.rpartition(':')[0]}.")
+    for port in ports_of(configuration.settings).values():
+        say(f"The {port.title} is at {port.url}.")
     if status.paused:
         warn("Paused until `village resume`: everyone.")
     say("`village logs -f` shows who does what, and `village down` stops it.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from village.cli.findings import Finding
+from village.cli.ports import ports_of
 from village.cli.reaching import is_running
 from village.cli.stack.cdi import card_findings, spec_findings
 from village.cli.stack.podman import attempt, complaint, containers_of
@@ -16,7 +17,6 @@ from village.cli.stack.systemd import manages_user
 from village.cli.stack.whose import check_is_ours
 from village.core.configuration import Configuration, settings_from_the_shell
 from village.core.errors import VillageError
-from village.core.serving import listen
 from village.core.settings import key_for, parse_disks
 
 OLDEST_PODMAN = (5, 4)
@@ -123,16 +123,15 @@ def _setting_findings(configuration: Configuration) -> Iterator[Finding]:
 
 def _port_findings(configuration: Configuration) -> Iterator[Finding]:
     settings = configuration.settings
-    wanted = {"VILLAGE_WEBUI_PORT": (settings.webui_bind, settings.webui_port)}
-    wanted |= {"MEMORY_PORT": (settings.memory_bind, settings.memory_port)} if settings.memory_gateway_enabled else {}
+    wanted = ports_of(settings).values()
     running = [one for one in containers_of(settings.stack_name).values() if one["State"]["Running"]]
     bindings = [found for one in running for found in (one["HostConfig"]["PortBindings"] or {}).values()]
     ours = {int(binding["HostPort"]) for found in bindings for binding in found}
-    if len({port for _, port in wanted.values()}) < len(wanted):
+    if len({port.number for port in wanted}) < len(wanted):
         yield Finding("FAIL", "MEMORY_PORT and VILLAGE_WEBUI_PORT are the same", "Change one of them.")
-    for key, (address, port) in wanted.items() if running or not is_running(configuration.layout) else ():
+    for port in wanted if running or not is_running(configuration.layout) else ():
         try:
-            if port not in ours:
-                listen(str(address), port, key).close()
+            if port.number not in ours:
+                port.listen().close()
         except VillageError as error:
-            yield Finding("FAIL", f"port {port} is not free", str(error))
+            yield Finding("FAIL", f"port {port.number} is not free", str(error))

@@ -9,6 +9,7 @@ _OF_A_SANDBOX = {"SETUID", "SETGID", "CHOWN", "KILL"}
 _CAPABILITIES = {"habitat": _OF_A_SANDBOX, "nursery": _OF_A_SANDBOX, "forge": _OF_A_SANDBOX | {"SYS_CHROOT"}}
 _NETWORKS = {
     "runner": ["lanes (isolated)"],
+    "telemetry": ["lanes (isolated)"],
     "memory": ["gateway (internal)", "vectors (internal)", "graph (internal)", "lanes (isolated)"],
     "chroma": ["vectors (internal)"],
     "neo4j": ["graph (internal)"],

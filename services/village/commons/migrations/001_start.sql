@@ -7,6 +7,9 @@ CREATE TABLE events (
 ) STRICT;
 CREATE INDEX events_by_kind ON events (kind);
 
+-- Derived, to find events by what they are and say. Its rowid is their seq.
+CREATE VIRTUAL TABLE finder USING fts5(tags, words, content='', columnsize=0, detail=column, tokenize='porter unicode61');
+
 -- The end of the chain, kept apart so that events cut off the end are missed.
 CREATE TABLE head (seq INTEGER NOT NULL, hash TEXT NOT NULL) STRICT;
 INSERT INTO head VALUES (0, '0000000000000000000000000000000000000000000000000000000000000000');
@@ -37,6 +40,7 @@ CREATE TABLE items (
 ) STRICT;
 CREATE INDEX items_by_state ON items (kind, state, number);
 CREATE INDEX items_by_change ON items (kind, changed);
+CREATE INDEX items_by_parent ON items (kind, json_extract(body, '$.parent'), number);
 
 -- The first answer to each request that had an idempotency key.
 CREATE TABLE answers (

@@ -1,6 +1,14 @@
-from pydantic import BaseModel
+from typing import Annotated
 
+from pydantic import BaseModel, Field
+
+from village.core.database import MAX_ROW_ID
 from village.core.events import Draft, Numbered
+
+_WORDED = (
+    *("title", "project", "path", "purpose", "message", "content", "text", "criterion", "goal", "coordination"),
+    *("check", "progress", "next_step", "evidence", "role", "reason", "source", "resources", "evaluation", "cleanup"),
+)
 
 
 class _Place(BaseModel):
@@ -14,6 +22,11 @@ class Event(Draft, _Place):
     hash: str
 
 
+def words_of(event: Draft) -> list[str]:
+    """What somebody wrote in it, as against its ids, states and hashes."""
+    return [text for name in _WORDED if isinstance(text := event.data.get(name), str) and text]
+
+
 class Head(BaseModel):
     seq: int
     hash: str
@@ -21,6 +34,21 @@ class Head(BaseModel):
 
 class EventPage(BaseModel):
     items: list[Event]
+
+
+class Selection(BaseModel):
+    """Events that meet all of this."""
+
+    before: int = Field(MAX_ROW_ID, ge=0, le=MAX_ROW_ID)
+    limit: int = Field(50, ge=1, le=500)
+    kind: list[Annotated[str, Field(max_length=60)]] = Field(
+        [], max_length=20, description="Kinds, or their first parts, such as `task`."
+    )
+    actor: str = Field("", max_length=60, description="An id, which also finds what was done under an earlier name.")
+    item: str = Field("", max_length=40, description="A task's, an artifact's or a team's id.")
+    words: str = Field("", max_length=200)
+    public: bool = False
+    notable: bool = Field(False, description="Leave out what every turn or command brings.")
 
 
 class Delivery(BaseModel):

@@ -6,9 +6,9 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from village.commons.schemas.items import Change, Item
 from village.core.actions import Action, Words, words
+from village.core.settings import MAX_VISITOR_CHARS
 
 MAX_GOAL_CHARS = 600
-MAX_VISITOR_CHARS = 2000
 
 
 class Plan(BaseModel):

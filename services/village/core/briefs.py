@@ -1,0 +1,73 @@
+"""What each observer needs of the `.env`. It lies among the secrets, and is read again whenever it is replaced."""
+
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, Field
+
+from village.core.files import write_if_changed
+from village.core.settings import (
+    ApiType,
+    ObservatorySettings,
+    ResidentSettings,
+    Settings,
+    TelemetrySettings,
+    lane_labels,
+)
+
+Brief = TypeVar("Brief", bound=BaseModel)
+
+
+class LaneTarget(BaseModel):
+    label: str
+    endpoint: str
+    api_type: ApiType
+    api_token: str = Field(repr=False)
+    models: dict[str, str]
+    """By resident."""
+
+
+class TelemetryBrief(TelemetrySettings):
+    cycle_seconds: float = 0
+    nursery: bool = False
+    lanes: list[LaneTarget] = []
+
+
+class ObservatoryBrief(ObservatorySettings):
+    is_local: bool = False
+    """Whether only this machine can reach the port."""
+
+
+def _path(secrets: Path, observer: str) -> Path:
+    return secrets / observer / "brief.json"
+
+
+def write_briefs(secrets: Path, settings: Settings, residents: list[ResidentSettings]) -> bool:
+    """Returns whether any has changed."""
+    lanes = []
+    for endpoint, label in lane_labels(residents).items():
+        first, *_ = users = [one for one in residents if one.endpoint == endpoint]
+        models = {one.id: one.model for one in users}
+        lanes.append(
+            LaneTarget(
+                label=label, endpoint=endpoint, api_type=first.api_type, api_token=first.api_token, models=models
+            )
+        )
+    values = dict(settings) | {"lanes": lanes, "is_local": settings.webui_bind.is_loopback}
+    briefs = {"telemetry": TelemetryBrief(**values), "observatory": ObservatoryBrief(**values)}
+    return sum(write_if_changed(_path(secrets, name), brief.model_dump_json()) for name, brief in briefs.items()) > 0
+
+
+class Briefing(Generic[Brief]):
+    def __init__(self, secrets: Path, observer: str, kind: type[Brief]) -> None:
+        self._path, self._kind = _path(secrets, observer), kind
+        self._version: tuple[int, int] | None = None
+        self._brief = kind()
+
+    def read(self) -> Brief:
+        """The defaults, until one has been written."""
+        if self._path.exists():
+            status = self._path.stat()
+            if (version := (status.st_ino, status.st_mtime_ns)) != self._version:
+                self._brief, self._version = self._kind.model_validate_json(self._path.read_bytes()), version
+        return self._brief

@@ -1,0 +1,57 @@
+"""Who may see everything, and what a wrong password costs."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from fastapi import Request
+
+from village.core.errors import Unauthorized
+from village.core.surroundings import Surroundings
+from village.observatory.guard import address_of
+from village.observatory.throttle import Throttle
+
+SESSION = timedelta(days=30)
+MOST_GUESSES = 10
+_GUESSES_COUNT_SECONDS = 900
+_DELAY_SECONDS = 0.25
+_MOST_SESSIONS = 100
+
+
+class Access:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._clock, self._directory = surroundings.clock, surroundings.directory
+        self._guesses = Throttle(
+            self._clock, _GUESSES_COUNT_SECONDS, "Too many wrong passwords came from your address."
+        )
+        self._sessions: dict[str, datetime] = {}
+        # A cookie goes to every port of its host, so it holds no token, and each village has a name for it.
+        self.cookie = f"village-{secrets.token_hex(4)}"
+
+    def sees_all(self, request: Request) -> bool:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and self.is_onlooker(token):
+            return True
+        until = self._sessions.get(request.cookies.get(self.cookie, ""))
+        return until is not None and until > self._clock.now()
+
+    def is_onlooker(self, token: str) -> bool:
+        with suppress(Unauthorized):
+            return self._directory.identify(token.strip()).kind in ("operator", "observer")
+        return False
+
+    async def judge(self, request: Request, is_right: bool) -> bool:
+        """Past the limit a right password is refused too, or the answer would still tell them apart."""
+        self._guesses.check(address := address_of(request), MOST_GUESSES)
+        if not is_right:
+            await asyncio.sleep(_DELAY_SECONDS * self._guesses.count(address))
+        return is_right
+
+    def open_session(self) -> str:
+        kept = list(self._sessions.items())[1 - _MOST_SESSIONS :]
+        self._sessions = dict([*kept, (session := secrets.token_urlsafe(32), self._clock.now() + SESSION)])
+        return session
+
+    def close_session(self, request: Request) -> None:
+        self._sessions.pop(request.cookies.get(self.cookie, ""), None)

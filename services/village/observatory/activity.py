@@ -1,0 +1,163 @@
+"""The events that a viewer may see, and how each is put in words."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from village.commons.schemas.journal import Event, Selection, words_of
+from village.core.database import MAX_ROW_ID
+from village.core.text import printable, to_json
+from village.observatory.redaction import redact
+from village.observatory.site import Visit
+
+FILTERS = {
+    "": "All but turns",
+    "board": "The Board",
+    "artifact": "Artifacts",
+    "task": "Tasks",
+    "team,motion": "Teams",
+    "memory": "Memories",
+    "signal,proposal": "Signals and proposals",
+    "intervention,capability": "Interventions and rulings",
+    "village,environment,gpu": "The environment",
+    "turn,job": "Turns and commands",
+    "all": "Everything",
+}
+# What stands before an item's id, and what after it.
+_PHRASES = {
+    "board.posted": "to {to}",
+    "task.created": "created task|",
+    "task.claimed": "claimed task|",
+    "task.progressed": "noted progress on task|",
+    "task.completed": "asserted task|done",
+    "task.checked": "checked task|as {finding}",
+    "task.released": "released task|",
+    "artifact.registered": "registered artifact|",
+    "artifact.checked": "found artifact|{verdict}",
+    "artifact.adopted": "adopted artifact|",
+    "artifact.retired": "retired artifact|",
+    "team.created": "started team|",
+    "team.joined": "joined team|",
+    "team.left": "saw {resident} leave team|",
+    "team.role_changed": "gave {resident} a new role in team|",
+    "team.ended": "ended team|",
+    "motion.made": "proposed a role for {resident} in team|",
+    "motion.voted": "voted {choice} on motion {motion}",
+    "motion.decided": "closed motion {motion}: {outcome}",
+    "room.joined": "joined {name}",
+    "room.left": "left {name}",
+    "proposal.made": "made proposal {proposal}",
+    "signal.transmitted": "published signal|",
+    "letter.received": "sent letter {letter}",
+    "memory.saved": "saved the {scope} memory {memory}, as {standing}",
+    "memory.revised": "left memory {memory} {state}",
+    "note.written": "wrote a private note",
+    "digest.written": "had its digest {cause}",
+    "capability.granted": "granted {resident} the {capability} capability",
+    "capability.revoked": "revoked the {capability} capability of {resident}",
+    "gpu.requested": "asked for a GPU",
+    "gpu.leased": "got card {card}",
+    "gpu.released": "gave back a GPU",
+    "job.started": "started command {job}",
+    "job.ended": "ended command {job}: {state}",
+    "turn.decided": "decided turn {turn}: {action}",
+    "turn.ended": "ended turn {turn}: {outcome}",
+    "village.founded": "founded the village",
+    "village.started": "started the village",
+    "village.stopped": "stopped the village",
+    "intervention.applied": "changed the set-up",
+    "intervention.paused": "paused {resident}",
+    "intervention.resumed": "resumed {resident}",
+    "intervention.restarted": "restarted {resident}",
+    "intervention.slept": "put the village to sleep",
+    "intervention.woke": "woke the village",
+    "intervention.goal_set": "set a goal",
+    "intervention.goal_started": "posted the goal",
+    "intervention.goal_ended": "ended the goal",
+    "environment.lane_down": "lost {lane}: {failure}",
+    "environment.lane_up": "has {lane} back",
+    "environment.updated": "updated {packages} packages",
+    "environment.rebooted": "rebooted",
+}
+_IF_NONE = {"resident": "everyone", "action": "no action"}
+_MOST_CHANGES = 8
+
+
+class Wanted(BaseModel):
+    q: str = Field("", max_length=200, description="Words that must all be in it.")
+    kind: str = Field("", max_length=200, description="Kinds or their first parts, with commas; or `all`.")
+    resident: str = Field("", max_length=60, description="Who did it: an id, a name or `operator`.")
+    before: int = Field(MAX_ROW_ID, ge=0, le=MAX_ROW_ID)
+    limit: int = Field(50, ge=1, le=200)
+
+
+@dataclass(frozen=True)
+class Entry:
+    event: Event
+    lead: str
+    item: str
+    tail: str
+    texts: list[str]
+
+    @property
+    def summary(self) -> str:
+        return " ".join(filter(None, (self.lead, self.item, self.tail)))
+
+    @property
+    def turn(self) -> int | None:
+        cause = self.event.cause or ""
+        return self.event.data.get("turn") or (int(cause[5:]) if re.fullmatch("turn:[0-9]{1,18}", cause) else None)
+
+
+@dataclass(frozen=True)
+class Feed:
+    entries: list[Entry]
+    older: int | None
+    """The `before` of the next page."""
+
+
+def _change(change: dict[str, Any]) -> str:
+    values = "" if change["old"] == change["new"] else f": {to_json(change['old'])} → {to_json(change['new'])}"
+    what = f"{change['setting']}{values}" if change["setting"] else change["change"]
+    return f"{change['resident'] or ''} {what}".strip()
+
+
+def entry_of(event: Event) -> Entry:
+    data = {name: _IF_NONE.get(name) if value is None else value for name, value in event.data.items()}
+    phrase, has_item, tail = _PHRASES.get(event.kind, event.kind).partition("|")
+    family = event.kind.partition(".")[0].replace("motion", "team")
+    changes = event.data.get("changes", [])
+    more = [f"and {len(changes) - _MOST_CHANGES} more"] if len(changes) > _MOST_CHANGES else []
+    texts = [*words_of(event), *map(_change, changes[:_MOST_CHANGES]), *more]
+    return Entry(event, phrase.format_map(data), event.data[family] if has_item else "", tail.format_map(data), texts)
+
+
+async def feed(visit: Visit, wanted: Wanted, item: str = "") -> Feed:
+    actor = visit.site.directory.find(wanted.resident) if wanted.resident else None
+    selection = Selection(
+        before=wanted.before,
+        limit=wanted.limit + 1,
+        kind=[kind[:60] for kind in wanted.kind.replace(",", " ").split()[:20] if kind != "all"],
+        actor=actor.id if actor else wanted.resident,
+        item=item,
+        words=wanted.q,
+        public=not visit.sees_all,
+        notable=not wanted.kind,
+    )
+    found = await visit.commons.select(selection)
+    shown = [event for event in found[: wanted.limit] if visit.sees_all or _is_public_hit(event, wanted.q)]
+    return Feed(list(map(entry_of, shown)), shown[-1].seq if shown and len(found) > wanted.limit else None)
+
+
+def _is_public_hit(event: Event, query: str) -> bool:
+    """A search must not confirm a guess at what is hidden."""
+    text = printable("\n".join(words_of(event))) if query else ""
+    shown = redact(text)
+    is_in_sight = shown == text or set(_words(query)) <= set(_words(shown))
+    return event.visibility == "public" and is_in_sight
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())

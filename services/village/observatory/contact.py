@@ -1,0 +1,88 @@
+"""The Observatory's one write: a visitor's message, to the inbox."""
+
+import base64
+import binascii
+import hmac
+from contextlib import suppress
+
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse, RedirectResponse
+
+from village.commons.schemas.notices import NewMessage
+from village.core.app import headers_of
+from village.core.briefs import ObservatoryBrief
+from village.core.errors import Refused, TooLarge, Unauthorized, Unavailable, VillageError
+from village.core.events import digest
+from village.core.settings import MAX_VISITOR_CHARS
+from village.core.text import encodable, one_line, printable
+from village.observatory.guard import address_of, refuse_foreign
+from village.observatory.site import AVisit, Site, Visit
+from village.observatory.throttle import Throttle
+from village.observatory.troubles import explain
+
+_BODY_BYTES = 12 * MAX_VISITOR_CHARS + 4096  # a character is up to four bytes, each spelled as %XX
+_NAME_CHARS = 80
+_ADDRESSES_AT_ONCE = 5
+_ANYONE = "anyone"
+
+
+def _has_login(header: str, brief: ObservatoryBrief) -> bool:
+    wanted = digest(f"{brief.signal_auth_user}:{brief.signal_auth_password}")
+    with suppress(binascii.Error, ValueError):
+        return hmac.compare_digest(digest(base64.b64decode(header.partition(" ")[2]).decode()), wanted)
+    return False
+
+
+async def _admit(visit: Visit, brief: ObservatoryBrief) -> None:
+    refuse_foreign(visit.request)
+    if not brief.contact_is_open:
+        raise Unavailable("The contact form is closed. The operator opens it by choosing a login and a password.")
+    header = visit.request.headers.get("Authorization", "")
+    is_sent = header.lower().startswith("basic ")
+    if not (is_sent and await visit.site.access.judge(visit.request, _has_login(header, brief))):
+        raise Unauthorized("Writing to the village takes a login and a password, which its operator can give you.")
+
+
+def _message(text: str, name: str, brief: ObservatoryBrief) -> NewMessage:
+    if not text:
+        raise Refused("There is no message. Send it as the form field `message`.")
+    if len(text) > brief.webui_max_message_chars:
+        raise TooLarge(f"That has {len(text):,} characters. Shorten it to {brief.webui_max_message_chars:,}.")
+    if len(name) > _NAME_CHARS:
+        raise TooLarge(f"Shorten the name to {_NAME_CHARS} characters.")
+    return NewMessage(message=text, name=name)
+
+
+def contact_routes(site: Site) -> APIRouter:
+    routes, sent = APIRouter(), Throttle(site.clock, 3600, "That is too many messages for one hour.")
+
+    @routes.get("/contact")
+    async def form(visit: AVisit, done: bool = False) -> Response:
+        return visit.page("contact", brief=site.briefing.read(), done=done, problem="", message="", name="")
+
+    @routes.post("/contact", max_body_size=_BODY_BYTES)
+    async def receive(visit: AVisit) -> Response:
+        brief, address = site.briefing.read(), address_of(visit.request)
+        async with visit.request.form(max_files=0, max_fields=10) as fields:
+            text, name = (printable(encodable(str(fields.get(field, "")))).strip() for field in ("message", "name"))
+        try:
+            await _admit(visit, brief)
+            new = _message(text, one_line(name), brief)
+            sent.check(address, brief.webui_messages_per_hour)
+            sent.check(_ANYONE, brief.webui_messages_per_hour * _ADDRESSES_AT_ONCE)
+            for sender in (address, _ANYONE):
+                sent.count(sender)
+            letter = await site.sources.inbox.send_letter(new)
+        except VillageError as error:
+            problem = explain(error) if brief.contact_is_open else str(error)
+            answer: Response = JSONResponse({"detail": problem}, error.status)
+            if visit.wants_a_page:
+                values = {"brief": brief, "done": False, "problem": problem, "message": text, "name": name}
+                answer = visit.page("contact", code=error.status, **values)
+            answer.headers.update(headers_of(error, 'Basic realm="AI Village", charset="UTF-8"'))
+            return answer
+        if visit.wants_a_page:
+            return RedirectResponse("/contact?done=1", 303)
+        return JSONResponse({"letter": letter.id}, 201)
+
+    return routes

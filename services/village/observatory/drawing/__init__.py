@@ -1,0 +1,1 @@
+"""Geometry for the pictures. The templates turn it into SVG."""

@@ -1,0 +1,56 @@
+"""Series over time, in a box that the page stretches."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import groupby
+
+from markupsafe import Markup
+
+from village.observatory.activity import Entry
+from village.telemetry.schemas import History
+
+WIDTH, HEIGHT = 1000, 100
+_STATES: dict[float | None, str] = {None: "", 0: "down", 1: "up"}
+
+
+@dataclass(frozen=True)
+class Line:
+    stroke: Markup
+    area: Markup
+    top: float
+    last: float
+
+
+class Charts:
+    def __init__(self, history: History, interventions: list[Entry]) -> None:
+        self._series, self._step = history.series, WIDTH / len(history.times)
+        self.start = history.times[0]
+        start, span = datetime.fromisoformat(self.start), timedelta(seconds=history.step_seconds * len(history.times))
+        places = ((WIDTH * ((datetime.fromisoformat(one.event.at) - start) / span), one) for one in interventions)
+        self.marks = [(round(x), entry) for x, entry in places if 0 <= x <= WIDTH]
+        self.mark_lines = Markup("".join(f"M{x} 0V{HEIGHT}" for x in sorted({x for x, _ in self.marks})))
+
+    def line(self, name: str, top: float | None = None) -> Line | None:
+        """It has a gap wherever nothing was measured."""
+        values = self._series.get(name, [])
+        if not (known := [value for value in values if value is not None]):
+            return None
+        top, stroke, area = max(top or 0, *known) or 1, "", ""
+        for is_known, run in groupby(enumerate(values), key=lambda point: point[1] is not None):
+            if is_known:
+                points = [(place, round(HEIGHT * (1 - (value or 0) / top), 1)) for place, value in run]
+                left, right = round(points[0][0] * self._step), round((points[-1][0] + 1) * self._step)
+                path = f"M{left} {points[0][1]}" + "".join(f"L{(x + 0.5) * self._step:.0f} {y}" for x, y in points)
+                stroke += f"{path}H{right}"
+                area += f"{path}H{right}V{HEIGHT}H{left}Z"
+        return Line(Markup(stroke), Markup(area), top, known[-1])
+
+    def strip(self, name: str) -> list[tuple[str, float, float]]:
+        """Each stretch that was `up`, `down` or `mixed`, with its start and width."""
+        states = [_STATES.get(value, "mixed") for value in self._series.get(name, [])]
+        runs = [(state, [place for place, _ in run]) for state, run in groupby(enumerate(states), lambda one: one[1])]
+        return [(state, round(run[0] * self._step, 1), round(len(run) * self._step, 1)) for state, run in runs if state]
+
+    def mean(self, name: str) -> float | None:
+        known = [value for value in self._series.get(name, []) if value is not None]
+        return sum(known) / len(known) if known else None

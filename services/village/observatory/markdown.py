@@ -1,0 +1,23 @@
+"""A resident's Markdown. Raw HTML, images and links that are not to the web all stay text."""
+
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+
+class _Plain(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return url.lower().startswith(("http://", "https://"))
+
+
+_PARSER = _Plain("commonmark", {"html": False, "breaks": True}).disable("image").enable(["table", "strikethrough"])
+
+
+def render(text: str, first_heading: int) -> Markup:
+    tokens = _PARSER.parse(text)
+    for token in (*tokens, *(child for parent in tokens for child in parent.children or ())):
+        token.attrs.pop("style", None)  # a table's alignment, which the content security policy would refuse
+        if token.type.startswith("heading_"):
+            token.tag = f"h{min(int(token.tag[1]) + first_heading - 1, 6)}"
+        elif token.type == "link_open":
+            token.attrs["rel"] = "nofollow noopener ugc"
+    return Markup(_PARSER.renderer.render(tokens, _PARSER.options, {}))

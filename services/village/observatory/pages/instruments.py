@@ -1,0 +1,57 @@
+"""The dashboard, and what only the operator sees: findings and whole turns."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from village.core.app import Position
+from village.core.database import MAX_ROW_ID
+from village.core.errors import NotFound
+from village.core.ids import OPERATOR
+from village.observatory.activity import Wanted, feed
+from village.observatory.drawing.charts import Charts
+from village.observatory.pages.people import Number
+from village.observatory.site import AVisit, TheOperator, if_up
+from village.telemetry.schemas import FindingQuery, MetricsQuery, Span
+
+routes = APIRouter()
+_PAGE = 40
+
+
+@routes.get("/dashboard")
+async def dashboard(visit: AVisit, span: Span = "hour") -> Response:
+    sample, history, totals, interventions = await asyncio.gather(
+        if_up(visit.telemetry.latest()),
+        visit.telemetry.history(span),
+        visit.telemetry.metrics(MetricsQuery(topics=False)),
+        if_up(feed(visit, Wanted(resident=OPERATOR, limit=200))),
+    )
+    charts = Charts(history, interventions.entries if interventions else [])
+    return visit.page("dashboard", sample=sample, charts=charts, span=span, totals=totals.items)
+
+
+@routes.get("/findings")
+async def findings(visit: TheOperator, before: Position = MAX_ROW_ID) -> Response:
+    page, lasting = await asyncio.gather(
+        visit.telemetry.findings(FindingQuery(before=before, limit=_PAGE + 1)),
+        visit.telemetry.findings(FindingQuery(lasting=True)),
+    )
+    past, older = [one for one in page[:_PAGE] if not one.lasts], page[_PAGE - 1].id if len(page) > _PAGE else None
+    return visit.page("findings", lasting=lasting, past=past, older=older)
+
+
+@routes.get("/turns")
+async def turns(
+    visit: TheOperator, before: Position = MAX_ROW_ID, resident: Annotated[str, Query(max_length=60)] = ""
+) -> Response:
+    found = await visit.runner.turns(resident=resident or None, before=before, newest=True, limit=_PAGE + 1)
+    older = found[1].id if len(found) > _PAGE else None
+    return visit.page("turns", turns=found[-_PAGE:], older=older, resident=resident)
+
+
+@routes.get("/turns/{number}")
+async def turn(visit: TheOperator, number: Number) -> Response:
+    if not (found := await visit.runner.turns(ids=[number])):
+        raise NotFound("No turn with that number has ended yet.")
+    return visit.page("turn", turn=found[0], prompt=await visit.runner.prompt(number))

@@ -1,0 +1,102 @@
+"""The residents, and what they say and do."""
+
+import asyncio
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Path, Query, Response
+
+from village.commons.schemas.artifacts import Artifact
+from village.commons.schemas.notices import Goal
+from village.commons.schemas.tasks import Task
+from village.core.database import MAX_ROW_ID
+from village.core.errors import NotFound
+from village.observatory.activity import FILTERS, Wanted, entry_of, feed
+from village.observatory.drawing.talk import talk
+from village.observatory.site import DAY, AVisit, Visit, if_up
+from village.runner.schemas import Status
+from village.telemetry.schemas import Finding, FindingQuery, MetricsQuery
+
+routes = APIRouter()
+Number = Annotated[int, Path(ge=1, lt=MAX_ROW_ID)]
+_BUILT = 6
+
+
+async def _findings(visit: Visit, status: Status | None) -> list[Finding]:
+    """Those that still hold come first."""
+    found = await if_up(visit.telemetry.findings(FindingQuery(since=visit.now(status) - DAY))) if visit.sees_all else []
+    return sorted(found or [], key=lambda one: not one.lasts)
+
+
+@routes.get("/")
+async def home(visit: AVisit) -> Response:
+    status = await if_up(visit.runner.status())
+    now = visit.now(status)
+    day, pulse, findings, board, artifacts, tasks = await asyncio.gather(
+        if_up(visit.telemetry.metrics(MetricsQuery(by="village", since=now - timedelta(hours=23), topics=False))),
+        if_up(visit.telemetry.pulse(now)),
+        _findings(visit, status),
+        feed(visit, Wanted(kind="board", limit=8)),
+        visit.commons.newest(Artifact, _BUILT),
+        feed(visit, Wanted(kind="task.checked", limit=30)),
+    )
+    since = (now - DAY).strftime("%Y-%m-%dT%H:%M")
+    checks = [one.event for one in tasks.entries if one.event.at >= since and one.event.data["finding"] == "verified"]
+    return visit.page(
+        "home",
+        status=status,
+        day=day,
+        pulse=pulse.turns if pulse else {},
+        findings=findings,
+        board=board,
+        artifacts=[one for one in reversed(artifacts) if one.at >= since],
+        tasks=[await visit.commons.item(Task, one.data["task"]) for one in checks[:3]],
+        goals=await visit.commons.newest(Goal, 1, state="current"),
+    )
+
+
+@routes.get("/residents/{name}")
+async def resident(visit: AVisit, name: str) -> Response:
+    found = visit.site.directory.find(name)
+    if found is None or found.kind != "resident":
+        raise NotFound("No resident has that name.")
+    status = await visit.runner.status(found.id)
+    totals, pulse, findings, lately, built = await asyncio.gather(
+        if_up(visit.telemetry.metrics(MetricsQuery(topics=False))),
+        if_up(visit.telemetry.pulse(visit.now(status))),
+        _findings(visit, status),
+        feed(visit, Wanted(resident=found.id, limit=15)),
+        feed(visit, Wanted(resident=found.id, kind="artifact.registered", limit=5)),
+    )
+    return visit.page(
+        "resident",
+        resident=status.residents[0],
+        totals=[row for row in totals.items if row.resident == found.id] if totals else [],
+        pulse=pulse.turns if pulse else {},
+        findings=[one for one in findings if one.resident == found.id],
+        lately=lately,
+        built=built,
+        turns=await visit.runner.turns(resident=found.id, newest=True, limit=8) if visit.sees_all else [],
+    )
+
+
+@routes.get("/activity")
+async def activity(visit: AVisit, wanted: Annotated[Wanted, Query()]) -> Response:
+    residents = [one.id for one in visit.site.directory.residents()]
+    found, is_newest = await feed(visit, wanted), wanted.before == MAX_ROW_ID
+    return visit.page("activity", feed=found, wanted=wanted, is_newest=is_newest, filters=FILTERS, residents=residents)
+
+
+@routes.get("/events/{seq}")
+async def event(visit: AVisit, seq: Number) -> Response:
+    found = await visit.commons.events(seq - 1, limit=1)
+    if not found or not (visit.sees_all or found[0].visibility == "public"):
+        raise NotFound("There is no public event with that number.")
+    return visit.page("event", entry=entry_of(found[0]))
+
+
+@routes.get("/talk")
+async def who_talks(visit: AVisit, span: Literal["day", "week", "all"] = "all") -> Response:
+    since = None if span == "all" else visit.now(await if_up(visit.runner.status())) - DAY * {"day": 1, "week": 7}[span]
+    counted = await visit.telemetry.metrics(MetricsQuery(since=since, topics=False))
+    return visit.page("talk", talk=talk(counted.items), span=span)

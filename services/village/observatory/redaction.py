@@ -1,0 +1,50 @@
+"""What the public is not shown of a text: credentials, and the addresses of machines and people."""
+
+import functools
+import ipaddress
+import re
+from typing import Any
+
+from village.core.credentials import without_credentials
+from village.core.text import printable
+
+HIDDEN = "[hidden]"
+_ADDRESS = re.compile(
+    r"""(?<![\d.]) \d{1,3}(?:\.\d{1,3}){3} (?!\.?\d) (?::\d+)?
+    | \b[0-9a-f]{2} (?:[:-][0-9a-f]{2}){5}\b
+    | (?<![\w.+-]) [\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})*\.[a-z]{2,24}\b
+    | (?<![\w.-]) (?:[\w-]{1,63}\.){1,8}
+      (?:local|lan|internal|intranet|home|corp|localdomain|arpa) (?!\.?[\w-]) (?::\d+)?
+    | (?<![\w.-]) (?: localhost(?::\d+)? | (?!turn:|job:|post:)[a-z][\w.-]{1,253}:\d{4,5}(?![\w.:]\w) )
+    | (?<=://) [\w-]{1,63} (?::\d+)? (?![\w.-])""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_LIKE_IPV6 = re.compile(r"(?<![\w:])(?<![\w\])]\[)(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{0,4}(?![\w:])", re.IGNORECASE)
+_CACHED_CHARS = 300
+
+
+def _if_ipv6(found: re.Match[str]) -> str:
+    try:
+        return HIDDEN if int(ipaddress.IPv6Address(found[0])) else found[0]
+    except ValueError:
+        return found[0]
+
+
+def _redact(text: str) -> str:
+    return _LIKE_IPV6.sub(_if_ipv6, _ADDRESS.sub(HIDDEN, without_credentials(printable(text), HIDDEN)))
+
+
+_redact_short = functools.lru_cache(maxsize=2000)(_redact)
+
+
+def redact(text: str) -> str:
+    return _redact_short(text) if len(text) <= _CACHED_CHARS else _redact(text)
+
+
+def redact_json(value: Any) -> Any:
+    """Seals go too: under `rounds` the journal holds the seed of their salts."""
+    if isinstance(value, dict):
+        return {redact(name): redact_json(one) for name, one in value.items() if name != "seal"}
+    if isinstance(value, list):
+        return list(map(redact_json, value))
+    return redact(value) if isinstance(value, str) else value

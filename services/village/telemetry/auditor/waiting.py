@@ -1,0 +1,91 @@
+"""What no event can show, since it is that nothing happens: stalls, and GPUs that are leased and idle."""
+
+from datetime import datetime
+
+from village.commons.journal_client import JournalClient
+from village.commons.schemas.journal import Selection
+from village.core.briefs import TelemetryBrief
+from village.core.ids import key_of
+from village.core.settings import key_for
+from village.runner.schemas import ResidentStatus, Status
+from village.telemetry.auditor.findings import Note, Over
+from village.telemetry.schemas import Finding, ResidentsGpu, Sample
+
+_AT_REST = ("stopped", "paused", "asleep", "retired", "pulling", "backing_off")
+_IDLE_PERCENT = 2
+_STUCK_AT = {
+    "deciding": ("for its lane's reply", "ollama_timeout_seconds", "Check the lane, or lower {}."),
+    "queued": ("for a lane that it shares", "lane_concurrency", "Give it a lane of its own, or raise {}."),
+}
+
+
+class Waiting:
+    """It counts from when it first saw a state, so a stopped village or observer adds no time."""
+
+    def __init__(self, journal: JournalClient) -> None:
+        self._journal = journal
+        self._since: dict[tuple[object, ...], datetime] = {}
+
+    async def see(
+        self, sample: Sample, status: Status | None, brief: TelemetryBrief, held: list[Finding]
+    ) -> list[Note]:
+        now, residents = datetime.fromisoformat(sample.at), status.residents if status else []
+        working = {(one.id, one.turns): one for one in residents if one.phase not in _AT_REST}
+        idle = {(one.lease,): one for one in sample.resident_gpus if one.lease and _is_idle(one)}
+        self._since = {state: self._since.get(state, now) for state in (*working, *idle)}
+        waited = {state: (now - since).total_seconds() for state, since in self._since.items()}
+        found = [
+            await self._stall(one, waited[state], sample.at)
+            for state, one in working.items()
+            if waited[state] >= brief.stall_seconds + brief.cycle_seconds
+        ]
+        found += [
+            await self._idle_gpu(one, waited[state], sample.at)
+            for state, one in idle.items()
+            if waited[state] >= brief.gpu_idle_seconds
+        ]
+        gone = {key_of(one.id) for one in residents if one.phase == "retired"}
+        mine = [one for one in held if one.kind in ("stall", "idle_gpu") or one.subject in gone]
+        holding = {(one.kind, one.subject) for one in found}
+        return [*found, *(Over(one.kind, one.subject) for one in mine if (one.kind, one.subject) not in holding)]
+
+    async def _stall(self, resident: ResidentStatus, seconds: float, at: str) -> Finding:
+        last = await self._journal.select(Selection(actor=resident.id, limit=1))
+        last = last or await self._journal.select(Selection(kind=["village"], limit=1))
+        what, setting, advice = _STUCK_AT.get(
+            resident.phase, ("", "", "See `village status` and `village logs --services`.")
+        )
+        return Finding(
+            kind="stall",
+            subject=key_of(resident.id),
+            resident=resident.id,
+            summary=f"It has had no turn for {_lasted(seconds)}{what and f', and waits {what}'}.",
+            setting=key_for(setting) if setting else None,
+            advice=advice.format(key_for(setting)),
+            events=[event.seq for event in last],
+            lasts=True,
+            last_at=at,
+        )
+
+    async def _idle_gpu(self, gpu: ResidentsGpu, seconds: float, at: str) -> Finding:
+        leasing = await self._journal.select(Selection(kind=["gpu"], limit=500))
+        setting = key_for("gpu_lease_seconds")
+        return Finding(
+            kind="idle_gpu",
+            subject=f"lease {gpu.lease}",
+            resident=gpu.leased_to,
+            summary=f"It holds card {gpu.card}, which has done nothing for {_lasted(seconds)}.",
+            setting=setting,
+            advice=f"Lower {setting}, or end the job with `village restart`.",
+            events=sorted(event.seq for event in leasing if event.data["lease"] == gpu.lease),
+            lasts=True,
+            last_at=at,
+        )
+
+
+def _is_idle(gpu: ResidentsGpu) -> bool:
+    return gpu.busy_percent is not None and gpu.busy_percent <= _IDLE_PERCENT
+
+
+def _lasted(seconds: float) -> str:
+    return f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{seconds:.0f} seconds"

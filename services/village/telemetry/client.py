@@ -1,0 +1,43 @@
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from village.core.client import ServiceClient
+from village.telemetry.schemas import (
+    Finding,
+    FindingPage,
+    FindingQuery,
+    History,
+    MetricsPage,
+    MetricsQuery,
+    Pulse,
+    Reached,
+    Sample,
+    Span,
+)
+
+
+class TelemetryClient(ServiceClient):
+    async def latest(self) -> Sample:
+        return Sample.model_validate_json(await self._call("GET", "/v1/latest"))
+
+    async def history(self, span: Span) -> History:
+        return History.model_validate_json(await self._call("GET", "/v1/history", query={"span": span}))
+
+    async def findings(self, query: FindingQuery) -> list[Finding]:
+        return FindingPage.model_validate_json(await self._ask("/v1/findings", query)).items
+
+    async def metrics(self, query: MetricsQuery) -> MetricsPage:
+        return MetricsPage.model_validate_json(await self._ask("/v1/metrics", query))
+
+    async def pulse(self, until: datetime) -> Pulse:
+        return Pulse.model_validate_json(await self._call("GET", "/v1/pulse", query={"until": until.isoformat()}))
+
+    async def read_on(self) -> int:
+        return Reached.model_validate_json(await self._call("GET", "/v1/reached")).seq
+
+    async def prometheus(self) -> bytes:
+        return await self._call("GET", "/metrics")
+
+    async def _ask(self, path: str, query: BaseModel) -> bytes:
+        return await self._call("GET", path, query=query.model_dump(mode="json"))

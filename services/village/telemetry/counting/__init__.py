@@ -1,0 +1,1 @@
+"""Turns the record into tallies, and those into metrics."""

@@ -1,0 +1,1 @@
+"""Polls lanes, services, GPUs and the host, and keeps what they said."""

@@ -1,0 +1,175 @@
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+from village.core.database import MAX_ROW_ID
+from village.core.gauges import Gauge
+
+SAMPLE_VERSION = 1
+PROMETHEUS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+Moment = Annotated[AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))]
+Span = Literal["hour", "day", "week", "month", "year"]
+Period = Literal["all", "hour", "day", "week", "month"]
+Grouping = Literal["resident", "model", "village"]
+FindingKind = Literal[
+    "loop",
+    "near_repeats",
+    "stall",
+    "idling",
+    "lane_fails",
+    "only_thinks",
+    "unsupported_claim",
+    "unsourced_number",
+    "one_theme",
+    "idle_gpu",
+    "review",
+]
+
+
+class Health(BaseModel):
+    state: str = "waiting"
+    """`up`, `waiting` for a first answer, or why it is down."""
+    seconds: float | None = None
+
+
+class LoadedModel(BaseModel):
+    name: str
+    size_mib: int
+    gpu_mib: int
+    context: int | None
+
+
+class LaneSample(Health):
+    residents: list[str] = []
+    loaded: list[LoadedModel] | None = None
+    """None if the lane does not say, as an OpenAI server does not."""
+    installed: int | None = None
+    missing: list[str] = []
+    """Models that its residents need and that it does not list."""
+
+
+class HostSample(BaseModel):
+    cores: int
+    cpu_percent: float | None
+    load: float
+    memory_mib: int
+    free_memory_mib: int
+    disk_mib: int
+    free_disk_mib: int
+
+
+class ResidentsGpu(Gauge):
+    lease: int | None = None
+    leased_to: str | None = None
+
+
+class EgressSample(BaseModel):
+    """Since the proxy started."""
+
+    allowed: int
+    refused: int
+
+
+class Sample(BaseModel):
+    v: int = SAMPLE_VERSION
+    at: str
+    host: HostSample | None
+    services: dict[str, Health]
+    lanes: dict[str, LaneSample]
+    resident_gpus: list[ResidentsGpu]
+    host_gpus: list[Gauge]
+    """Those that an embedded village sees. No resident has them, and a lane may."""
+    egress: EgressSample | None
+    turns: int | None
+
+
+class History(BaseModel):
+    span: Span
+    step_seconds: int
+    times: list[str]
+    series: dict[str, list[float | None]]
+    """The mean in each step, or null where nothing was measured."""
+
+
+class Finding(BaseModel):
+    id: int = 0
+    kind: FindingKind
+    subject: str
+    """What it is about. A further sighting of the same kind and subject extends it."""
+    resident: str | None = None
+    summary: str
+    setting: str | None = None
+    advice: str = ""
+    events: list[int] = Field(description="The seqs that show it.")
+    model: str | None = Field(None, description="Set if a model wrote it. Code has checked only its citations.")
+    lasts: bool = Field(False, description="Whether it is a state that still holds.")
+    first_at: str = ""
+    last_at: str
+    sightings: int = 1
+
+
+class FindingQuery(BaseModel):
+    before: int = Field(MAX_ROW_ID, ge=0, le=MAX_ROW_ID)
+    limit: int = Field(100, ge=1, le=1000)
+    since: Moment | None = Field(None, description="Only those that still hold, or were seen since then.")
+    lasting: bool = Field(False, description="Only those that still hold.")
+
+
+class FindingPage(BaseModel):
+    items: list[Finding]
+    """Newest first."""
+
+
+class MetricsQuery(BaseModel):
+    by: Grouping = "resident"
+    period: Period = "all"
+    since: Moment | None = Field(None, description="From the start of this hour.")
+    until: Moment | None = Field(None, description="Hours that start before this.")
+    topics: bool = Field(True, description="False leaves them out, which is faster.")
+
+
+class Metrics(BaseModel):
+    """docs/metrics.md defines each."""
+
+    resident: str | None = None
+    model: str | None = None
+    period: str | None = None
+    turns: int = 0
+    lane_errors: int = 0
+    valid: int = 0
+    valid_share: float | None = None
+    refused: int = 0
+    actions: dict[str, int] = {}
+    new_work: int = 0
+    repeated_work: int = 0
+    tasks_created: int = 0
+    tasks_asserted: int = 0
+    tasks_verified: int = 0
+    artifacts_registered: int = 0
+    artifacts_verified: int = 0
+    artifacts_adopted: int = 0
+    talks_to: dict[str, int] = {}
+    topics: int | None = None
+    topic_spread: float | None = None
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    lane_seconds: float = 0
+    verified_results: int = 0
+    tokens_per_verified: float | None = None
+    lane_seconds_per_verified: float | None = None
+
+
+class MetricsPage(BaseModel):
+    seq: int
+    """The last event that was counted."""
+    items: list[Metrics]
+
+
+class Pulse(BaseModel):
+    turns: dict[str, list[int]]
+    """By resident, for each of 24 hours."""
+
+
+class Reached(BaseModel):
+    seq: int
