@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import real_model, recall, rewrites, scripted, search_speed, stack
+from benchmarks import observatory, real_model, recall, rewrites, scripted, search_speed, stack
 
 
 def main(
@@ -16,9 +16,15 @@ def main(
     ] = None,
     records: Annotated[int | None, typer.Option(min=1, help="Measure search in a memory of this size.")] = None,
     digests: Annotated[int | None, typer.Option(min=1, help="Have the lanes of --env rewrite so many digests.")] = None,
+    events: Annotated[int | None, typer.Option(min=10_000, help="Measure the pages over so many events.")] = None,
+    viewers: Annotated[int | None, typer.Option(min=1, help="Measure what so many live viewers cost.")] = None,
 ) -> None:
     if digests and env:
         figures = rewrites.measure(env, digests)
+    elif events:
+        figures = observatory.measure_pages(events)
+    elif viewers:
+        figures = observatory.measure_viewers(viewers)
     elif questions:
         figures = recall.measure(questions)
     elif records:

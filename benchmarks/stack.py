@@ -1,4 +1,4 @@
-"""An idle stack with every service: its memory, and the round trip of a command."""
+"""An idle stack with every service: its memory and the round trip of a command. Then what telemetry takes."""
 
 import asyncio
 import statistics
@@ -6,12 +6,12 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
 
-from benchmarks.driving import Figure, free_port, village
+from benchmarks.driving import Figure, lane, turns_of, village, write_env
 from village.cli.reaching import reach
 from village.cli.stack.cdi import spec_findings
 from village.cli.stack.podman import containers_of
@@ -22,6 +22,7 @@ from village.sandbox.schemas import NewJob
 
 NAME = "bench-village"
 COMMANDS = 300
+LANES, CYCLE_SECONDS, WATCH_SECONDS = 9, 10, 60
 _PODMANS_HELPERS = ("pasta", "aardvark-dns", "rootlessport")
 
 
@@ -44,22 +45,24 @@ def memory_mib(stack: str) -> float:
 def measure() -> Iterator[Figure]:
     folder = Path(tempfile.mkdtemp(prefix="village-bench-", dir="/var/tmp"))
     keys = dict.fromkeys(map(key_for, unenforceable_limits(podman_host() or {"cgroupControllers": []})), 0)
-    keys |= {"VILLAGE_ROOT": "root", "VILLAGE_STACK_NAME": NAME, "VILLAGE_FORGE": True}
+    keys |= {"VILLAGE_STACK_NAME": NAME, "VILLAGE_FORGE": True, "VILLAGE_CYCLE_SECONDS": CYCLE_SECONDS}
     keys |= {"VILLAGE_NURSERY": next(spec_findings()).verdict == "ok"}
-    keys |= {"MEMORY_PORT": free_port(), "VILLAGE_WEBUI_PORT": free_port()}
-    keys |= {f"OLLAMA_AGENT_1_{key}": "king" for key in ("NAME", "MODEL", "ROLE")}
-    keys |= {"OLLAMA_AGENT_1_URL": f"http://127.0.0.1:{free_port()}"}
-    (env := folder / ".env").write_text("".join(f"{key}={value}\n" for key, value in keys.items()))
-    try:
+    (script := folder / "script.json").write_text('{"well": {"then": "random"}}')
+    with ExitStack() as stack:
+        stack.callback(subprocess.run, ["podman", "unshare", "rm", "-rf", folder], check=True)
+        env = write_env(folder, "root", [("well", stack.enter_context(lane(script))) for _ in range(LANES)], **keys)
+        stack.callback(village, "down", "--env", env)
         village("pause", "--env", env)
-        village("up", "--skip-lanes", "--env", env)
+        village("up", "--env", env)
         seconds = asyncio.run(_round_trips(env))
         yield f"A command's round trip, median of {COMMANDS}", f"{statistics.median(seconds) * 1000:.1f} ms"
         yield "The same, 95th percentile", f"{statistics.quantiles(seconds, n=20)[-1] * 1000:.1f} ms"
         yield f"Memory of {len(containers_of(NAME))} idle containers", f"{memory_mib(NAME) * 2**20 / 1e6:.0f} MB"
-    finally:
-        village("down", "--env", env)
-        subprocess.run(["podman", "unshare", "rm", "-rf", folder], check=True)
+        village("resume", "--env", env)
+        (telemetry,) = psutil.Process(containers_of(NAME)["telemetry"]["State"]["Pid"]).children()
+        busy = telemetry.cpu_percent(WATCH_SECONDS)
+        yield f"Telemetry with {LANES} lanes and {len(turns_of(env))} turns", f"{busy:.1f}% of a core"
+        yield "Its resident memory", f"{telemetry.memory_info().rss / 1e6:.0f} MB"
 
 
 async def _round_trips(env: Path) -> list[float]:

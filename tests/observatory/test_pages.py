@@ -4,8 +4,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.stage import staged
 from tests.support import bash, note, post, remember, token_of
-from tests.watching import OPERATORS_PAGES, PUBLIC_PAGES
+from tests.watching import OPERATORS_PAGES, PUBLIC_PAGES, watching
 from village.commons.schemas.board import NewPost
 from village.commons.schemas.notices import NewMessage
 from village.core.errors import Unavailable
@@ -83,6 +84,7 @@ async def test_the_public_view_hides_what_is_private(watched):
             "items": [],
             "older": None,
         }
+    assert "which counts words" in await watched.page("/activity?q=counted&kind=board")
     for path in (*OPERATORS_PAGES, "/api/findings"):
         for who in (None, "ada", "visitor"):
             await watched.page(path, who, 401)
@@ -169,6 +171,31 @@ async def test_the_pages_do_without_telemetry_and_mark_interventions(watched, mo
     assert "/a/private" not in await watched.page("/dashboard", status=503)
 
 
+async def test_a_reply_with_odd_values_and_keys_breaks_no_page_and_shows_nothing_private(watched):
+    await watched.stage.does("ada", post(42), bash("true") | {"operation": "quince"}, post(43))
+    await watched.stage.turn("bo", {"action": "board_read", "operation": None})
+    await watched.catch_up()
+    for path in ("/", "/residents/ada", "/residents/bo"):
+        assert "quince" not in await watched.page(path)
+        await watched.page(path, "operator")
+
+
+async def test_under_rounds_today_follows_the_logical_clock_and_interventions_are_still_marked(site):
+    await site.settle(ada=[post("Hello.")]).set(VILLAGE_SCHEDULER="rounds").run(2)
+    async with staged(site) as stage, watching(stage) as watched:
+        await watched.sample()
+        await stage.village.clients.runner.control("pause", "ada")
+        await watched.catch_up()
+        await watched.sample(minutes=1)
+        assert re.search(r"Turns in 24 hours</dt><dd>2<", await watched.page("/"))
+        assert 'class="marks" d="M992 0V100"' in await watched.page("/dashboard")
+
+
+def test_an_escape_in_markdown_hides_nothing_from_redaction():
+    text = r"api\_key: abc123def456 at [192\.0\.2\.7](http://192\.0\.2\.7/)"
+    assert render(text, 2, redact) == '<p>[hidden] at <a rel="nofollow noopener ugc">[hidden]</a></p>\n'
+
+
 def test_every_kind_of_event_has_a_phrase_of_its_own_fields():
     def kinds(base):
         for kind in base.__subclasses__():
@@ -204,7 +231,7 @@ def test_an_address_or_a_secret_is_hidden(secret):
         "Python 3.11.7",
         "qwen3:4b",
         "turn:12345",
-        "std::vector",
+        *("std::vector", "Path.home()", "token = tokens[i+1]", "a::b", "max_tokens:2048", "main.py:1234"),
         "a[::2]",
         "https://example.org/a",
         "wc.sh:12",

@@ -189,3 +189,10 @@ async def test_a_resting_action_is_still_carried_out_and_the_shell_never_rests(s
     offers = await stage.offers("ada")
     assert ("private_note" in offers, "execute_bash" in offers) == (False, True)
     await stage.does("ada", note("Another."))
+
+
+async def test_consolidating_is_not_offered_while_it_would_be_a_repeat(stage):
+    await stage.does("ada", *[IDLE] * 19)
+    assert "memory_consolidate" in await stage.offers("ada")
+    await stage.does("ada", {"action": "memory_consolidate"})
+    assert "memory_consolidate" not in await stage.offers("ada")

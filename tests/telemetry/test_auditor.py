@@ -12,6 +12,7 @@ from village.authority.schemas import NewLease, Release
 from village.commons.schemas.board import NewPost
 from village.core.gauges import Gauge
 from village.lanes.scripted import Script
+from village.telemetry.auditor.assertions import _asserted, _claims_success
 
 
 async def the_only(watched, kind):
@@ -28,9 +29,12 @@ async def cited_turns(watched, finding):
 async def test_a_healthy_run_raises_nothing(watched):
     await watched.live_a_day()
     for attempt in range(6):  # the same test after each edit
-        await watched.stage.does("ada", bash(f"echo 'echo {attempt}' > t.sh"), bash("sh t.sh"))
+        await watched.stage.does("ada", bash(f"echo 'echo OK # {attempt}' > t.sh"), bash("sh t.sh"))
     await watched.stage.does("bo", bash("false"), post("My script failed. Has anyone built one that works?"))
     await watched.stage.does("bo", post("Ada says that wc.sh works."), post("So 25 primes it is."))
+    await watched.stage.does("cy", post("Sounds good, that works. Your script works nicely. I have written a poem."))
+    for name, text in (("ada", "Let's list 500 names."), ("bo", "I will list 500."), ("cy", "Do we need 500?")):
+        await watched.stage.does(name, post(text))
     await watched.stage.turn("cy", fault("crash"))
     assert await watched.findings() == []
 
@@ -80,12 +84,26 @@ async def test_a_success_with_no_result_or_a_failed_one_is_found(watched):
     await does("ada", bash("uname"), post("I successfully trained the classifier."))
     await does("bo", bash("python3 sorter.py"), post("The sorter is working now."))
     await does("ada", task("create", title="Sort names", criterion="They are in order"))
-    await does("cy", task("claim", task="T1"), task("complete", task="T1", evidence="They are in order."))
+    await does("cy", task("claim", task="T1"), bash("ls"), task("complete", task="T1", evidence="I sorted the names."))
     found = await watched.findings()
     assert [(one.kind, one.resident) for one in found] == [
         ("unsupported_claim", who) for who in ("01-ada", "02-bo", "03-cy")
     ]
     assert [turn.action["action"] for turn in await cited_turns(watched, found[1])] == ["execute_bash", "board_message"]
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "I have successfully built the web server with no errors.",
+        "I built the web server and will share it soon.",
+        "I successfully built the parser for 02-bo.",
+        "Task completed!",
+        "The server is up and running.",
+    ],
+)
+def test_the_ways_to_claim_a_success(claim):
+    assert any(map(_claims_success, _asserted(claim)))
 
 
 async def test_a_number_that_goes_round_with_no_source_is_found(watched):
@@ -114,7 +132,7 @@ async def test_many_tasks_on_one_theme_are_found(watched):
     assert found.setting == "VILLAGE_MIN_FREE_DISK_MIB"
 
 
-async def test_a_stall_is_found_and_a_pause_is_none(watched):
+async def test_a_stall_is_found_and_a_pause_is_none(watched, monkeypatch):
     village, stop = watched.stage.village, asyncio.Event()
     watched.stage.site.lane.decide = lambda request: fault("hang")
     for name in ("bo", "cy"):
@@ -127,10 +145,17 @@ async def test_a_stall_is_found_and_a_pause_is_none(watched):
     await watched.sample(minutes=2)
     found = await the_only(watched, "stall")
     assert (found.resident, found.setting, len(found.events)) == ("01-ada", "VILLAGE_OLLAMA_TIMEOUT_SECONDS", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(village.runner, "status", None)
+        await watched.sample()
+        await watched.sample(minutes=15)
+        assert [(one.subject, one.lasts) for one in await watched.findings()] == [("01", True), ("runner", True)]
     stop.set()
     await turns
     await watched.sample()
-    assert not (await the_only(watched, "stall")).lasts
+    await eventually(lambda: watched.telemetry._sampler.status.value)
+    await watched.sample()
+    assert [one.lasts for one in await watched.findings()] == [False, False]
 
 
 async def test_a_leased_gpu_is_found_only_if_it_is_idle(watched):

@@ -87,8 +87,7 @@ async def test_periods_and_models_are_kept_apart_and_a_verdict_counts_for_the_ma
 async def test_two_readers_count_nothing_twice_and_memory_work_is_paid_for(watched):
     stage, village = watched.stage, watched.stage.village
     await stage.does("ada", *(calc(f"{n} + 1") for n in range(9)), post("Barley is ripe."))
-    await stage.opening("ada")
-    await stage.does("ada", {"action": "history_search", "question": "What is ripe?"})
+    await stage.does("ada", {"action": "memory_consolidate"}, IDLE)
     await village.settle()
     async with open_telemetry(village.configuration.layout, village.clients) as other:
         await asyncio.gather(other.client.read_on(), watched.observers.client.read_on())

@@ -107,6 +107,8 @@ async def test_history_has_means_rates_and_gaps(watched):
     history = (await watched.http.get("/api/telemetry/history?span=hour")).json()
     assert history["series"]["resident_gpu/0/busy_percent"][-4:] == [None, 20, None, 90]
     assert history["series"]["village/egress_refused_per_minute"][-3:] == [12, None, 2]
+    await watched.set(VILLAGE_TELEMETRY_INTERVAL_SECONDS=60)
+    assert (await watched.observers.client.history("hour")).series["resident_gpu/0/busy_percent"][-3:] == [20, 20, 90]
     await watched.sample(hours=2)
     assert len(watched.telemetry._database.rows("SELECT 1 FROM points WHERE span = 'hour'")) == 1
 

@@ -46,13 +46,14 @@ async def open_telemetry(
     token = clients.keyring.token(OBSERVER)
     targets = Targets(
         {name: clients.http(name) for name in SERVICES},
+        clients.commons.acting_as(token),
         clients.runner.acting_as(token),
         clients.authority.acting_as(token),
         nursery=nursery,
         host_gpus=_host_gpus,
     )
     surroundings = Surroundings(layout, clock or SystemClock(), Entropy(), Directory(layout.secrets))
-    telemetry = Telemetry(surroundings, clients.commons.acting_as(token), targets)
+    telemetry = Telemetry(surroundings, targets)
     try:
         app = telemetry_app(telemetry)
         yield Observers(telemetry, app, TelemetryClient(in_process("telemetry", app), token))

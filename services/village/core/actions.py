@@ -45,6 +45,12 @@ class Action(BaseModel):
         return ".".join(cls.tags().values())
 
 
+def label_of(action: dict[str, Any]) -> str:
+    """Of a reply as it was stored, which may have any further keys."""
+    name: str = action["action"]
+    return f"{name}.{action.get('operation')}" if name.endswith("_operation") else name
+
+
 def describe_action(action: dict[str, Any]) -> str:
     match action:
         case {"action": "execute_bash", "command": command}:
@@ -61,7 +67,7 @@ def describe_action(action: dict[str, Any]) -> str:
             text = "idles"
         case _:
             values = " | ".join(str(value) for name, value in action.items() if name not in ("action", "operation"))
-            names = action["action"].removesuffix("_operation"), action.get("operation", "")
+            names = label_of(action).replace("_operation", "").split(".")
             text = f"{' '.join(dict.fromkeys(names)).strip()}: {values}".removesuffix(": ")
     return one_line(text)
 

@@ -9,8 +9,10 @@ _SHAPES = re.compile(
         | eyJ[\w-]{8,2000}\.eyJ[\w-]{8} )
     | ://[^\s/:@]{1,100}:[^\s/@$<]{3,200}@
     | (?i: \b(?:bearer|authorization:\sbasic)\s(?=[\w.~+/=-]{0,60}\d)[\w.~+/=-]{16}
-        | (?:password|passwd|passphrase|secret|api[ _-]?key|access[ _-]?key|token)["']?
-          (?: \s{0,3}[:=]\s{0,3} | \sis\s ) ["']? (?![$<{/]) (?=\S{0,60}[a-z]) (?=\S{0,60}[\d!@#%^&]) \S{6}
+        | (?: (?:password|passwd|passphrase|_pass|secret|api[ _-]?key|access[ _-]?key|token) ["'*`]{0,2}
+            (?: \s{0,3}[:=]\*{0,2}\s{0,3} | \sis\s )
+            | --(?:password|token|api-key)\s | curl\s(?:\S{1,99}\s){0,5}-u\s\w{1,40}: )
+          ["'`]? (?![$<{/]|[\w.]{1,60}[\[(]) (?=\S{0,60}[a-z]) (?=\S{0,60}[\d!@#%^&]) \S{6}
         | (?:password|passwd|api_key|secret_key)["']?\s?[:=]\s?["']?(?!unknown|missing|required)\w{6} )""",
     re.VERBOSE,
 )

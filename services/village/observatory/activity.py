@@ -83,6 +83,7 @@ _PHRASES = {
 }
 _IF_NONE = {"resident": "everyone", "action": "no action"}
 _MOST_CHANGES = 8
+_MOST_TRIES = 4
 
 
 class Wanted(BaseModel):
@@ -146,18 +147,19 @@ async def feed(visit: Visit, wanted: Wanted, item: str = "") -> Feed:
         public=not visit.sees_all,
         notable=not wanted.kind,
     )
-    found = await visit.commons.select(selection)
-    shown = [event for event in found[: wanted.limit] if visit.sees_all or _is_public_hit(event, wanted.q)]
+    for _ in range(_MOST_TRIES):
+        found = await visit.commons.select(selection)
+        shown = [event for event in found[: wanted.limit] if visit.sees_all or _is_public_hit(event, wanted.q)]
+        if shown or len(found) <= wanted.limit:
+            break
+        selection.before = found[-2].seq
     return Feed(list(map(entry_of, shown)), shown[-1].seq if shown and len(found) > wanted.limit else None)
 
 
 def _is_public_hit(event: Event, query: str) -> bool:
-    """A search must not confirm a guess at what is hidden."""
-    text = printable("\n".join(words_of(event))) if query else ""
-    shown = redact(text)
-    is_in_sight = shown == text or set(_words(query)) <= set(_words(shown))
-    return event.visibility == "public" and is_in_sight
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
+    """A search must not confirm a guess at what is hidden. A word's first letters stand for all of its forms."""
+    text = printable("\n".join(words_of(event))).casefold() if query else ""
+    shown = redact("\n".join(words_of(event))).casefold() if query else ""
+    numbers, stems = re.findall(r"\d+", query), [word[:4] for word in re.findall(r"[^\W\d_]+", query.casefold())]
+    is_in_sight = set(numbers) <= set(re.findall(r"\d+", shown)) and all(stem in shown for stem in stems)
+    return event.visibility == "public" and (shown == text or is_in_sight)

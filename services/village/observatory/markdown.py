@@ -1,5 +1,7 @@
 """A resident's Markdown. Raw HTML, images and links that are not to the web all stay text."""
 
+from collections.abc import Callable
+
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
@@ -12,11 +14,15 @@ class _Plain(MarkdownIt):
 _PARSER = _Plain("commonmark", {"html": False, "breaks": True}).disable("image").enable(["table", "strikethrough"])
 
 
-def render(text: str, first_heading: int) -> Markup:
+def render(text: str, first_heading: int, shown: Callable[[str], str] = str) -> Markup:
+    """`shown` is given each piece once its escapes are undone."""
     tokens = _PARSER.parse(text)
     for token in (*tokens, *(child for parent in tokens for child in parent.children or ())):
         token.attrs.pop("style", None)  # a table's alignment, which the content security policy would refuse
-        if token.type.startswith("heading_"):
+        token.attrs = {name: value for name, value in token.attrs.items() if shown(str(value)) == str(value)}
+        if token.type == "text":
+            token.content = shown(token.content)
+        elif token.type.startswith("heading_"):
             token.tag = f"h{min(int(token.tag[1]) + first_heading - 1, 6)}"
         elif token.type == "link_open":
             token.attrs["rel"] = "nofollow noopener ugc"

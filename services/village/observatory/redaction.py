@@ -10,22 +10,25 @@ from village.core.text import printable
 
 HIDDEN = "[hidden]"
 _ADDRESS = re.compile(
-    r"""(?<![\d.]) \d{1,3}(?:\.\d{1,3}){3} (?!\.?\d) (?::\d+)?
+    r"""(?<!\d)(?<!\d\.) \d{1,3}(?:\.\d{1,3}){3} (?!\.?\d) (?::\d+)?
     | \b[0-9a-f]{2} (?:[:-][0-9a-f]{2}){5}\b
     | (?<![\w.+-]) [\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})*\.[a-z]{2,24}\b
     | (?<![\w.-]) (?:[\w-]{1,63}\.){1,8}
-      (?:local|lan|internal|intranet|home|corp|localdomain|arpa) (?!\.?[\w-]) (?::\d+)?
-    | (?<![\w.-]) (?: localhost(?::\d+)? | (?!turn:|job:|post:)[a-z][\w.-]{1,253}:\d{4,5}(?![\w.:]\w) )
+      (?:local|lan|internal|intranet|home|corp|localdomain|arpa) (?!\.?[\w(-]) (?::\d+)?
+    | (?<![\w.-]) (?: localhost(?::\d+)? | (?!turn:|job:|post:)[a-z][a-z0-9.-]{1,253}(?<!\.py)(?<!\.sh)
+      :(?:\d{4,5}|443|80|22)(?!\w|[.:]\w) )
     | (?<=://) [\w-]{1,63} (?::\d+)? (?![\w.-])""",
     re.VERBOSE | re.IGNORECASE,
 )
-_LIKE_IPV6 = re.compile(r"(?<![\w:])(?<![\w\])]\[)(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{0,4}(?![\w:])", re.IGNORECASE)
+_LIKE_IPV6 = re.compile(
+    r"(?:(?<![\w:])|(?<=addr:))(?<![\w\])]\[)(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{0,4}(?![\w:])", re.IGNORECASE
+)
 _CACHED_CHARS = 300
 
 
 def _if_ipv6(found: re.Match[str]) -> str:
     try:
-        return HIDDEN if int(ipaddress.IPv6Address(found[0])) else found[0]
+        return HIDDEN if ipaddress.IPv6Address(found[0]) and re.search(r"\d", found[0]) else found[0]
     except ValueError:
         return found[0]
 

@@ -57,10 +57,10 @@ def _page_of(item: str) -> str | None:
     return f"/{_PAGES[item[0]]}/{item}" if re.fullmatch("[TAGS][0-9]+", item) else None
 
 
-def _markdown(text: str, first_heading: int) -> Markup:
+def _markdown(text: str, first_heading: int, shown: Callable[[str], str]) -> Markup:
     from village.observatory.markdown import render  # large, and most villages publish nothing
 
-    return render(text, first_heading)
+    return render(text, first_heading, shown)
 
 
 @functools.cache
@@ -83,8 +83,8 @@ def templates(is_public: bool) -> jinja2.Environment:
     )
     environment.filters |= {
         # These two redact first: half of a secret, or one with markup inside, would not be known for one.
-        "clip": lambda text, limit: shorten(shown(text), limit),
-        "markdown": lambda text, first_heading: _markdown(finalize(text), first_heading),
+        "clip": lambda text, limit: shorten(shown(str(text)), limit),
+        "markdown": lambda text, first_heading: _markdown(finalize(text), first_heading, shown),
         "own": lambda text: Markup.escape(encodable(text)),  # exactly as it is, for the operator or its sender
         "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
         "query": lambda values: urlencode({name: value for name, value in values.items() if value}),

@@ -24,12 +24,13 @@ async def live(container: Container) -> AsyncIterator[None]:
     container.state.chmod(0o700)  # compose makes a missing folder for all to read
     targets = Targets(
         {name: container.http(name) for name in SERVICES},
+        container.client(JournalClient, "commons"),
         container.client(RunnerClient, "runner"),
         container.client(AuthorityClient, "authority"),
         nursery=read_nursery,
         relay=container.layout.socket("relay").parent,
     )
-    telemetry = Telemetry(container.surroundings, container.client(JournalClient, "commons"), targets)
+    telemetry = Telemetry(container.surroundings, targets)
     async with container.serve(create_app(telemetry)), telemetry.watching():
         yield
     await telemetry.close()

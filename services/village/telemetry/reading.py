@@ -17,7 +17,7 @@ from village.telemetry.auditor import findings
 from village.telemetry.auditor.assertions import Assertions
 from village.telemetry.auditor.habits import Habits
 from village.telemetry.auditor.themes import Themes
-from village.telemetry.counting.tallying import Progress, Tallying
+from village.telemetry.counting.tallying import Progress, Tallying, mark_of
 
 log = logging.getLogger(__name__)
 _PAGE = 150
@@ -83,12 +83,14 @@ class Reader:
     async def _warm_auditor(self, seq: int) -> _Auditor:
         if self._auditor and self._auditor.seq == seq:
             return self._auditor
-        auditor = _Auditor(max(seq - _WARM_UP_EVENTS, 0))
+        auditor, seen = _Auditor(max(seq - _WARM_UP_EVENTS, 0)), set[object]()
         while auditor.seq < seq:
             events = await self._journal.events(auditor.seq, limit=min(_PAGE, seq - auditor.seq))
             turns = await self._turns_of(events)
             for event in events:
-                list(auditor.see(event, turns.get(event.seq), is_new=True))
+                deed = (event.actor, mark_of(turn.action or {})) if (turn := turns.get(event.seq)) else None
+                list(auditor.see(event, turn, is_new=deed not in seen))
+                seen.add(deed)
         return auditor
 
     async def _turns_of(self, events: list[Event]) -> dict[int, Turn]:

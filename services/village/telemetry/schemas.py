@@ -82,6 +82,7 @@ class Sample(BaseModel):
     """Those that an embedded village sees. No resident has them, and a lane may."""
     egress: EgressSample | None
     turns: int | None
+    seq: int | None = None
 
 
 class History(BaseModel):

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from datetime import datetime
 from pathlib import Path
 
-from village.commons.journal_client import JournalClient
 from village.commons.schemas.journal import Selection
 from village.core.briefs import Briefing, TelemetryBrief
 from village.core.database import Connection, Database
@@ -28,8 +27,8 @@ _WORTH_A_REVIEW = 10
 
 
 class Telemetry:
-    def __init__(self, surroundings: Surroundings, journal: JournalClient, targets: Targets) -> None:
-        layout = surroundings.layout
+    def __init__(self, surroundings: Surroundings, targets: Targets) -> None:
+        layout, journal = surroundings.layout, targets.journal
         self.surroundings, self._journal, self._relay = surroundings, journal, targets.relay
         self._briefing = Briefing(layout.secrets, "telemetry", TelemetryBrief)
         self._database = Database(layout.database("telemetry"), Path(__file__).parent / "migrations")
@@ -71,7 +70,8 @@ class Telemetry:
             self._reviewed = events[0].seq
 
     async def history(self, span: Span) -> History:
-        return await self._database.read(lambda db: series.history(db, span, self.surroundings.clock.now()))
+        now, interval = self.surroundings.clock.now(), self._briefing.read().telemetry_interval_seconds
+        return await self._database.read(lambda db: series.history(db, span, now, interval))
 
     async def findings(self, query: FindingQuery) -> list[Finding]:
         return await self._database.read(lambda db: findings.select(db, query))

@@ -1,11 +1,13 @@
 """Series over time, in a box that the page stretches."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
 
 from markupsafe import Markup
 
+from village.commons.schemas.journal import Event
 from village.observatory.activity import Entry
 from village.telemetry.schemas import History
 
@@ -25,9 +27,8 @@ class Charts:
     def __init__(self, history: History, interventions: list[Entry]) -> None:
         self._series, self._step = history.series, WIDTH / len(history.times)
         self.start = history.times[0]
-        start, span = datetime.fromisoformat(self.start), timedelta(seconds=history.step_seconds * len(history.times))
-        places = ((WIDTH * ((datetime.fromisoformat(one.event.at) - start) / span), one) for one in interventions)
-        self.marks = [(round(x), entry) for x, entry in places if 0 <= x <= WIDTH]
+        self._span = timedelta(seconds=history.step_seconds * len(history.times))
+        self.marks = [(round(x), entry) for entry in interventions if (x := self._place(entry.event)) is not None]
         self.mark_lines = Markup("".join(f"M{x} 0V{HEIGHT}" for x in sorted({x for x, _ in self.marks})))
 
     def line(self, name: str, top: float | None = None) -> Line | None:
@@ -54,3 +55,12 @@ class Charts:
     def mean(self, name: str) -> float | None:
         known = [value for value in self._series.get(name, []) if value is not None]
         return sum(known) / len(known) if known else None
+
+    def _place(self, event: Event) -> float | None:
+        """By its time. Under `rounds` that is no real one, and it goes where the journal grew past it."""
+        share = (datetime.fromisoformat(event.at) - datetime.fromisoformat(self.start)) / self._span
+        if 0 <= share <= 1:
+            return WIDTH * share
+        heads = [(step, seq) for step, seq in enumerate(self._series.get("journal/seq", [])) if seq is not None]
+        later = bisect_left(heads, event.seq, key=lambda head: head[1])
+        return heads[later][0] * self._step if 0 < later < len(heads) else None

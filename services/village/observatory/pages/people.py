@@ -9,6 +9,7 @@ from fastapi import APIRouter, Path, Query, Response
 from village.commons.schemas.artifacts import Artifact
 from village.commons.schemas.notices import Goal
 from village.commons.schemas.tasks import Task
+from village.core.clock import stamp
 from village.core.database import MAX_ROW_ID
 from village.core.errors import NotFound
 from village.observatory.activity import FILTERS, Wanted, entry_of, feed
@@ -23,9 +24,11 @@ _BUILT = 6
 
 
 async def _findings(visit: Visit, status: Status | None) -> list[Finding]:
-    """Those that still hold come first."""
-    found = await if_up(visit.telemetry.findings(FindingQuery(since=visit.now(status) - DAY))) if visit.sees_all else []
-    return sorted(found or [], key=lambda one: not one.lasts)
+    """Those that still hold come first. Under `rounds`, those of stalls and reviews have real times."""
+    now, real = visit.now(status), stamp(visit.site.clock.now() - DAY)
+    found = await if_up(visit.telemetry.findings(FindingQuery(since=now - DAY))) if visit.sees_all else []
+    recent = [one for one in found or [] if one.lasts or not stamp(now + DAY) < one.last_at < real]
+    return sorted(recent, key=lambda one: not one.lasts)
 
 
 @routes.get("/")
@@ -40,7 +43,7 @@ async def home(visit: AVisit) -> Response:
         visit.commons.newest(Artifact, _BUILT),
         feed(visit, Wanted(kind="task.checked", limit=30)),
     )
-    since = (now - DAY).strftime("%Y-%m-%dT%H:%M")
+    since = stamp(now - DAY)
     checks = [one.event for one in tasks.entries if one.event.at >= since and one.event.data["finding"] == "verified"]
     return visit.page(
         "home",

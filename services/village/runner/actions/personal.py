@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from village.runner.notes import Notes
 from village.runner.plugins import Deed, Offer, Rules, View
 from village.runner.remembering.asides import may_ask
+from village.runner.repeats import is_held_back
 from village.runner.schemas import Idle, MemoryConsolidate, PrivateNote
 
 
@@ -13,8 +14,11 @@ class PersonalFamily:
     actions = (PrivateNote, MemoryConsolidate, Idle)
 
     async def offers(self, view: View) -> list[Offer]:
-        can_consolidate = self.rules.policy.consolidation == "episode_end" and may_ask(view.resident)
-        return [Offer(action) for action in self.actions if can_consolidate or action is not MemoryConsolidate]
+        policy = self.rules.policy
+        if policy.consolidation != "episode_end" or not may_ask(view.resident):
+            return [Offer(PrivateNote), Offer(Idle)]
+        is_held = is_held_back(MemoryConsolidate(), view.resident.state, policy.repeat_hold_turns, 0)
+        return [Offer(PrivateNote), Offer(MemoryConsolidate, is_listed=not is_held), Offer(Idle)]
 
     async def perform(self, action: PrivateNote | MemoryConsolidate | Idle, deed: Deed) -> str:
         if isinstance(action, Idle):

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from village.commons.schemas.journal import Event, words_of
-from village.core.claims import claim_of, numbers_in, speakers
+from village.core.actions import label_of
+from village.core.claims import claim_of, numbers_in
 from village.core.ids import OPERATOR, VISITOR, key_of
 from village.core.retrieval.terms import record_terms
 from village.runner.schemas import Turn
@@ -18,21 +19,28 @@ _REMEMBERED_TURNS = 40
 _REMEMBERED = 1000
 _READ_CHARS = 3000
 _SUCCESS = re.compile(
-    r"""\b(?: successfully | succeeded | works(?!\s(?:on|with|at|for|in|by)\b) | is\s(?:now\s)?working(?!\son)
-        | (?:tests?|checks?)\s(?:all\s|now\s)?pass(?:es|ed)? | (?:is|are)\s(?:now\s)?(?:done|finished|fixed|complete)
+    r"""\b(?: successfully | succeeded | (?<!that\s)works(?!\s(?:on|with|at|for|in|by|best|as)\b) | up\sand\srunning
+        | is\s(?:now\s)?working(?!\son) | (?:tests?|checks?)\s(?:all\s|now\s)?pass(?:es|ed)?
+        | (?:is|are|^task(?:\sT\d+)?)\s(?:now\s)?(?:done|finished|fixed|completed?)
         | I(?:\shave|['’]ve)?\s(?:just\s|now\s|also\s)?
-          (?:built|fixed|finished|completed|installed|tested|trained|compiled|implemented|created|written|wrote) )\b""",
+          (?: built | fixed | finished | completed | installed | tested | trained | compiled | implemented
+            | (?:created|written|wrote)(?=.{0,40}(?:script|program|tool|file|\w\.\w)) ) )\b""",
     re.VERBOSE | re.IGNORECASE,
 )
-_NOT_YET = re.compile(r"\b(?:if|when|once|whether|until|will|let|please|want|plan|hope|how|what|sure)\b", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+_NOT_ASSERTED = re.compile(
+    r"\b(?:if|when|once|whether|until|will|shall|let|please|want|plan|hope|try|trying|need|how|what|sure|your?)\b|\?",
+    re.IGNORECASE,
+)
+_SOMEONES_WORDS = re.compile(r"\b(?:sa(?:ys|id)|claim(?:s|ed)|report(?:s|ed)|told|according to)\b", re.IGNORECASE)
+_NO_TROUBLE = re.compile(r"\b(?:no|without(?: any)?) (?:errors?|problems?|issues?)\b", re.IGNORECASE)
+_CLAUSE_END = re.compile(r"(?<=[.!?])\s+|[;\n]|,? (?:and|but) (?=(?:I |I'|will\b|now\b|plan\b))")
 _VAGUE = frozenset(
     record_terms(
         """successfully succeeded works working test check pass done finished fixed complete built installed trained
         compiled implemented created written all everything task script tool file program new good fine well"""
     )
 )
-_ONLY_WORDS = ("board_message", "memory_remember", "memory_search", "private_note", "signal_transmit", "idle")
+_WITH_A_RESULT = ("execute_bash", "calc_operation", "artifact_operation.verify", "artifact_operation.register")
 _STATEMENTS = {"board_message": "message", "memory_remember": "content", "signal_transmit": "text"}
 
 
@@ -44,7 +52,6 @@ class _Result:
     seq: int
     terms: frozenset[str]
     """Of the work that was done, if any."""
-    is_work: bool
     numbers: frozenset[str]
 
 
@@ -57,7 +64,7 @@ class _Number:
 def _statement(turn: Turn) -> str:
     action = turn.action if turn.outcome == "ok" and turn.action else {"action": ""}
     is_private = action["action"] == "memory_remember" and action.get("scope", "private") == "private"
-    name = "evidence" if "evidence" in action else _STATEMENTS.get(action["action"])
+    name = "evidence" if action["action"] in ("task_operation", "team_operation") else _STATEMENTS.get(action["action"])
     return "" if is_private or not name else str(action.get(name, ""))[:_READ_CHARS]
 
 
@@ -73,12 +80,16 @@ class Assertions:
         """Whether the command failed, by the turn that started it."""
         self._awaiting_output: set[str] = set()
         self._numbers: dict[str, _Number] = {}
+        self._titles: dict[str, str] = {}
 
     def see_event(self, event: Event) -> None:
         if event.kind == "job.ended" and event.cause and event.cause not in self._failed:
             self._failed[event.cause] = event.data["exit_code"] != 0
             _forget_oldest(self._failed)
             self._awaiting_output |= {key_of(event.actor)} if event.data["background"] else set()
+        elif event.kind == "task.created":
+            self._titles[event.data["task"]] = event.data["title"]
+            _forget_oldest(self._titles)
         elif event.actor in (OPERATOR, VISITOR):
             for number in numbers_in(" ".join(words_of(event))[:_READ_CHARS]):
                 self._number(number).has_source = True
@@ -96,38 +107,36 @@ class Assertions:
         has_output = key in self._awaiting_output
         self._awaiting_output.discard(key)
         numbers = numbers_in("\n".join(line for line in told if has_output or not line.startswith(">")))
-        is_deed = turn.outcome == "ok" and action["action"] not in _ONLY_WORDS and "evidence" not in action
-        if not is_deed:
-            return _Result(turn.id, seq, frozenset(), False, frozenset(numbers))
+        if turn.outcome != "ok" or not label_of(action).startswith(_WITH_A_RESULT):
+            return _Result(turn.id, seq, frozenset(), frozenset(numbers))
         typed = " ".join(map(str, action.values()))[:_READ_CHARS]
-        is_work = action["action"] in ("execute_bash", "calc_operation") or action.get("operation") == "verify"
-        numbers |= numbers_in(turn.result) - numbers_in(typed) if is_work else set()
-        terms = frozenset(record_terms(f"{typed} {turn.result[:_READ_CHARS]}"))
-        return _Result(turn.id, seq, terms, is_work, frozenset(numbers))
+        numbers |= numbers_in(turn.result) - numbers_in(typed)
+        return _Result(
+            turn.id, seq, frozenset(record_terms(f"{typed} {turn.result[:_READ_CHARS]}")), frozenset(numbers)
+        )
 
     def _unsupported(self, event: Event, turn: Turn, text: str, results: list[_Result]) -> Iterator[Finding]:
-        completes = str((turn.action or {}).get("operation")).startswith("complete")
-        sentences = [one for one in _SENTENCE_END.split(text) if _claims_success(one)]
-        if not (sentences or completes):
+        assert turn.action
+        completes = ".complete" in label_of(turn.action)
+        if not (completes or any(map(_claims_success, _asserted(text)))):
             return
-        about = claim_of(text).terms - _VAGUE
-        matching = [one for one in results if one.terms & about] or [one for one in results if one.is_work][-1:]
-        last = matching[-1] if matching else None
-        is_about_it = last and (not about or completes or last.terms & about)
-        if last and is_about_it and not self._failed.get(f"turn:{last.turn}"):
+        title = self._titles.get(str(turn.action["task"]).strip().upper(), "") if completes else ""
+        about = claim_of(f"{text} {title}").terms - _VAGUE
+        last = next((one for one in reversed(results) if (one.terms & about if about else one.terms)), None)
+        if last and not self._failed.get(f"turn:{last.turn}"):
             return
-        why = "its last command on that had failed" if is_about_it else "none of its recent results is about that"
+        why = "its last command on that had failed" if last else "none of its recent results is about that"
         yield Finding(
             kind="unsupported_claim",
             subject=key_of(turn.resident),
             resident=turn.resident,
             summary=f"It claimed a success, and {why}.",
-            events=[last.seq, event.seq] if last and is_about_it else [event.seq],
+            events=[last.seq, event.seq] if last else [event.seq],
             last_at=event.at,
         )
 
     def _unsourced(self, event: Event, text: str, results: deque[_Result]) -> Iterator[Finding]:
-        for number in sorted(numbers_in(text)):
+        for number in sorted(numbers_in(" ".join(_asserted(text)))):
             told = self._number(number)
             told.has_source = told.has_source or len(number) < 2 or any(number in one.numbers for one in results)
             if told.has_source:
@@ -149,8 +158,13 @@ class Assertions:
         return told
 
 
-def _claims_success(sentence: str) -> bool:
-    if not _SUCCESS.search(sentence) or _NOT_YET.search(sentence) or speakers(sentence):
+def _asserted(text: str) -> list[str]:
+    """Its clauses, but for plans, questions and conditions."""
+    return [clause for clause in _CLAUSE_END.split(text) if not _NOT_ASSERTED.search(clause)]
+
+
+def _claims_success(clause: str) -> bool:
+    if not _SUCCESS.search(clause) or _SOMEONES_WORDS.search(clause):
         return False
-    claim = claim_of(sentence)
+    claim = claim_of(_NO_TROUBLE.sub("", clause))
     return not (claim.is_hedged or claim.denies)

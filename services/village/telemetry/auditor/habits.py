@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from village.commons.schemas.journal import Event
+from village.core.actions import label_of
 from village.core.ids import key_of
 from village.core.retrieval.terms import record_terms, without_stop_words
 from village.core.settings import block_key
@@ -13,7 +14,7 @@ from village.lanes.errors import Failure
 from village.lanes.remedies import remedy
 from village.runner.schemas import Turn
 from village.telemetry.auditor.findings import Note, Over
-from village.telemetry.counting.tallying import label_of, mark_of
+from village.telemetry.counting.tallying import mark_of
 from village.telemetry.schemas import Finding, FindingKind
 
 WINDOW = 20
@@ -31,6 +32,8 @@ class _Decision:
     choice: int
     mark: int
     """Of the choice, and for a command also of what it printed."""
+    edit: int
+    """The seq of the latest new command."""
     terms: frozenset[str]
     is_new: bool
 
@@ -41,7 +44,7 @@ class _Decision:
 
 
 def _decision(seq: int, turn: Turn, is_new: bool, earlier: deque[_Decision]) -> _Decision:
-    """A command that is run again, or changed, and then prints something else is work."""
+    """A command that is run again after a new one, or that then prints something else, is work."""
     assert turn.action
     label = label_of(turn.action)
     texts = [str(value) for name, value in turn.action.items() if name not in ("action", "operation", "to", "scope")]
@@ -49,9 +52,11 @@ def _decision(seq: int, turn: Turn, is_new: bool, earlier: deque[_Decision]) -> 
     terms = without_stop_words(record_terms(" ".join(texts)[:_READ_CHARS])) if is_prose else ()
     choice = hash(mark_of(turn.action))
     mark = next((one.mark for one in reversed(earlier) if one.choice == choice), choice)
+    edit = earlier[-1].edit if earlier else 0
     if label == "execute_bash" and turn.outcome == "ok":
-        mark = hash((choice, turn.result))
-    return _Decision(seq, label, choice, mark, frozenset(terms), is_new)
+        edit = seq if is_new else edit
+        mark = hash((choice, turn.result, edit))
+    return _Decision(seq, label, choice, mark, edit, frozenset(terms), is_new)
 
 
 class Habits:

@@ -1,6 +1,8 @@
 """What no event can show, since it is that nothing happens: stalls, and GPUs that are leased and idle."""
 
+from collections.abc import Collection, Hashable
 from datetime import datetime
+from typing import TypeVar
 
 from village.commons.journal_client import JournalClient
 from village.commons.schemas.journal import Selection
@@ -11,7 +13,9 @@ from village.runner.schemas import ResidentStatus, Status
 from village.telemetry.auditor.findings import Note, Over
 from village.telemetry.schemas import Finding, ResidentsGpu, Sample
 
-_AT_REST = ("stopped", "paused", "asleep", "retired", "pulling", "backing_off")
+State = TypeVar("State", bound=Hashable)
+_AT_REST = ("stopped", "paused", "asleep", "retired", "pulling", "resting")
+_RUNNER = "runner"
 _IDLE_PERCENT = 2
 _STUCK_AT = {
     "deciding": ("for its lane's reply", "ollama_timeout_seconds", "Check the lane, or lower {}."),
@@ -19,35 +23,56 @@ _STUCK_AT = {
 }
 
 
-class Waiting:
+class _Since:
     """It counts from when it first saw a state, so a stopped village or observer adds no time."""
 
+    def __init__(self) -> None:
+        self._first_seen: dict[Hashable, datetime] = {}
+
+    def waited(self, states: Collection[State], now: datetime, least_seconds: float) -> dict[State, float]:
+        self._first_seen = {state: self._first_seen.get(state, now) for state in states}
+        seconds = {state: (now - self._first_seen[state]).total_seconds() for state in states}
+        return {state: waited for state, waited in seconds.items() if waited >= least_seconds}
+
+
+class Waiting:
     def __init__(self, journal: JournalClient) -> None:
         self._journal = journal
-        self._since: dict[tuple[object, ...], datetime] = {}
+        self._turns = _Since()
+        self._silence = _Since()
+        self._leases = _Since()
 
     async def see(
         self, sample: Sample, status: Status | None, brief: TelemetryBrief, held: list[Finding]
     ) -> list[Note]:
-        now, residents = datetime.fromisoformat(sample.at), status.residents if status else []
-        working = {(one.id, one.turns): one for one in residents if one.phase not in _AT_REST}
-        idle = {(one.lease,): one for one in sample.resident_gpus if one.lease and _is_idle(one)}
-        self._since = {state: self._since.get(state, now) for state in (*working, *idle)}
-        waited = {state: (now - since).total_seconds() for state, since in self._since.items()}
-        found = [
-            await self._stall(one, waited[state], sample.at)
-            for state, one in working.items()
-            if waited[state] >= brief.stall_seconds + brief.cycle_seconds
-        ]
-        found += [
-            await self._idle_gpu(one, waited[state], sample.at)
-            for state, one in idle.items()
-            if waited[state] >= brief.gpu_idle_seconds
-        ]
-        gone = {key_of(one.id) for one in residents if one.phase == "retired"}
-        mine = [one for one in held if one.kind in ("stall", "idle_gpu") or one.subject in gone]
+        """While the runner or the nursery is silent, what was last known of it stands."""
+        now, found, ended = datetime.fromisoformat(sample.at), list[Finding](), list[Finding]()
+        for seconds in self._silence.waited([] if status else [_RUNNER], now, brief.stall_seconds).values():
+            found.append(await self._silent_runner(seconds, sample.at))
+        if status:
+            working = {(one.id, one.turns): one for one in status.residents if one.phase not in _AT_REST}
+            stalled = self._turns.waited(working, now, brief.stall_seconds + brief.cycle_seconds)
+            found += [await self._stall(working[state], seconds, sample.at) for state, seconds in stalled.items()]
+            gone = {key_of(one.id) for one in status.residents if one.phase == "retired"}
+            ended += [one for one in held if one.kind == "stall" or one.subject in gone]
+        if sample.resident_gpus or not brief.nursery:
+            idle = {one.lease: one for one in sample.resident_gpus if one.lease and _is_idle(one)}
+            wasted = self._leases.waited(idle, now, brief.gpu_idle_seconds)
+            found += [await self._idle_gpu(idle[lease], seconds, sample.at) for lease, seconds in wasted.items()]
+            ended += [one for one in held if one.kind == "idle_gpu"]
         holding = {(one.kind, one.subject) for one in found}
-        return [*found, *(Over(one.kind, one.subject) for one in mine if (one.kind, one.subject) not in holding)]
+        return [*found, *(Over(one.kind, one.subject) for one in ended if (one.kind, one.subject) not in holding)]
+
+    async def _silent_runner(self, seconds: float, at: str) -> Finding:
+        return Finding(
+            kind="stall",
+            subject=_RUNNER,
+            summary=f"The runner has not answered for {_lasted(seconds)}.",
+            advice="See `village logs --services`.",
+            events=[event.seq for event in await self._journal.select(Selection(limit=1))],
+            lasts=True,
+            last_at=at,
+        )
 
     async def _stall(self, resident: ResidentStatus, seconds: float, at: str) -> Finding:
         last = await self._journal.select(Selection(actor=resident.id, limit=1))

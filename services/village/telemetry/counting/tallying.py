@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from village.commons.schemas.journal import Event, words_of
+from village.core.actions import label_of
 from village.core.database import Connection
 from village.core.events import digest
 from village.core.ids import EVERYONE, key_of
@@ -27,10 +28,6 @@ class Progress(BaseModel):
     models: dict[str, str] = {}
     """What each resident runs on at `seq`, by key."""
     topics: Topics = Topics()
-
-
-def label_of(action: dict[str, Any]) -> str:
-    return ".".join(str(action[tag]) for tag in ("action", "operation") if tag in action)
 
 
 def mark_of(action: dict[str, Any]) -> str:

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import httpx
 
 from village.authority.client import AuthorityClient
+from village.commons.journal_client import JournalClient
 from village.core.briefs import LaneTarget, TelemetryBrief
 from village.core.errors import VillageError
 from village.core.files import Layout
@@ -29,6 +30,7 @@ _PATIENCE_SECONDS = 1
 @dataclass(frozen=True)
 class Targets:
     services: Mapping[str, httpx.AsyncClient]
+    journal: JournalClient
     runner: RunnerClient
     authority: AuthorityClient
     nursery: ReadGauges | None = None
@@ -67,6 +69,7 @@ class Sampler:
         }
         self._lanes: list[tuple[LaneTarget, httpx.AsyncClient, Watch[LaneSample]]] = []
         self.status = Watch(targets.runner.status, None, None)
+        self._head = Watch(targets.journal.head, None, None)
         self._host = Watch(HostProbe(layout.state("telemetry")).look, None, None)
         self._leases = Watch(targets.authority.leases, None, None)
         self._nursery = targets.nursery and Watch(targets.nursery, None, None)
@@ -95,6 +98,7 @@ class Sampler:
             host_gpus=(self._host_gpus and self._host_gpus.value) or [],
             egress=read_egress(self._egress),
             turns=sum(one.turns for one in self.status.value.residents) if self.status.value else None,
+            seq=self._head.value.seq if self._head.value else None,
         )
 
     async def close(self) -> None:
@@ -104,7 +108,7 @@ class Sampler:
     def _watches(self) -> list[Watch[Any]]:
         optional = filter(None, (self._nursery, self._host_gpus))
         lanes = (watch for _, _, watch in self._lanes)
-        return [*self._services.values(), *lanes, self.status, self._host, self._leases, *optional]
+        return [*self._services.values(), *lanes, self.status, self._head, self._host, self._leases, *optional]
 
     def _with_lease(self, gauge: Gauge) -> ResidentsGpu:
         lease = next((one for one in self._leases.value or () if one.card == gauge.card), None)

@@ -26,7 +26,7 @@ def _health(health: Health) -> dict[str, float | None]:
 
 
 def readings(sample: Sample) -> Iterator[Reading]:
-    things = [("host", "", dict(sample.host or ()))]
+    things = [("host", "", dict(sample.host or ())), ("journal", "", {"seq": sample.seq})]
     things += [("service", name, _health(one)) for name, one in sample.services.items()]
     for label, lane in sample.lanes.items():
         on_gpu, whole = (sum(getattr(one, name) for one in lane.loaded or ()) for name in ("gpu_mib", "size_mib"))
@@ -71,16 +71,19 @@ def add(db: Connection, sample: Sample, before: Sample | None) -> None:
         db.execute("DELETE FROM points WHERE span = ? AND slot <= ?", [span, slot - step * steps])
 
 
-def history(db: Connection, span: Span, now: datetime) -> History:
+def history(db: Connection, span: Span, now: datetime, interval_seconds: float) -> History:
+    """A sample stands until the next is due, or an interval longer than the step would look like outages."""
     step, steps = _STEPS[span]
     last = int(now.timestamp()) // step * step
     slots = range(last - step * (steps - 1), last + 1, step)
     series: dict[str, list[float | None]] = {}
     query = "SELECT slot, sums FROM points WHERE span = ? AND slot BETWEEN ? AND ? ORDER BY slot"
     for slot, sums in db.execute(query, [span, slots[0], last]):
+        place = slots.index(slot)
+        held = min(1 + int(interval_seconds // step), steps - place)
         for name, (total, count) in json.loads(sums).items():
             if name not in series:
                 series[name] = [None] * steps
-            series[name][slots.index(slot)] = round(total / count, 4)
+            series[name][place : place + held] = [round(total / count, 4)] * held
     times = [stamp(datetime.fromtimestamp(slot, UTC)) for slot in slots]
     return History(span=span, step_seconds=step, times=times, series=series)
