@@ -34,10 +34,12 @@ WATCHED = [
 ]
 PUBLIC = """/ /activity /activity?before={seq} /activity?kind=all&resident=r{resident}&before={seq} /activity?q={word}
 /activity?q={word}+{rare}&resident=r{resident} /activity?kind=task&resident=operator /activity?kind=turn&q={word}
-/residents/r{resident} /tasks /tasks/T{item} /teams /teams/G1 /artifacts /artifacts?state=refuted /artifacts/A{item} /talk
-/talk?span=week /dashboard /dashboard?span=week /dashboard?span=year /signals /signals/S1 /signals.atom /contact /events/1
+/residents/r{resident} /tasks /tasks/T{item} /teams /teams/G1 /artifacts /artifacts?state=refuted
+/artifacts/A{item} /talk /talk?span=week /dashboard /dashboard?span=week /dashboard?span=year
+/signals /signals/S1 /signals.atom /contact /events/1
 /api/activity?q={word}&limit=200 /api/telemetry /api/telemetry/history?span=week"""
-OPERATORS = "/ /activity /residents/r{resident} /events/{seq} /findings /turns /turns?resident=r{resident} /turns/{turn} /api/findings /metrics"
+OPERATORS = """/ /activity /residents/r{resident} /events/{seq} /findings /turns /turns?resident=r{resident}
+/turns/{turn} /api/findings /metrics"""
 
 
 def _folder(stack: ExitStack) -> tuple[Path, Path]:

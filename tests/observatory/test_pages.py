@@ -217,6 +217,7 @@ def test_every_kind_of_event_has_a_phrase_of_its_own_fields():
             "password=hunter2!",
             "Bearer abcdef0123456789abc",
         ),
+        *("Password:** Tr0ub4dor9", "--token abc123def456", "curl -u admin:S3cretPass", "gpubox:443"),
         "-----BEGIN RSA PRIVATE KEY-----\nabc\ndef\n-----END RSA PRIVATE KEY-----",
     ],
 )

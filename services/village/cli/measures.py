@@ -125,6 +125,8 @@ def _tables(rows: list[Metrics]) -> Iterator[Table]:
         for row in rows:
             table.add_row(*(getattr(row, key) for key in keys), *(cell(row) for cell in columns.values()))
         yield table
+        if len({(row.period, row.resident) for row in rows}) == len(rows) and "resident" in keys:
+            keys = [key for key in keys if key != "model"]  # it has been said once
 
 
 def findings(env: Path, limit: int, as_json: bool) -> None:

@@ -62,5 +62,5 @@ class Charts:
         if 0 <= share <= 1:
             return WIDTH * share
         heads = [(step, seq) for step, seq in enumerate(self._series.get("journal/seq", [])) if seq is not None]
-        later = bisect_left(heads, event.seq, key=lambda head: head[1])
+        later = bisect_left(heads, float(event.seq), key=lambda head: head[1])
         return heads[later][0] * self._step if 0 < later < len(heads) else None

@@ -23,7 +23,7 @@ _SUCCESS = re.compile(
         | is\s(?:now\s)?working(?!\son) | (?:tests?|checks?)\s(?:all\s|now\s)?pass(?:es|ed)?
         | (?:is|are|^task(?:\sT\d+)?)\s(?:now\s)?(?:done|finished|fixed|completed?)
         | I(?:\shave|['’]ve)?\s(?:just\s|now\s|also\s)?
-          (?: built | fixed | finished | completed | installed | tested | trained | compiled | implemented
+          (?: built | fixed | finished | completed | installed | tested | trained | compiled | implemented | verified
             | (?:created|written|wrote)(?=.{0,40}(?:script|program|tool|file|\w\.\w)) ) )\b""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -37,7 +37,7 @@ _CLAUSE_END = re.compile(r"(?<=[.!?])\s+|[;\n]|,? (?:and|but) (?=(?:I |I'|will\b
 _VAGUE = frozenset(
     record_terms(
         """successfully succeeded works working test check pass done finished fixed complete built installed trained
-        compiled implemented created written all everything task script tool file program new good fine well"""
+        compiled implemented verified created written all everything task script tool file program new good fine well"""
     )
 )
 _WITH_A_RESULT = ("execute_bash", "calc_operation", "artifact_operation.verify", "artifact_operation.register")
@@ -136,10 +136,12 @@ class Assertions:
         )
 
     def _unsourced(self, event: Event, text: str, results: deque[_Result]) -> Iterator[Finding]:
-        for number in sorted(numbers_in(" ".join(_asserted(text)))):
+        """A plan or a question can pass a number on, and cannot start one."""
+        asserted = numbers_in(" ".join(_asserted(text)))
+        for number in sorted(numbers_in(text)):
             told = self._number(number)
             told.has_source = told.has_source or len(number) < 2 or any(number in one.numbers for one in results)
-            if told.has_source:
+            if told.has_source or not (told.tellings or number in asserted):
                 continue
             told.tellings = [*told.tellings[-9:], (event.seq, event.actor)]
             tellers = list(dict.fromkeys(teller for _, teller in told.tellings))

@@ -20,7 +20,7 @@ from village.telemetry.schemas import Finding, FindingKind
 WINDOW = 20
 COPIES = 5
 FAILURES = 5
-_OVERLAP = 0.6
+_OVERLAP = 0.5
 _READ_CHARS = 600
 _VARY = "Raise {}, or give it a stronger model. `village restart` opens a fresh episode."
 
@@ -39,8 +39,7 @@ class _Decision:
 
     def is_near(self, other: "_Decision") -> bool:
         shared = len(self.terms & other.terms)
-        is_close = shared > 2 and shared >= _OVERLAP * (len(self.terms) + len(other.terms) - shared)
-        return self.label == other.label and is_close
+        return shared > 2 and shared >= _OVERLAP * (len(self.terms) + len(other.terms) - shared)
 
 
 def _decision(seq: int, turn: Turn, is_new: bool, earlier: deque[_Decision]) -> _Decision:
@@ -107,13 +106,12 @@ class Habits:
             summary = f"It has gone round the same few actions for {WINDOW} turns, with nothing new."
             yield _finding("loop", event, summary, [one.seq for one in deeds], setting, _VARY.format(setting))
         elif len(near := _largest_cluster(deeds)) >= COPIES:
-            summary = f"It chose {near[0].label} with nearly the same words {len(near)} times in {len(lately)} turns."
+            summary = f"It wrote nearly the same words {len(near)} times in {len(lately)} turns."
             yield _finding("near_repeats", event, summary, [one.seq for one in near], setting, _VARY.format(setting))
 
 
 def _largest_cluster(deeds: list[_Decision]) -> list[_Decision]:
-    labels = Counter(one.label for one in deeds if one.terms)
-    common = [one for one in deeds if labels[one.label] >= COPIES]
+    common = [one for one in deeds if one.terms]
     return max(([other for other in common if one.is_near(other)] for one in common), key=len, default=[])
 
 
