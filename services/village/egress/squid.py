@@ -29,9 +29,9 @@ forwarded_for delete
 httpd_suppress_version_string on
 cache_log /dev/null
 access_log stdio:/dev/stdout logformat=squid !localhost
-logformat result %Ss
+logformat result %>a %Ss
 logfile_daemon /usr/local/bin/count-requests
-access_log daemon:/village/run/egress/counts.json logformat=result !localhost
+access_log daemon:/village/run/egress/counts.json logformat=result
 http_access deny manager
 acl local dst {" ".join(LOCAL_NETWORKS)}"""
 
