@@ -32,6 +32,7 @@ def test_a_first_run_uses_the_ollama_that_answers_and_a_second_village_gets_its_
     site.lane.scripts |= {models.LAPTOP_MODEL: Script(), models.SMALL_LAPTOP_MODEL: Script()}
     keys = {"OLLAMA_HOST": site.url, "XDG_DATA_HOME": site.folder / "it's data", "MEMORY_PORT": free_port()}
     (first := site.folder / "first").mkdir()
+    keys["VILLAGE_WEBUI_PORT"] = free_port()
     done = village_command("run", "--turns", 2, cwd=first, **keys)
     assert (done.returncode, len(site.lane.requests)) == (0, 6)
     assert not load_configuration(first / ".env").settings.serve_ollama

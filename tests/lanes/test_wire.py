@@ -1,16 +1,21 @@
 """The clients, against the shapes that real servers answer with."""
 
+import asyncio
 import json
+from pathlib import Path
 
 import httpx
 import pytest
 
 from tests.support import free_port
 from village.core.settings import ResidentSettings
+from village.core.sockets import address_of, listen_at
 from village.lanes.endpoints import lane_client, open_lane
 from village.lanes.errors import ModelMissing, Overflow, ServerError, Unreachable
+from village.lanes.ollama import PullStatus
 from village.lanes.scripted import Script
 from village.lanes.types import Message, ModelFacts, Question, Reply
+from village.lanes.wire import Wire
 
 QUESTION = Question([Message.of("system", "Be brief."), Message.of("user", "Hello")], {"type": "object"})
 DONE = {"done": True, "done_reason": "stop", "prompt_eval_count": 9, "prompt_eval_duration": 5 * 10**8, "eval_count": 2}
@@ -221,3 +226,13 @@ async def test_a_closed_port_is_unreachable():
     async with lane_client(f"http://127.0.0.1:{free_port()}") as http:
         with pytest.raises(Unreachable):
             await open_lane(http, resident()).chat(QUESTION)
+
+
+async def test_a_lane_that_is_down_behind_the_relay_is_unreachable(tmp_path):
+    server = await asyncio.start_unix_server(
+        lambda reader, writer: writer.close(), sock=listen_at(tmp_path / "11434.sock")
+    )
+    with address_of(tmp_path / "11434.sock") as address:
+        async with server, lane_client("http://127.0.0.1:11434", Path(address).parent) as http:
+            with pytest.raises(Unreachable):
+                await Wire(http).fetch(PullStatus, "/api/ps")

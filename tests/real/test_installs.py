@@ -39,6 +39,13 @@ def test_an_installed_village_runs(site, source):
     site.settle(ada=[bash("echo installed"), remember("it runs")])
     assert "> installed" in village("run", "--turns", "2")
     assert [json.loads(line)["outcome"] for line in village("turns").splitlines()] == ["ok", "ok"]
+    with subprocess.Popen([venv / "bin/village", "run"], cwd=site.folder, stdout=subprocess.DEVNULL) as running:
+        try:
+            for path, text in (("/", "01-ada"), ("/static/live.js", "EventSource")):
+                url = f"http://127.0.0.1:{site.keys['VILLAGE_WEBUI_PORT']}{path}"
+                assert text in run("curl", "-sSf", "--noproxy", "*", "--retry", "30", "--retry-connrefused", url)
+        finally:
+            running.terminate()
     village("verify")
     village("init", "--env", "other.env")
     assert "03-artisan" in village("check", "--env", "other.env")

@@ -77,11 +77,16 @@ def _trusted_certificates() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def socket_client(address: str, base_url: str, timeout: httpx.Timeout | float | None = None) -> httpx.AsyncClient:
+def socket_client(
+    address: str,
+    base_url: str,
+    timeout: httpx.Timeout | float | None = None,
+    kind: type[httpx.AsyncHTTPTransport] = httpx.AsyncHTTPTransport,
+) -> httpx.AsyncClient:
     # A connection is dropped before uvicorn would close it, so that no request meets one that is closing.
     limits = httpx.Limits(max_connections=None, keepalive_expiry=2)
     verify = base_url.startswith("https:") and _trusted_certificates()
-    transport = httpx.AsyncHTTPTransport(uds=address, verify=verify, limits=limits)
+    transport = kind(uds=address, verify=verify, limits=limits)
     return httpx.AsyncClient(transport=transport, base_url=base_url, timeout=timeout, trust_env=False)
 
 

@@ -25,6 +25,16 @@ def port_of(url: str) -> int:
     return httpx.URL(url).port or (443 if url.startswith("https:") else 80)
 
 
+class _Relayed(httpx.AsyncHTTPTransport):
+    """The relay takes every connection, and hangs up if nothing is behind it."""
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        try:
+            return await super().handle_async_request(request)
+        except (httpx.NetworkError, httpx.RemoteProtocolError) as error:
+            raise httpx.ConnectError(str(error)) from error
+
+
 def lane_client(url: str, relay: Path | None = None) -> httpx.AsyncClient:
     """Callers bound a whole call, since a lane that drips bytes never trips a timeout on reads.
 
@@ -32,7 +42,7 @@ def lane_client(url: str, relay: Path | None = None) -> httpx.AsyncClient:
     """
     timeout = httpx.Timeout(None, connect=CONNECT_SECONDS)
     if relay and is_loopback(url):
-        return socket_client(str(relay / f"{port_of(url)}.sock"), url, timeout)
+        return socket_client(str(relay / f"{port_of(url)}.sock"), url, timeout, _Relayed)
     return http_client(url, timeout)
 
 

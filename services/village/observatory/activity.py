@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from village.commons.schemas.journal import Event, Selection, words_of
+from village.commons.schemas.journal import Event, Selection, texts_of, words_of
 from village.core.database import MAX_ROW_ID
 from village.core.text import printable, to_json
 from village.observatory.redaction import redact
@@ -82,6 +82,7 @@ _PHRASES = {
     "environment.rebooted": "rebooted",
 }
 _IF_NONE = {"resident": "everyone", "action": "no action"}
+_SELF_EVIDENT = ("title", "project", "path", "message", "content", "text")
 _MOST_CHANGES = 8
 _MOST_TRIES = 4
 
@@ -100,7 +101,8 @@ class Entry:
     lead: str
     item: str
     tail: str
-    texts: list[str]
+    texts: list[tuple[str, str]]
+    """Each with its label, if it needs one."""
 
     @property
     def summary(self) -> str:
@@ -131,7 +133,8 @@ def entry_of(event: Event) -> Entry:
     family = event.kind.partition(".")[0].replace("motion", "team")
     changes = event.data.get("changes", [])
     more = [f"and {len(changes) - _MOST_CHANGES} more"] if len(changes) > _MOST_CHANGES else []
-    texts = [*words_of(event), *map(_change, changes[:_MOST_CHANGES]), *more]
+    texts = [("" if name in _SELF_EVIDENT else name, text) for name, text in texts_of(event).items()]
+    texts += [("", line) for line in (*map(_change, changes[:_MOST_CHANGES]), *more)]
     return Entry(event, phrase.format_map(data), event.data[family] if has_item else "", tail.format_map(data), texts)
 
 
@@ -158,8 +161,8 @@ async def feed(visit: Visit, wanted: Wanted, item: str = "") -> Feed:
 
 def _is_public_hit(event: Event, query: str) -> bool:
     """A search must not confirm a guess at what is hidden. A word's first letters stand for all of its forms."""
-    text = printable("\n".join(words_of(event))).casefold() if query else ""
-    shown = redact("\n".join(words_of(event))).casefold() if query else ""
+    whole = "\n".join(words_of(event)) if query else ""
+    text, shown = printable(whole).casefold(), redact(whole).casefold()
     numbers, stems = re.findall(r"\d+", query), [word[:4] for word in re.findall(r"[^\W\d_]+", query.casefold())]
     is_in_sight = set(numbers) <= set(re.findall(r"\d+", shown)) and all(stem in shown for stem in stems)
     return event.visibility == "public" and (shown == text or is_in_sight)

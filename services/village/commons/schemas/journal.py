@@ -22,9 +22,13 @@ class Event(Draft, _Place):
     hash: str
 
 
-def words_of(event: Draft) -> list[str]:
+def texts_of(event: Draft) -> dict[str, str]:
     """What somebody wrote in it, as against its ids, states and hashes."""
-    return [text for name in _WORDED if isinstance(text := event.data.get(name), str) and text]
+    return {name: text for name in _WORDED if isinstance(text := event.data.get(name), str) and text}
+
+
+def words_of(event: Draft) -> list[str]:
+    return list(texts_of(event).values())
 
 
 class Head(BaseModel):
