@@ -18,7 +18,7 @@ from benchmarks.driving import Figure, lane, running, village, write_env
 from benchmarks.scripted import SCRIPTS
 from village.core.configuration import load_configuration
 
-REQUESTS = 40
+REQUESTS = 100
 WINDOWS, WINDOW_SECONDS = 5, 10
 WATCHED = [
     "/",

@@ -1,5 +1,6 @@
 """A resident's Markdown. Raw HTML, images and links that are not to the web all stay text."""
 
+import functools
 from collections.abc import Callable
 
 from markdown_it import MarkdownIt
@@ -14,6 +15,7 @@ class _Plain(MarkdownIt):
 _PARSER = _Plain("commonmark", {"html": False, "breaks": True}).disable("image").enable(["table", "strikethrough"])
 
 
+@functools.lru_cache(maxsize=40)
 def render(text: str, first_heading: int, shown: Callable[[str], str] = str) -> Markup:
     """`shown` is given each piece once its escapes are undone."""
     tokens = _PARSER.parse(text)

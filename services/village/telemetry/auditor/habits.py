@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 
 from village.commons.schemas.journal import Event
@@ -36,6 +36,8 @@ class _Decision:
     """The seq of the latest new command."""
     terms: frozenset[str]
     is_new: bool
+    near: list[int] = field(default_factory=list)
+    """The seqs of those that are near it, its own included."""
 
     def is_near(self, other: "_Decision") -> bool:
         shared = len(self.terms & other.terms)
@@ -55,7 +57,12 @@ def _decision(seq: int, turn: Turn, is_new: bool, earlier: deque[_Decision]) -> 
     if label == "execute_bash" and turn.outcome == "ok":
         edit = seq if is_new else edit
         mark = hash((choice, turn.result, edit))
-    return _Decision(seq, label, choice, mark, edit, frozenset(terms), is_new)
+    new = _Decision(seq, label, choice, mark, edit, frozenset(terms), is_new)
+    for other in filter(new.is_near, earlier) if terms else ():
+        other.near.append(seq)
+        new.near.append(other.seq)
+    new.near.append(seq)
+    return new
 
 
 class Habits:
@@ -107,12 +114,11 @@ class Habits:
             yield _finding("loop", event, summary, [one.seq for one in deeds], setting, _VARY.format(setting))
         elif len(near := _largest_cluster(deeds)) >= COPIES:
             summary = f"It wrote nearly the same words {len(near)} times in {len(lately)} turns."
-            yield _finding("near_repeats", event, summary, [one.seq for one in near], setting, _VARY.format(setting))
+            yield _finding("near_repeats", event, summary, near, setting, _VARY.format(setting))
 
 
-def _largest_cluster(deeds: list[_Decision]) -> list[_Decision]:
-    common = [one for one in deeds if one.terms]
-    return max(([other for other in common if one.is_near(other)] for one in common), key=len, default=[])
+def _largest_cluster(deeds: list[_Decision]) -> list[int]:
+    return max(([seq for seq in one.near if seq >= deeds[0].seq] for one in deeds), key=len)
 
 
 def _finding(
