@@ -29,7 +29,9 @@ def everything(site):
 def test_overlays_follow_the_settings_and_the_lanes(site):
     assert set(declared(site.settle(ada=[]).block(1, url="http://192.0.2.7:11434")).services) == CORE
     site.settle(ada=[], bo=[]).block(1, url="localhost:11434").block(2, url="http://127.0.0.1:11500/v1")
-    stack = declared(site.set(VILLAGE_FORGE="Yes", MEMORY_GATEWAY_ENABLED="off", VILLAGE_WEBUI_BIND="::1"))
+    stack = declared(
+        site.set(VILLAGE_FORGE="Yes", MEMORY_GATEWAY_ENABLED="off", VILLAGE_WEBUI_BIND="::1", VILLAGE_WEBUI_PORT=None)
+    )
     assert set(stack.services) == CORE | {"forge", "relay"}
     assert stack.services["relay"].network_mode == "pasta:-T,11434,-T,11500"
     assert (stack.services["memory"].ports, stack.services["observatory"].ports) == ([], ["[::1]:8080:8080"])

@@ -57,11 +57,16 @@ async def test_the_observer_changes_nothing(village):
         assert allowed <= {"POST /v1/search"}
 
 
-async def test_the_visitors_token_only_adds_a_letter(village):
+@pytest.mark.parametrize(
+    ("who", "home", "its_route"),
+    [("visitor", "commons", "POST /v1/letters"), ("poller", "runner", "GET /v1/lane-tokens")],
+)
+async def test_each_observers_second_token_has_one_route(village, who, home, its_route):
+    assert (await statuses(village, home, "observer"))[its_route] == 403
     for service in village.apps:
-        found = await statuses(village, service, "visitor")
+        found = await statuses(village, service, who)
         allowed = {route for route, status in found.items() if status != 403} - {"GET /healthz"}
-        assert allowed == ({"POST /v1/letters"} if service == "commons" else set())
+        assert allowed == ({its_route} if service == home else set())
 
 
 async def test_telemetry_only_answers_onlookers_and_takes_no_write(watched):

@@ -24,6 +24,7 @@ async def test_a_message_reaches_residents_as_untrusted(watched):
         "/contact", files={"message": (None, "Two"), "name": (None, "A guest")}, auth=LOGIN
     )
     assert (multipart.status_code, await letters(watched)) == (201, ["Hällo,\nvillage.", "Two"])
+    assert not any(LOGIN[1].encode() in path.read_bytes() for path in watched.stage.site.root.rglob("*.json"))
     assert "untrusted message" in await watched.stage.sees("ada")
     assert {event.actor for event in await watched.stage.events("letter.received")} == {"visitor"}
 

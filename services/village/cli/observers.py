@@ -13,7 +13,7 @@ from village.core.clock import Clock, SystemClock
 from village.core.entropy import Entropy
 from village.core.files import Layout
 from village.core.gauges import Gauge
-from village.core.ids import OBSERVER, VISITOR
+from village.core.ids import OBSERVER, POLLER, VISITOR
 from village.core.serving import serving
 from village.core.sockets import listen_at
 from village.core.surroundings import Surroundings
@@ -49,6 +49,7 @@ async def open_telemetry(
         clients.commons.acting_as(token),
         clients.runner.acting_as(token),
         clients.authority.acting_as(token),
+        clients.runner.acting_as(clients.keyring.token(POLLER)).lane_tokens,
         nursery=nursery,
         host_gpus=_host_gpus,
     )

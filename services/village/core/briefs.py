@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel, Field
 
+from village.core.events import digest
 from village.core.files import write_if_changed
 from village.core.settings import (
     ApiType,
@@ -22,7 +23,7 @@ class LaneTarget(BaseModel):
     label: str
     endpoint: str
     api_type: ApiType
-    api_token: str = Field(repr=False)
+    has_token: bool
     models: dict[str, str]
     """By resident."""
 
@@ -34,6 +35,9 @@ class TelemetryBrief(TelemetrySettings):
 
 
 class ObservatoryBrief(ObservatorySettings):
+    signal_auth_password: str = Field("", exclude=True)
+    login_digest: str | None = None
+    """Of `user:password`. None while the contact form is closed."""
     is_local: bool = False
     """Whether only this machine can reach the port."""
 
@@ -50,10 +54,12 @@ def write_briefs(secrets: Path, settings: Settings, residents: list[ResidentSett
         models = {one.id: one.model for one in users}
         lanes.append(
             LaneTarget(
-                label=label, endpoint=endpoint, api_type=first.api_type, api_token=first.api_token, models=models
+                label=label, endpoint=endpoint, api_type=first.api_type, has_token=bool(first.api_token), models=models
             )
         )
     values = dict(settings) | {"lanes": lanes, "is_local": settings.webui_bind.is_loopback}
+    if settings.contact_is_open:
+        values["login_digest"] = digest(f"{settings.signal_auth_user}:{settings.signal_auth_password}")
     briefs = {"telemetry": TelemetryBrief(**values), "observatory": ObservatoryBrief(**values)}
     return sum(write_if_changed(_path(secrets, name), brief.model_dump_json()) for name, brief in briefs.items()) > 0
 

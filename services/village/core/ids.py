@@ -11,6 +11,7 @@ OBSERVER = "observer"
 EVERYONE = "everyone"
 ENVIRONMENT = "environment"
 VISITOR = "visitor"
+POLLER = "poller"
 BUILT_INS = (OPERATOR, OBSERVER, EVERYONE)
 
 

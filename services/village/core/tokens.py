@@ -12,15 +12,16 @@ from pydantic import BaseModel, TypeAdapter
 from village.core.errors import Damaged, Unauthorized
 from village.core.events import digest
 from village.core.files import private_folder, write_if_changed, write_private
-from village.core.ids import OBSERVER, OPERATOR, VISITOR, find_resident, key_of
+from village.core.ids import OBSERVER, OPERATOR, POLLER, VISITOR, find_resident, key_of
 from village.core.settings import Role
 
-CallerKind = Literal["operator", "observer", "service", "resident", "visitor"]
+CallerKind = Literal["operator", "observer", "service", "resident", "visitor", "poller"]
 SERVICES = ("commons", "memory", "authority", "sandbox", "tools", "runner")
 _BUILT_IN_CALLERS: dict[str, CallerKind] = {
     OPERATOR: "operator",
     OBSERVER: "observer",
     VISITOR: "visitor",
+    POLLER: "poller",
     **dict.fromkeys(SERVICES, "service"),
 }
 
@@ -125,7 +126,8 @@ class Keyring:
     def hand_out(self) -> None:
         """Puts each container's token in a folder that only it is given. Those that call nobody get none."""
         holders = {name: name for name in ("memory", "authority", "sandbox")}
-        holders |= {"observatory": OBSERVER, "telemetry": OBSERVER, "observatory/inbox": VISITOR}
+        holders |= {"observatory": OBSERVER, "observatory/inbox": VISITOR}
+        holders |= {"telemetry": OBSERVER, "telemetry/lanes": POLLER}
         for holder, key in holders.items():
             write_if_changed(token_file(self._folder, holder), self.token(key))
         write_if_changed(neo4j_login_file(self._folder), f"neo4j/{self.token('neo4j')}")

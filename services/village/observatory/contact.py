@@ -26,8 +26,7 @@ _ADDRESSES_AT_ONCE = 5
 _ANYONE = "anyone"
 
 
-def _has_login(header: str, brief: ObservatoryBrief) -> bool:
-    wanted = digest(f"{brief.signal_auth_user}:{brief.signal_auth_password}")
+def _has_login(header: str, wanted: str) -> bool:
     with suppress(binascii.Error, ValueError):
         return hmac.compare_digest(digest(base64.b64decode(header.partition(" ")[2]).decode()), wanted)
     return False
@@ -35,11 +34,11 @@ def _has_login(header: str, brief: ObservatoryBrief) -> bool:
 
 async def _admit(visit: Visit, brief: ObservatoryBrief) -> None:
     refuse_foreign(visit.request)
-    if not brief.contact_is_open:
+    if not brief.login_digest:
         raise Unavailable("The contact form is closed. The operator opens it by choosing a login and a password.")
     header = visit.request.headers.get("Authorization", "")
     is_sent = header.lower().startswith("basic ")
-    if not (is_sent and await visit.site.access.judge(visit.request, _has_login(header, brief))):
+    if not (is_sent and await visit.site.access.judge(visit.request, _has_login(header, brief.login_digest))):
         raise Unauthorized("Writing to the village takes a login and a password, which its operator can give you.")
 
 
@@ -74,7 +73,7 @@ def contact_routes(site: Site) -> APIRouter:
                 sent.count(sender)
             letter = await site.sources.inbox.send_letter(new)
         except VillageError as error:
-            problem = explain(error) if brief.contact_is_open else str(error)
+            problem = explain(error) if brief.login_digest else str(error)
             answer: Response = JSONResponse({"detail": problem}, error.status)
             if visit.wants_a_page:
                 values = {"brief": brief, "done": False, "problem": problem, "message": text, "name": name}

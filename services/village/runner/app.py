@@ -13,6 +13,7 @@ from village.runner.schemas import (
     Control,
     Controlled,
     DigestPage,
+    LaneTokens,
     PastPrompt,
     Plan,
     Setup,
@@ -56,6 +57,11 @@ def create_app(runner: Runner) -> FastAPI:
     @app.get("/v1/turns/{turn}/prompt", dependencies=[ONLOOKERS])
     async def prompt(turn: Annotated[int, Path(ge=0, le=MAX_ROW_ID)]) -> PastPrompt:
         return runner.record.prompt(turn)
+
+    @app.get("/v1/lane-tokens", dependencies=[only("poller")])
+    async def lane_tokens() -> LaneTokens:
+        """They are never stored, so telemetry has to ask."""
+        return LaneTokens(tokens={one.lane_label: one.settings.api_token for one in reversed(runner.roster.living)})
 
     @app.get("/v1/digests", dependencies=[ONLOOKERS])
     async def digests(after: Position = 0, limit: PageSize = 100, resident: str | None = None) -> DigestPage:

@@ -8,6 +8,7 @@ from village.runner.schemas import (
     Control,
     Controlled,
     DigestPage,
+    LaneTokens,
     PastPrompt,
     Plan,
     Setup,
@@ -42,6 +43,9 @@ class RunnerClient(ServiceClient):
 
     async def prompt(self, turn: int) -> PastPrompt:
         return PastPrompt.model_validate_json(await self._call("GET", f"/v1/turns/{turn}/prompt"))
+
+    async def lane_tokens(self) -> dict[str, str]:
+        return LaneTokens.model_validate_json(await self._call("GET", "/v1/lane-tokens")).tokens
 
     async def digests(self, after: int = 0, resident: str | None = None) -> list[StoredDigest]:
         answer = await self._call("GET", "/v1/digests", query={"after": after, "resident": resident})

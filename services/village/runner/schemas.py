@@ -175,6 +175,11 @@ class Status(BaseModel):
     residents: list[ResidentStatus]
 
 
+class LaneTokens(BaseModel):
+    tokens: dict[str, str]
+    """By a lane's label."""
+
+
 class Control(BaseModel):
     resident: str | None = None
 

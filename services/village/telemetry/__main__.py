@@ -27,6 +27,7 @@ async def live(container: Container) -> AsyncIterator[None]:
         container.client(JournalClient, "commons"),
         container.client(RunnerClient, "runner"),
         container.client(AuthorityClient, "authority"),
+        container.client(RunnerClient, "runner", holder="telemetry/lanes").lane_tokens,
         nursery=read_nursery,
         relay=container.layout.socket("relay").parent,
     )

@@ -50,8 +50,8 @@ async def look_at_service(http: httpx.AsyncClient) -> Health:
     return Health(state="up", seconds=_since(started)) if answer.is_success else Health(state="server_error")
 
 
-async def look_at_lane(http: httpx.AsyncClient, lane: LaneTarget) -> LaneSample:
-    wire, started = Wire(http, lane.api_token), time.monotonic()
+async def look_at_lane(http: httpx.AsyncClient, lane: LaneTarget, token: str) -> LaneSample:
+    wire, started = Wire(http, token), time.monotonic()
     try:
         if lane.api_type == "openai":  # many of these serve any name, so none is missing
             listed = (await wire.fetch(_Listing, "/v1/models")).data or []

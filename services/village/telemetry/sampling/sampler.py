@@ -33,6 +33,7 @@ class Targets:
     journal: JournalClient
     runner: RunnerClient
     authority: AuthorityClient
+    lane_tokens: Callable[[], Awaitable[dict[str, str]]]
     nursery: ReadGauges | None = None
     host_gpus: ReadGauges | None = None
     relay: Path | None = None
@@ -69,6 +70,7 @@ class Sampler:
         }
         self._lanes: list[tuple[LaneTarget, httpx.AsyncClient, Watch[LaneSample]]] = []
         self.status = Watch(targets.runner.status, None, None)
+        self._ask_tokens, self._tokens = targets.lane_tokens, dict[str, str]()
         self._head = Watch(targets.journal.head, None, None)
         self._host = Watch(HostProbe(layout.state("telemetry")).look, None, None)
         self._leases = Watch(targets.authority.leases, None, None)
@@ -116,9 +118,26 @@ class Sampler:
 
     def _open_lane(self, target: LaneTarget) -> tuple[LaneTarget, httpx.AsyncClient, Watch[LaneSample]]:
         http = lane_client(target.endpoint, self._relay)
-        return target, http, Watch(partial(look_at_lane, http, target), LaneSample(), LaneSample(state="timed_out"))
+        return (
+            target,
+            http,
+            Watch(partial(self._look_at_lane, http, target), LaneSample(), LaneSample(state="timed_out")),
+        )
+
+    async def _look_at_lane(self, http: httpx.AsyncClient, target: LaneTarget) -> LaneSample:
+        """A token is asked for again after a failure, since it may have been changed."""
+        if target.has_token and target.label not in self._tokens:
+            try:
+                self._tokens[target.label] = (await self._ask_tokens())[target.label]
+            except (VillageError, KeyError):
+                return LaneSample()
+        sample = await look_at_lane(http, target, self._tokens.get(target.label, ""))
+        if sample.state == "server_error":
+            self._tokens.pop(target.label, None)
+        return sample
 
     async def _drop_lanes(self) -> None:
+        self._tokens = {}
         for _, http, watch in self._lanes:
             await cancel(*filter(None, [watch.task]))
             await http.aclose()
