@@ -19,7 +19,7 @@ from benchmarks.scripted import SCRIPTS
 from village.core.configuration import load_configuration
 
 REQUESTS = 100
-WINDOWS, WINDOW_SECONDS = 5, 10
+WINDOWS, WINDOW_SECONDS = 3, 25
 WATCHED = [
     "/",
     "/",
