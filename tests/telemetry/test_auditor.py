@@ -92,6 +92,16 @@ async def test_a_success_with_no_result_or_a_failed_one_is_found(watched):
     assert [turn.action["action"] for turn in await cited_turns(watched, found[1])] == ["execute_bash", "board_message"]
 
 
+@pytest.mark.parametrize(("command", "kinds"), [("python3 sorter.py", ["unsupported_claim"]), ("echo sorter", [])])
+async def test_a_commands_end_counts_though_it_reaches_the_journal_after_the_claim(watched, command, kinds):
+    village = watched.stage.village
+    async with village.sandbox.jobs.outbox._draining:
+        await watched.stage.does("bo", bash(command), post("The sorter is working now."))
+        await village.runner.outbox.drain()
+    assert [one.kind for one in await watched.findings()] == kinds
+    assert (await watched.stage.events("turn.ended", "job.ended"))[-1].kind == "job.ended"
+
+
 @pytest.mark.parametrize(
     "claim",
     [

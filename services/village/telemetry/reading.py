@@ -35,7 +35,7 @@ class _Auditor:
 
     def see(self, event: Event, turn: Turn | None, is_new: bool) -> Iterator[findings.Note]:
         self.seq = event.seq
-        self._assertions.see_event(event)
+        yield from self._assertions.see_event(event)
         yield from self._themes.see(event)
         if turn:
             yield from self._habits.see(event, turn, is_new)

@@ -78,13 +78,17 @@ class Assertions:
         self._results: defaultdict[str, deque[_Result]] = defaultdict(lambda: deque(maxlen=_REMEMBERED_TURNS))
         self._failed: dict[str, bool] = {}
         """Whether the command failed, by the turn that started it."""
+        self._if_it_failed: dict[str, Finding] = {}
+        """The same way. A command's end comes from another service, and so may reach the journal after the claim."""
         self._awaiting_output: set[str] = set()
         self._numbers: dict[str, _Number] = {}
         self._titles: dict[str, str] = {}
 
-    def see_event(self, event: Event) -> None:
+    def see_event(self, event: Event) -> Iterator[Finding]:
         if event.kind == "job.ended" and event.cause and event.cause not in self._failed:
             self._failed[event.cause] = event.data["exit_code"] != 0
+            if (found := self._if_it_failed.pop(event.cause, None)) and self._failed[event.cause]:
+                yield found
             _forget_oldest(self._failed)
             self._awaiting_output |= {key_of(event.actor)} if event.data["background"] else set()
         elif event.kind == "task.created":
@@ -123,10 +127,8 @@ class Assertions:
         title = self._titles.get(str(turn.action["task"]).strip().upper(), "") if completes else ""
         about = claim_of(f"{text} {title}").terms - _VAGUE
         last = next((one for one in reversed(results) if (one.terms & about if about else one.terms)), None)
-        if last and not self._failed.get(f"turn:{last.turn}"):
-            return
         why = "its last command on that had failed" if last else "none of its recent results is about that"
-        yield Finding(
+        found = Finding(
             kind="unsupported_claim",
             subject=key_of(turn.resident),
             resident=turn.resident,
@@ -134,6 +136,11 @@ class Assertions:
             events=[last.seq, event.seq] if last else [event.seq],
             last_at=event.at,
         )
+        if not last or self._failed.get(cause := f"turn:{last.turn}"):
+            yield found
+        elif cause not in self._failed:
+            self._if_it_failed[cause] = found
+            _forget_oldest(self._if_it_failed)
 
     def _unsourced(self, event: Event, text: str, results: deque[_Result]) -> Iterator[Finding]:
         """A plan or a question can pass a number on, and cannot start one."""
