@@ -126,10 +126,26 @@ services:
     image: localhost/ai-village-tools
     build: {<<: *build, target: tools}
     healthcheck: {<<: *health, test: [CMD, village-healthy, tools]}
-    network_mode: none
+    networks: [lanes]
+    ports: ["${VILLAGE_MCP_BIND:-127.0.0.1}:${VILLAGE_MCP_PORT:-8091}:8091"]
+    environment:
+      <<: *proxies
+      VILLAGE_MCP_PORT: ${VILLAGE_MCP_PORT:-8091}
+      VILLAGE_MCP_URL: ${VILLAGE_MCP_URL:-}
+      VILLAGE_LIBRARY_MAX_FILE_MIB: ${VILLAGE_LIBRARY_MAX_FILE_MIB:-64}
+      VILLAGE_LIBRARY_INDEX_HOUR: ${VILLAGE_LIBRARY_INDEX_HOUR:-3}
     volumes:
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/tools", target: /village/tools}
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/tools", target: /village/run/tools}
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/secrets/tools", target: /village/secrets/tools, read_only: true}
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/telemetry", target: /village/run/telemetry, read_only: true}
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/relay", target: /village/run/relay, read_only: true}
       - *callers
+      - *call-runner
+      - *call-commons
+      - *call-memory
+      - *call-authority
+      - *ca
 
   telemetry:
     <<: *service

@@ -20,8 +20,9 @@ import numpy
 
 from benchmarks.driving import Figure
 from benchmarks.gateway import Running, chroma, gateway
+from village.core.retrieval.models import load_embedder
 from village.core.settings import ProjectionSettings
-from village.memory.projections.wiring import Wanted, load_embedder
+from village.memory.projections.wiring import Wanted
 
 TOP = 4
 Conversation = dict[str, Any]

@@ -1,4 +1,4 @@
-# Offers the runner and telemetry, and nobody else, an Ollama on the host's loopback:
+# Offers the runner, the tools and telemetry, and no sandbox, an Ollama on the host's loopback:
 # podman compose -f compose.yaml -f compose/relay.yaml up
 services:
   relay:

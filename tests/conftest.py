@@ -13,6 +13,7 @@ pytest.register_assert_rewrite(
     "tests.sandbox.contract",
     "tests.stack.support",
     "tests.stack.real",
+    "tests.tools.clients",
     "tests.watching",
 )
 

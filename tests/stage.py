@@ -12,7 +12,7 @@ def operation(family):
     return lambda name, **fields: {"action": f"{family}_operation", "operation": name, **fields}
 
 
-task, team, artifact, room = map(operation, ("task", "team", "artifact", "room"))
+task, team, artifact, room, library = map(operation, ("task", "team", "artifact", "room", "library"))
 
 
 def label_of(branch):
@@ -83,5 +83,10 @@ class Stage:
 async def staged(site):
     async with site.open(clock=(clock := HandClock())) as village:
         yield Stage(site, village, clock)
-        for service in (village.clients.commons, village.clients.sandbox, village.clients.runner):
+        for service in (
+            village.clients.commons,
+            village.clients.sandbox,
+            village.clients.tools,
+            village.clients.runner,
+        ):
             await service.verify()

@@ -23,7 +23,7 @@ RESIDENT_ROUTES = {
         "GET /v1/resources",
         *(f"POST /v1/{name}" for name in ("jobs", "checks", "bundles", "copies")),
     },
-    "tools": {f"POST /v1/{name}" for name in ("calc", "unit_convert", "subnet_info", "hash_digest", "stats_summary")},
+    "tools": {"GET /v1/tools", "POST /v1/tools/1"},
     "runner": {"POST /v1/actions"},
     "authority": {"GET /v1/capabilities", "GET /v1/leases", "POST /v1/rulings"},
 }
@@ -51,10 +51,16 @@ async def test_a_resident_reaches_only_its_own_routes(village):
 
 
 async def test_the_observer_changes_nothing(village):
-    for service in village.apps.keys() - {"tools"}:
+    for service in village.apps:
         found = await statuses(village, service, "observer")
         allowed = {route for route, status in found.items() if status != 403 and not route.startswith("GET")}
-        assert allowed <= {"POST /v1/search"}
+        assert allowed <= {"POST /v1/search", "POST /v1/tools/1"}
+    tools = caller(village, "tools", "observer")
+    usable = (await tools.get("/v1/tools")).json()["tools"]
+    assert {one["effect"] for one in usable} == {"reads"}
+    every = (await village.clients.tools.catalogue()).tools
+    for name in {one.name for one in every} - {one["name"] for one in usable} | {"classify", "wikipedia_page"}:
+        assert (await tools.post(f"/v1/tools/{name}", json={})).status_code == 403
 
 
 @pytest.mark.parametrize(
@@ -69,13 +75,16 @@ async def test_each_observers_second_token_has_one_route(village, who, home, its
         assert allowed == ({its_route} if service == home else set())
 
 
-async def test_telemetry_only_answers_onlookers_and_takes_no_write(watched):
+async def test_telemetry_only_answers_onlookers_and_takes_no_write_but_the_operators_test_of_the_guard(watched):
     village = watched.stage.village
     village.apps["telemetry"] = watched.observers.app
     for who, refusal in ((None, 401), ("ada", 403), ("visitor", 403), ("runner", 403)):
         found = await statuses(village, "telemetry", who)
         assert {route for route, status in found.items() if status != refusal} == {"GET /healthz"}
-        assert all(route.startswith("GET") for route in found)
+    found = await statuses(village, "telemetry", "observer")
+    assert {route: status for route, status in found.items() if not route.startswith("GET")} == {
+        "POST /v1/guard/evaluations": 403
+    }
 
 
 @pytest.mark.parametrize(

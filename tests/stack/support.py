@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.support import Site, village_command, wait_until
+from tests.support import Site, free_port, village_command, wait_until
 from village.cli.applying import bring_in_line
 from village.cli.reaching import is_running, reach
 from village.cli.stack.podman import containers_of
@@ -36,7 +36,7 @@ class StackSite(Site):
         super().__init__(folder, stack)
         self.name = name
         self.keys |= dict.fromkeys(map(key_for, unenforceable_limits(podman_host())), 0)
-        self.keys |= {"VILLAGE_STACK_NAME": name}
+        self.keys |= {"VILLAGE_STACK_NAME": name, "VILLAGE_MCP_PORT": free_port()}
 
     def containers(self):
         return containers_of(self.name)

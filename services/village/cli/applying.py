@@ -85,7 +85,7 @@ def apply(env: Path, dry_run: bool) -> None:
     if not founded and dry_run:
         say(f"This would found a village of {len(configuration.residents)} at {configuration.layout.root}.")
     elif not asyncio.run(do()).changes:
-        say("The observers have their new settings." if briefed.is_set() else "Nothing to change.")
+        say("The observers and the tools have their new settings." if briefed.is_set() else "Nothing to change.")
     else:
         say("Nothing was changed: this was a dry run." if dry_run else "Applied, and recorded as an intervention.")
 

@@ -13,6 +13,7 @@ from village.core.tokens import Keyring
 from village.memory.client import MemoryClient
 from village.runner.client import RunnerClient
 from village.sandbox.client import SandboxClient
+from village.tools.client import ToolsClient
 
 Wrap = Callable[[str, httpx.AsyncBaseTransport], httpx.AsyncBaseTransport]
 
@@ -31,6 +32,7 @@ class Clients:
     authority: AuthorityClient
     sandbox: SandboxClient
     runner: RunnerClient
+    tools: ToolsClient
 
     @classmethod
     def over(cls, http: Callable[[str], httpx.AsyncClient], keyring: Keyring) -> "Clients":
@@ -43,4 +45,5 @@ class Clients:
             AuthorityClient(http("authority"), token),
             SandboxClient(http("sandbox"), token),
             RunnerClient(http("runner"), token),
+            ToolsClient(http("tools"), token),
         )

@@ -14,18 +14,22 @@ from village.authority.app import create_app as authority_app
 from village.authority.client import AuthorityClient
 from village.authority.service import Authority
 from village.cli.clients import Clients, Wrap, in_process
+from village.cli.library_models import library_of
 from village.cli.memory_models import wanted_by
 from village.commons.app import create_app as commons_app
 from village.commons.client import CommonsClient
 from village.commons.service import Commons
+from village.core.briefs import Briefing, ToolsBrief
+from village.core.client import service_http
 from village.core.clock import Clock, LogicalClock, SystemClock
 from village.core.configuration import Configuration
 from village.core.entropy import Entropy
 from village.core.files import bundled, private_folder
+from village.core.ids import OBSERVER
 from village.core.outbox import Outbox
 from village.core.serving import serving
 from village.core.settings import parse_disks
-from village.core.sockets import listen_at
+from village.core.sockets import address_of, listen_at
 from village.core.surroundings import Surroundings
 from village.core.tasks import cancel, in_background
 from village.core.tokens import Directory, Keyring, Member
@@ -50,6 +54,9 @@ from village.sandbox.service import Neighbours as SandboxNeighbours
 from village.sandbox.service import Sandbox
 from village.tools.app import create_app as tools_app
 from village.tools.client import ToolsClient
+from village.tools.service import Neighbours as ToolsNeighbours
+from village.tools.service import Tools
+from village.tools.view import Window
 
 STOP_SECONDS = 3
 
@@ -63,11 +70,18 @@ class Embedded:
     gateway: Gateway
     authority: Authority
     sandbox: Sandbox
+    tools: Tools
     runner: Runner
 
     @property
     def outboxes(self) -> list[Outbox]:
-        return [self.sandbox.jobs.outbox, self.authority.outbox, self.gateway.outbox, self.runner.outbox]
+        return [
+            self.sandbox.jobs.outbox,
+            self.authority.outbox,
+            self.gateway.outbox,
+            self.tools.outbox,
+            self.runner.outbox,
+        ]
 
     async def settle(self) -> None:
         """Bring every waiting event into the journal, in a fixed order."""
@@ -93,6 +107,7 @@ class Embedded:
             async with (
                 in_background(*(work() for work in background)),
                 self.sandbox.open(),
+                self.tools.indexing(),
                 serving(*((app, sockets[name]) for name, app in self.apps.items())),
             ):
                 yield
@@ -136,6 +151,13 @@ async def open_embedded(
     def http(name: str) -> httpx.AsyncClient:
         return in_process(name, lambda *call: apps[name](*call), wrap)
 
+    def by_socket(name: str) -> httpx.AsyncClient:
+        """For an observer, which comes and goes."""
+        private_folder(private_folder(layout.run) / name)
+        client = service_http(name, stack.enter_context(address_of(layout.socket(name))))
+        stack.push_async_callback(client.aclose)
+        return client
+
     async with AsyncExitStack() as stack:
         commons = Commons(surroundings)
         stack.push_async_callback(commons.close)
@@ -155,6 +177,15 @@ async def open_embedded(
         )
         sandbox = Sandbox(settings, surroundings, called, habitat)
         stack.push_async_callback(sandbox.jobs.close)
+        token = keyring.token("tools")
+        of_tools = ToolsNeighbours(
+            CommonsClient(http("commons"), token),
+            MemoryClient(http("memory"), token),
+            AuthorityClient(http("authority"), token),
+            lambda name: Window(http(name) if name != "telemetry" else by_socket(name), keyring.token(OBSERVER)),
+        )
+        tools = Tools(library_of(configuration), Briefing(layout.secrets, "tools", ToolsBrief).read, clock, of_tools)
+        stack.push_async_callback(tools.close)
         token = keyring.token("runner")
         neighbours = Neighbours(
             CommonsClient(http("commons"), token),
@@ -176,7 +207,8 @@ async def open_embedded(
             "memory": memory_app(gateway),
             "authority": authority_app(authority),
             "sandbox": sandbox_app(sandbox),
-            "tools": tools_app(surroundings.directory),
+            "tools": tools_app(tools, surroundings.directory),
             "runner": runner_app(runner),
         }
-        yield Embedded(configuration, Clients.over(http, keyring), apps, commons, gateway, authority, sandbox, runner)
+        clients = Clients.over(http, keyring)
+        yield Embedded(configuration, clients, apps, commons, gateway, authority, sandbox, tools, runner)

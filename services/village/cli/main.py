@@ -13,6 +13,7 @@ from village.cli.memory_commands import app as memory_commands
 from village.cli.options import DEFAULT_ENV, AsJson, Env, Follow, Time, Who
 from village.cli.society_commands import app as society_commands
 from village.cli.stack.commands import app as stack_commands
+from village.cli.tools_commands import app as tools_commands
 from village.core.errors import VillageError
 
 app = typer.Typer(
@@ -25,6 +26,7 @@ app = typer.Typer(
 
 app.add_typer(stack_commands)
 app.add_typer(society_commands)
+app.add_typer(tools_commands)
 app.add_typer(memory_commands, name="memory")
 authority_commands = typer.Typer(help="Grant, revoke and show capabilities.", no_args_is_help=True)
 app.add_typer(authority_commands, name="authority")

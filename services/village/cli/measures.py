@@ -3,8 +3,8 @@
 import asyncio
 import csv
 import sys
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,10 +12,12 @@ from rich.box import SIMPLE_HEAD
 from rich.table import Table
 
 from village.cli.checking import load
+from village.cli.clients import Clients
 from village.cli.output import console, errors, local_time, say
 from village.cli.reaching import is_running, reach
 from village.cli.speaking import moment_of, request_of
 from village.core.configuration import locate_village
+from village.core.files import Layout
 from village.core.ids import OBSERVER
 from village.core.sockets import answers
 from village.core.text import one_line, to_json
@@ -28,18 +30,23 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 _MOST_NAMED = 4
 
 
+@asynccontextmanager
+async def reach_telemetry(layout: Layout, clients: Clients) -> AsyncIterator[TelemetryClient]:
+    if is_running(layout) and answers(layout.socket("telemetry")):
+        yield TelemetryClient(clients.http("telemetry"), clients.keyring.token(OBSERVER))
+        return
+    from village.cli.observers import open_telemetry
+
+    async with open_telemetry(layout, clients) as observers:
+        yield observers.client
+
+
 def _ask(env: Path, question: Callable[[TelemetryClient], Awaitable[list[T]]]) -> list[T]:
     configuration = load(env, locate_village)
     layout = configuration.layout
 
     async def ask() -> list[T]:
-        async with reach(configuration) as clients, AsyncExitStack() as stack:
-            if is_running(layout) and answers(layout.socket("telemetry")):
-                telemetry = TelemetryClient(clients.http("telemetry"), clients.keyring.token(OBSERVER))
-            else:
-                from village.cli.observers import open_telemetry
-
-                telemetry = (await stack.enter_async_context(open_telemetry(layout, clients))).client
+        async with reach(configuration) as clients, reach_telemetry(layout, clients) as telemetry:
             last, reached = (await clients.commons.head()).seq, await telemetry.read_on()
             if last - reached > _LONG_BACKLOG:
                 errors.print(f"Reading {last - reached:,} events that have not been counted yet. This is done once.")
@@ -136,7 +143,8 @@ def findings(env: Path, limit: int, as_json: bool) -> None:
             print(to_json(one.model_dump()))
             continue
         state, source = " (still so)" * one.lasts, f", in the view of the model {one.model}" if one.model else ""
-        say(f"{local_time(one.last_at)}  {one.kind}{state}  {one.resident or 'the village'}{source}")
+        verdict = f"  [{one.verdict}, by the {one.sorted_by}]" if one.verdict else ""
+        say(f"{local_time(one.last_at)}  {one.kind}{state}  {one.resident or 'the village'}{source}{verdict}")
         for line in filter(None, (one.summary, one.advice, f"Events: {', '.join(map(str, one.events))}")):
             say(f"  {line}")
     if not found and not as_json:

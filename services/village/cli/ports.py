@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address
 
 from village.core.serving import listen
-from village.core.settings import Settings
+from village.core.settings import STACK_MCP_PORT, Settings
 
 
 @dataclass(frozen=True)
@@ -14,17 +14,21 @@ class Port:
     setting: str
     address: IPv4Address | IPv6Address
     number: int
+    path: str = ""
 
     @property
     def url(self) -> str:
-        return f"http://{f'[{self.address}]' if self.address.version == 6 else self.address}:{self.number}"
+        return f"http://{f'[{self.address}]' if self.address.version == 6 else self.address}:{self.number}{self.path}"
 
     def listen(self) -> socket.socket:
         return listen(str(self.address), self.number, self.setting)
 
 
-def ports_of(settings: Settings) -> dict[str, Port]:
+def ports_of(settings: Settings, *, in_the_stack: bool = False) -> dict[str, Port]:
     """By service."""
     gateway = Port("memory gateway", "MEMORY_PORT", settings.memory_bind, settings.memory_port)
     pages = Port("Observatory", "VILLAGE_WEBUI_PORT", settings.webui_bind, settings.webui_port)
-    return {"memory": gateway, "observatory": pages} if settings.memory_gateway_enabled else {"observatory": pages}
+    ports = {"memory": gateway, "observatory": pages} if settings.memory_gateway_enabled else {"observatory": pages}
+    if number := settings.mcp_port or (in_the_stack and STACK_MCP_PORT):
+        ports["tools"] = Port("MCP server", "VILLAGE_MCP_PORT", settings.mcp_bind, number, "/mcp")
+    return ports

@@ -14,6 +14,7 @@ from village.cli.output import say
 from village.cli.reaching import reach
 from village.core.configuration import Configuration, locate_village
 from village.core.errors import NotFound
+from village.core.files import WITH_DATABASES
 from village.core.text import to_json
 
 
@@ -83,8 +84,8 @@ def verify(env: Path) -> None:
 
     async def check() -> None:
         async with reach(configuration, settle=False) as clients:
-            for service in (clients.commons, clients.memory, clients.authority, clients.sandbox, clients.runner):
-                await service.verify()
+            for name in WITH_DATABASES:
+                await getattr(clients, name).verify()
             head = await clients.commons.head()
         say(f"The chain of {head.seq} events is whole, and every database agrees with it.\nJournal hash: {head.hash}")
 

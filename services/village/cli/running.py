@@ -20,6 +20,7 @@ from village.cli.feed import Feed
 from village.cli.first_run.models import provide_models
 from village.cli.first_run.ollama_servers import serving_ollama
 from village.cli.first_run.programs import provide_bubblewrap
+from village.cli.library_models import provide_library
 from village.cli.logs import SERVICES_LOG
 from village.cli.memory_models import provide_memory_models, wanted_by
 from village.cli.observers import observing
@@ -63,6 +64,7 @@ def run(env: Path, turns: int | None, flags: dict[str, Any], *, observed: bool =
         configuration = provide_models(configuration)
         wanted_by(configuration).check_installed()
         provide_memory_models(configuration)
+        provide_library(configuration)
         if asyncio.run(runs_or_is_locked(layout, state := StateLock(layout))):
             raise in_the_stack
         stack.callback(state.release)
@@ -102,6 +104,11 @@ async def _live(
             async with village.live(ports.get("memory")), in_background(keep_printing()), AsyncExitStack() as stack:
                 if pages := ports.get("observatory"):
                     await stack.enter_async_context(observing(configuration.layout, clients, pages))
+                if port := ports.get("tools"):
+                    from village.tools.mcp.web import serving_mcp  # slow to import, and off by default
+
+                    directory = village.runner.surroundings.directory
+                    await stack.enter_async_context(serving_mcp(village.tools, directory, configuration.settings, port))
                 _greet(village, [ports_of(configuration.settings)[name] for name in ports])
                 await village.take_turns(turns, stop)
         finally:

@@ -48,7 +48,7 @@ class Action(BaseModel):
 def label_of(action: dict[str, Any]) -> str:
     """Of a reply as it was stored, which may have any further keys."""
     name: str = action["action"]
-    return f"{name}.{action.get('operation')}" if name.endswith("_operation") else name
+    return f"{name}.{action.get('operation')}" if name.endswith(("_operation", "_request")) else name
 
 
 def describe_action(action: dict[str, Any]) -> str:
@@ -67,7 +67,7 @@ def describe_action(action: dict[str, Any]) -> str:
             text = "idles"
         case _:
             values = " | ".join(str(value) for name, value in action.items() if name not in ("action", "operation"))
-            names = label_of(action).replace("_operation", "").split(".")
+            names = label_of(action).replace("_operation", "").replace("_request", "").split(".")
             text = f"{' '.join(dict.fromkeys(names)).strip()}: {values}".removesuffix(": ")
     return one_line(text)
 

@@ -13,6 +13,7 @@ from village import __version__
 from village.core.client import Origin
 from village.core.database import MAX_ROW_ID
 from village.core.errors import Forbidden, RateLimited, Unauthorized, VillageError
+from village.core.outsiders import CLIENT_LABEL
 from village.core.text import encodable, shorten
 from village.core.tokens import Caller, CallerKind, Directory
 
@@ -39,8 +40,9 @@ def only(*kinds: CallerKind) -> Any:
 async def _origin(
     village_cause: Annotated[str | None, Header(max_length=100)] = None,
     idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
+    village_client: Annotated[str | None, Header(pattern=CLIENT_LABEL)] = None,
 ) -> Origin:
-    return Origin(village_cause or None, idempotency_key or None)
+    return Origin(village_cause or None, idempotency_key or None, village_client)
 
 
 OPERATOR_ONLY = only("operator")

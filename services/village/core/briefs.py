@@ -1,4 +1,4 @@
-"""What each observer needs of the `.env`. It lies among the secrets, and is read again whenever it is replaced."""
+"""What the observers and the tools need of the `.env`. It lies among the secrets, and is read when replaced."""
 
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -9,10 +9,13 @@ from village.core.events import digest
 from village.core.files import write_if_changed
 from village.core.settings import (
     ApiType,
+    JudgeSettings,
+    LookupSettings,
     ObservatorySettings,
     ResidentSettings,
     Settings,
     TelemetrySettings,
+    WakeSettings,
     lane_labels,
 )
 
@@ -28,7 +31,11 @@ class LaneTarget(BaseModel):
     """By resident."""
 
 
-class TelemetryBrief(TelemetrySettings):
+class ToolsBrief(LookupSettings, JudgeSettings, WakeSettings):
+    memory_gateway_enabled: bool = True
+
+
+class TelemetryBrief(TelemetrySettings, JudgeSettings, WakeSettings):
     cycle_seconds: float = 0
     nursery: bool = False
     lanes: list[LaneTarget] = []
@@ -42,8 +49,8 @@ class ObservatoryBrief(ObservatorySettings):
     """Whether only this machine can reach the port."""
 
 
-def _path(secrets: Path, observer: str) -> Path:
-    return secrets / observer / "brief.json"
+def _path(secrets: Path, service: str) -> Path:
+    return secrets / service / "brief.json"
 
 
 def write_briefs(secrets: Path, settings: Settings, residents: list[ResidentSettings]) -> bool:
@@ -61,12 +68,13 @@ def write_briefs(secrets: Path, settings: Settings, residents: list[ResidentSett
     if settings.contact_is_open:
         values["login_digest"] = digest(f"{settings.signal_auth_user}:{settings.signal_auth_password}")
     briefs = {"telemetry": TelemetryBrief(**values), "observatory": ObservatoryBrief(**values)}
+    briefs["tools"] = ToolsBrief(**values)
     return sum(write_if_changed(_path(secrets, name), brief.model_dump_json()) for name, brief in briefs.items()) > 0
 
 
 class Briefing(Generic[Brief]):
-    def __init__(self, secrets: Path, observer: str, kind: type[Brief]) -> None:
-        self._path, self._kind = _path(secrets, observer), kind
+    def __init__(self, secrets: Path, service: str, kind: type[Brief]) -> None:
+        self._path, self._kind = _path(secrets, service), kind
         self._version: tuple[int, int] | None = None
         self._brief = kind()
 

@@ -6,6 +6,7 @@ import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel
@@ -19,9 +20,12 @@ class Origin:
 
     cause: str | None = None
     key: str | None = None
+    client: str | None = None
+    """The label of the outside client that asks."""
 
     def headers(self) -> dict[str, str]:
-        return {name: value for name, value in (("Village-Cause", self.cause), ("Idempotency-Key", self.key)) if value}
+        headers = {"Village-Cause": self.cause, "Idempotency-Key": self.key, "Village-Client": self.client}
+        return {name: value for name, value in headers.items() if value}
 
 
 class ServiceClient:
@@ -60,6 +64,11 @@ class ServiceClient:
             return response.content
         is_ours = response.headers.get("Content-Type") == "application/json"
         raise BY_STATUS.get(response.status_code, VillageError)(response.json()["detail"] if is_ours else response.text)
+
+
+def segment(typed: str) -> str:
+    """An id that someone typed must stay one part of a path."""
+    return quote("".join(letter if letter.isalnum() else "_" for letter in typed.strip())) or "_"
 
 
 def is_loopback(url: str) -> bool:

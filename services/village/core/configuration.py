@@ -16,6 +16,7 @@ from village.core.errors import BadSettings
 from village.core.files import Layout, read_typed_file
 from village.core.settings import (
     HostSettings,
+    LibrarySettings,
     OutsideSettings,
     ProjectionSettings,
     ResidentDefaults,
@@ -44,7 +45,11 @@ class Configuration:
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.path.absolute().parent / os.path.expanduser(self.settings.root))  # noqa: PTH111 - never raises
+        return Layout(self.beside(self.settings.root))
+
+    def beside(self, typed: str | Path) -> Path:
+        """A relative path starts at the `.env` file."""
+        return self.path.absolute().parent / os.path.expanduser(typed)  # noqa: PTH111 - never raises
 
 
 @dataclass
@@ -71,14 +76,18 @@ def load_configuration(path: Path) -> Configuration:
     _check_roster(env, blocks)
     if env.problems or settings is None:
         raise BadSettings(path, env.problems + [f"Also: {warning}" for warning in env.warnings])
-    return Configuration(path, settings, residents, [*env.warnings, *_observer_warnings(settings, residents)])
+    return Configuration(path, settings, residents, [*env.warnings, *_warnings(settings, residents)])
 
 
-def _observer_warnings(settings: Settings, residents: list[ResidentSettings]) -> Iterator[str]:
+def _warnings(settings: Settings, residents: list[ResidentSettings]) -> Iterator[str]:
     if settings.placeholder:
         yield f"{settings.placeholder} is a placeholder, so the contact form stays closed. Choose your own."
-    if settings.review_model and settings.review_url.removesuffix("/v1") in lane_labels(residents):
-        yield f"{key_for('review_url')} is a resident's lane, which each review will slow. Give it one of its own."
+    for use in ("review", "judge"):
+        url = getattr(settings, f"{use}_url").removesuffix("/v1")
+        if getattr(settings, f"{use}_model") and url in lane_labels(residents):
+            yield f"{key_for(f'{use}_url')} is a resident's lane, which each call will slow. Give it one of its own."
+    if settings.wikipedia_enabled and not settings.has_wikipedia:
+        yield f"{key_for('wikipedia_user_agent')} is empty, so Wikipedia stays closed. Give a name and a contact."
 
 
 def locate_village(path: Path) -> Configuration:
@@ -99,7 +108,7 @@ def locate_village(path: Path) -> Configuration:
 def settings_from_the_shell(path: Path) -> list[str]:
     """The keys that the runner's container, which has only the file, would read differently."""
     with_shell, alone = read_env_file(path).values, read_env_file(path, {}).values
-    groups = (HostSettings, StackSettings, OutsideSettings, ProjectionSettings)
+    groups = (HostSettings, StackSettings, OutsideSettings, ProjectionSettings, LibrarySettings)
     passed_on = {key_for(name) for group in groups for name in group.model_fields}
     with_shell |= {key: os.environ[key] for key in VILLAGE_KEYS if os.environ.get(key)}
     read = [key for key in with_shell if key in VILLAGE_KEYS or _BLOCK_KEY.fullmatch(key)]

@@ -49,6 +49,12 @@ class TooLarge(Refused):
     status = 413
 
 
+class OutOfReach(Refused):
+    """Something outside the village failed. Unlike a service, it is not waited for."""
+
+    status = 424
+
+
 class RateLimited(Refused):
     status = 429
 
@@ -59,5 +65,5 @@ class RateLimited(Refused):
 
 BY_STATUS: dict[int, type[VillageError]] = {
     kind.status: kind
-    for kind in (Unavailable, Refused, Unauthorized, Forbidden, NotFound, Conflict, TooLarge, RateLimited)
+    for kind in (Unavailable, Refused, Unauthorized, Forbidden, NotFound, Conflict, TooLarge, OutOfReach, RateLimited)
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 from village.core.errors import BadSettings, Damaged
 
 MAX_TYPED_FILE_BYTES = 4 * 2**20
-WITH_DATABASES = ("commons", "memory", "authority", "sandbox", "runner")
+WITH_DATABASES = ("commons", "memory", "authority", "sandbox", "tools", "runner")
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 

@@ -23,6 +23,7 @@ from village.core.allowlist import parse_allowlist
 from village.core.files import default_root
 
 MAX_VISITOR_CHARS = 20_000
+STACK_MCP_PORT = 8091
 _PLACEHOLDER = re.compile(
     r"<.*>|\[.*]|\{.*}|[x*._-]+|todo|.*(change|replace)[ _-]?(me|this|it|with).*|.*placeholder.*|your[ _-].*|example.*",
     re.IGNORECASE,
@@ -32,7 +33,8 @@ _DURATION = re.compile(r"-?(\d+|(\d+(\.\d+)?(ms|s|m|h))+)", re.ASCII)
 
 
 def key_for(field: str) -> str:
-    return field.upper() if field.startswith("memory_") or field.endswith("_proxy") else f"VILLAGE_{field.upper()}"
+    is_bare = field.startswith(("memory_", "wake_")) or field.endswith("_proxy")
+    return field.upper() if is_bare else f"VILLAGE_{field.upper()}"
 
 
 def _lower(value: Any) -> Any:
@@ -84,6 +86,20 @@ def _lane_url(typed: str) -> str:
     return str(url).rstrip("/")
 
 
+def _public_origin(typed: str) -> str:
+    url = urlsplit(typed := typed.lower().rstrip("/").removesuffix("/mcp"))
+    if typed and (url.scheme != "https" or not url.hostname or typed != f"https://{url.netloc}" or url.username):
+        raise ValueError("write the proxy's HTTPS address with no path, such as https://tools.example.org")
+    return typed.removesuffix(":443")
+
+
+def _webhook(typed: str) -> str:
+    try:
+        return typed and str(HttpUrl(typed))
+    except ValueError:
+        raise ValueError("write the whole address, starting with https:// or http://") from None
+
+
 def block_key(number: int, field: str) -> str:
     """The `.env` key of a block's field, for messages that name a remedy."""
     return f"OLLAMA_AGENT_{number}_{field.upper()}"
@@ -122,6 +138,7 @@ ModelName = Annotated[str, AfterValidator(check_model_name)]
 LaneUrl = Annotated[str, AfterValidator(_lane_url)]
 ApiType = Annotated[Literal["ollama", "openai"], Caseless]
 ApiToken = Annotated[str, AfterValidator(_fits_a_header)]
+WebAddress = Annotated[str, _with_scheme("https", "http")]
 Trait = Annotated[str, Field(max_length=500)]
 
 
@@ -212,6 +229,11 @@ class HostSettings(SettingsGroup):
     memory_port: Port = Field(8090, description="The gateway's port.")
     webui_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The Observatory's address.")
     webui_port: Port = Field(8080, description="The Observatory's port.")
+    mcp_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The MCP server's address.")
+    mcp_port: Port | None = Field(None, description="Its port. Without one it is 8091 in the stack, and else closed.")
+    mcp_url: Annotated[str, AfterValidator(_public_origin)] = Field(
+        "", description="Its address behind a TLS proxy, for clients on other machines."
+    )
     commons_disks: Annotated[str, _readable_by(parse_disks)] = Field(
         "", description="Further shared folders, as `data=/mnt/big,scratch=/mnt/fast`. They appear in `/disks`."
     )
@@ -241,7 +263,7 @@ class StackSettings(SettingsGroup):
     memory_neo4j_image: str = Field(
         "docker.io/library/neo4j:5.26.30-community", description="Or `localhost/ai-village-arcadedb`, which is built."
     )
-    memory_projection_mib: Count = Field(2048, description="Memory for Chroma, Neo4j and a gateway with models.")
+    memory_projection_mib: Count = Field(2048, description="Memory for Chroma, Neo4j and each service with models.")
     relay_ports: str = Field(
         "11434",
         pattern=r"^[0-9]{1,5}(-[0-9]{1,5})?$",
@@ -322,14 +344,65 @@ class TelemetrySettings(SettingsGroup):
     review_api_type: ApiType = Field("ollama", description="`ollama` or `openai`.")
     review_api_token: ApiToken = Field("", repr=False, description="Sent to it as a bearer token.")
     review_interval_seconds: PositiveSeconds = Field(3600, description="The least time between reviews.")
+    guard_webhook_url: Annotated[str, AfterValidator(_webhook)] = Field(
+        "", repr=False, description="Where [the guard](judges.md#the-guard) posts what you should know of."
+    )
 
 
-class ReservedSettings(SettingsGroup):
-    """Checked, but not yet read by any service"""
+class LibrarySettings(SettingsGroup):
+    """The Library"""
 
-    wikipedia_enabled: bool = Field(False, description="Let residents look things up on Wikipedia.")
-    wikipedia_language: str = Field("en", description="Which Wikipedia.")
-    wikipedia_user_agent: str = Field("", description="How the village names itself to Wikipedia.")
+    library_dir: str = Field("", description="A folder of notes, such as a vault; else `VILLAGE_ROOT/tools/library`.")
+    library_documents: str = Field("", description="A folder of documents, which is only read.")
+    library_semantic: bool = Field(False, description="Also search by meaning, with `MEMORY_EMBEDDING_MODEL`.")
+    library_image_model: str = Field("", description="A CLIP or SigLIP model in ONNX, on Hugging Face or in a folder.")
+    library_max_file_mib: Annotated[int, Field(ge=1, le=2048)] = Field(64, description="The largest PDF or picture.")
+    library_index_hour: Annotated[int, Field(ge=0, le=23)] = Field(3, description="Of the nightly index run, in UTC.")
+
+
+class LookupSettings(SettingsGroup):
+    """Look-ups"""
+
+    wikipedia_enabled: bool = Field(False, description="Offer look-ups on Wikipedia.")
+    wikipedia_language: Annotated[str, Caseless] = Field(
+        "en", pattern=r"^[a-z]{2,12}(-[a-z]{1,12}){0,2}$", description="Which Wikipedia."
+    )
+    wikipedia_user_agent: str = Field(
+        "", pattern=r"^[ -~]{0,300}$", description="A name and a contact for your village, which Wikipedia requires."
+    )
+    wikipedia_url: WebAddress = Field("", description="A mirror, to ask in Wikipedia's place.")
+    huggingface_enabled: bool = Field(False, description="Offer look-ups of a dataset's licence and files.")
+    huggingface_url: WebAddress = Field("https://huggingface.co", description="The hub, or a mirror.")
+    lookups_per_minute: Annotated[int, Field(ge=1, le=200)] = Field(30, description="To each service, from everyone.")
+
+    @property
+    def has_wikipedia(self) -> bool:
+        return self.wikipedia_enabled and bool(self.wikipedia_user_agent.strip())
+
+
+class JudgeSettings(SettingsGroup):
+    """The judges' model"""
+
+    judge_model: ModelName | None = Field(None, description="It answers `classify`, and is the guard; else none does.")
+    judge_url: LaneUrl = Field("http://127.0.0.1:11434", description="Its endpoint, which should be no resident's.")
+    judge_api_type: ApiType = Field("ollama", description="`ollama` or `openai`.")
+    judge_api_token: ApiToken = Field("", repr=False, description="Sent to it as a bearer token.")
+
+
+class WakeSettings(SettingsGroup):
+    """Waking a model's host"""
+
+    wake_mqtt_host: str = Field(
+        "", pattern=r"^[\w.-]*$", description="The broker's name or IPv4 address, with no port."
+    )
+    wake_mqtt_port: Port = Field(1883, description="Its port.")
+    wake_mqtt_tls: bool = Field(False, description="Speak TLS to it, as is usual on port 8883.")
+    wake_mqtt_user: str = Field("", description="Its login, if it wants one.")
+    wake_mqtt_password: str = Field("", repr=False, description="Its password.")
+    wake_mqtt_topic: str = Field("ai-village/wake", pattern=r"^[^+#]+$", description="`{host}` stands for the sleeper.")
+    wake_mqtt_payload: str = Field("{host}", description="The message, where `{host}` means the same.")
+    wake_interval_seconds: PositiveSeconds = Field(300, description="The least time between a service's requests.")
+    wake_lanes: bool = Field(False, description="The runner does the same for the residents' lanes.")
 
 
 GROUPS = (
@@ -343,7 +416,10 @@ GROUPS = (
     OutsideSettings,
     ObservatorySettings,
     TelemetrySettings,
-    ReservedSettings,
+    LibrarySettings,
+    LookupSettings,
+    JudgeSettings,
+    WakeSettings,
 )
 
 
@@ -358,7 +434,10 @@ class Settings(
     OutsideSettings,
     ObservatorySettings,
     TelemetrySettings,
-    ReservedSettings,
+    LibrarySettings,
+    LookupSettings,
+    JudgeSettings,
+    WakeSettings,
     BaseSettings,
 ):
     """The village-wide settings: those passed in from the file, with the process's environment on top."""

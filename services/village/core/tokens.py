@@ -15,7 +15,7 @@ from village.core.files import private_folder, write_if_changed, write_private
 from village.core.ids import OBSERVER, OPERATOR, POLLER, VISITOR, find_resident, key_of
 from village.core.settings import Role
 
-CallerKind = Literal["operator", "observer", "service", "resident", "visitor", "poller"]
+CallerKind = Literal["operator", "observer", "service", "resident", "visitor", "poller", "client"]
 SERVICES = ("commons", "memory", "authority", "sandbox", "tools", "runner")
 _BUILT_IN_CALLERS: dict[str, CallerKind] = {
     OPERATOR: "operator",
@@ -125,9 +125,9 @@ class Keyring:
 
     def hand_out(self) -> None:
         """Puts each container's token in a folder that only it is given. Those that call nobody get none."""
-        holders = {name: name for name in ("memory", "authority", "sandbox")}
+        holders = {name: name for name in ("memory", "authority", "sandbox", "tools")}
         holders |= {"observatory": OBSERVER, "observatory/inbox": VISITOR}
-        holders |= {"telemetry": OBSERVER, "telemetry/lanes": POLLER}
+        holders |= {"telemetry": OBSERVER, "telemetry/lanes": POLLER, "tools/view": OBSERVER}
         for holder, key in holders.items():
             write_if_changed(token_file(self._folder, holder), self.token(key))
         write_if_changed(neo4j_login_file(self._folder), f"neo4j/{self.token('neo4j')}")

@@ -10,7 +10,7 @@ from village.lanes.endpoints import lane_client
 
 class LaneEmbedder:
     def __init__(self, url: str, model: str, relay: Path | None) -> None:
-        self._http = lane_client(url.removesuffix("/v1"), relay)
+        self.http = lane_client(url.removesuffix("/v1"), relay)
         self._model = model
 
     async def fingerprint(self) -> str:
@@ -26,10 +26,10 @@ class LaneEmbedder:
         return vectors
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self.http.aclose()
 
     async def _call(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
-        answer = await self._http.request(method, path, json=body)
+        answer = await self.http.request(method, path, json=body)
         if not answer.is_success:
             raise Unavailable(
                 f"The embedding lane answered {answer.status_code}: {shorten(one_line(answer.text), 200)}"

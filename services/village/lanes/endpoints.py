@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 
 from village.core.client import http_client, is_loopback, socket_client
-from village.core.settings import ResidentSettings
+from village.core.settings import ApiType, ResidentSettings
 from village.lanes.ollama import OllamaLane
 from village.lanes.openai import OpenAILane
 from village.lanes.queue import LaneQueue, Sharing
@@ -19,6 +19,25 @@ CONNECT_SECONDS = 10
 def open_lane(http: httpx.AsyncClient, resident: ResidentSettings) -> Lane:
     kind = OpenAILane if resident.api_type == "openai" else OllamaLane
     return kind(Wire(http, resident.api_token), resident)
+
+
+def helper_settings(
+    model: str, url: str, api_type: ApiType, token: str, *, context: int, reply_tokens: int
+) -> ResidentSettings:
+    """For a model that is no resident, and should always give the same answer."""
+    return ResidentSettings(
+        number=0,
+        name="helper",
+        model=model,
+        url=url,
+        api_type=api_type,
+        api_token=token,
+        num_ctx=context,
+        num_predict=reply_tokens,
+        think_level="off",
+        keep_alive="5m",
+        temperature=0,
+    )
 
 
 def port_of(url: str) -> int:

@@ -27,7 +27,7 @@ class Access:
     @classmethod
     def of(cls, reader: Caller, wanted: Filter, directory: Directory, now: str) -> "Access":
         owner = wanted.agent and (found.key if (found := directory.find(wanted.agent)) else "nobody")
-        return cls(reader.key if reader.kind == "resident" else None, now, wanted.scope, wanted.kind, owner)
+        return cls(reader.key if reader.kind in ("resident", "client") else None, now, wanted.scope, wanted.kind, owner)
 
     @property
     def on_record(self) -> "Access":

@@ -1,15 +1,14 @@
 from typing import Annotated
 
-from fastapi import FastAPI, Query
+from fastapi import Depends, FastAPI, Query
 
 from village.core.app import (
     OPERATOR_ONLY,
     SERVICES_ONLY,
-    AReader,
-    AWriter,
     PageSize,
     Position,
     RequestOrigin,
+    only,
     service_app,
 )
 from village.core.errors import Forbidden
@@ -30,6 +29,28 @@ from village.memory.schemas import (
     Witnessed,
 )
 from village.memory.service import Gateway
+
+
+def _as_client(caller: Caller, label: str | None) -> Caller:
+    if caller.kind == "service" and not (caller.id == "tools" and label):
+        raise Forbidden(f"This route is for a resident's or the operator's token, and yours is {caller.id}'s.")
+    return caller.model_copy(update={"id": label, "kind": "client"}) if label else caller
+
+
+async def _reader(
+    caller: Annotated[Caller, only("resident", "operator", "observer", "service")], origin: RequestOrigin
+) -> Caller:
+    """A client that has signed in to the tools reads as a resident would."""
+    return _as_client(caller, origin.client) if caller.kind == "service" else caller
+
+
+async def _writer(caller: Annotated[Caller, only("resident", "operator", "service")], origin: RequestOrigin) -> Caller:
+    """An outside client writes under its own label, unless it has a resident's token."""
+    return caller if caller.kind == "resident" else _as_client(caller, origin.client)
+
+
+AReader = Annotated[Caller, Depends(_reader)]
+AWriter = Annotated[Caller, Depends(_writer)]
 
 
 def create_app(gateway: Gateway) -> FastAPI:

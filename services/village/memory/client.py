@@ -1,8 +1,7 @@
 import asyncio
 from collections.abc import AsyncIterator
-from urllib.parse import quote
 
-from village.core.client import Origin, ServiceClient
+from village.core.client import Origin, ServiceClient, segment
 from village.core.errors import Unavailable
 from village.core.settings import MemorySettings
 from village.memory.schemas import (
@@ -22,11 +21,6 @@ from village.memory.schemas import (
 _PROGRESS_SECONDS = 1
 
 
-def _segment(typed: str) -> str:
-    """An id that a resident typed must stay one part of a path."""
-    return quote("".join(letter if letter.isalnum() else "_" for letter in typed.strip()))
-
-
 class MemoryClient(ServiceClient):
     async def remember(self, new: NewMemory, origin: Origin | None = None) -> Memory:
         return Memory.model_validate_json(await self._call("POST", "/v1/memories", new, origin=origin))
@@ -35,17 +29,17 @@ class MemoryClient(ServiceClient):
         return Memory.model_validate_json(await self._call("POST", "/v1/witnessed", seen, origin=origin))
 
     async def withdraw(self, memory: str, origin: Origin | None = None) -> Memory:
-        path = f"/v1/memories/{_segment(memory)}/withdraw"
+        path = f"/v1/memories/{segment(memory)}/withdraw"
         return Memory.model_validate_json(await self._call("POST", path, origin=origin))
 
     async def get(self, memory: str) -> Memory:
-        return Memory.model_validate_json(await self._call("GET", f"/v1/memories/{_segment(memory)}"))
+        return Memory.model_validate_json(await self._call("GET", f"/v1/memories/{segment(memory)}"))
 
-    async def search(self, search: Search) -> list[Hit]:
-        return Hits.model_validate_json(await self._call("POST", "/v1/search", search)).items
+    async def search(self, search: Search, origin: Origin | None = None) -> list[Hit]:
+        return Hits.model_validate_json(await self._call("POST", "/v1/search", search, origin=origin)).items
 
-    async def related(self, subject: str) -> Related:
-        return Related.model_validate_json(await self._call("GET", f"/v1/related/{_segment(subject)}"))
+    async def related(self, subject: str, origin: Origin | None = None) -> Related:
+        return Related.model_validate_json(await self._call("GET", f"/v1/related/{segment(subject)}", origin=origin))
 
     async def revisions(self, after: int, limit: int) -> list[Revision]:
         answer = await self._call("GET", "/v1/revisions", query={"after": after, "limit": limit})

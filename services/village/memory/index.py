@@ -4,23 +4,22 @@ All counts are of what the reader may read, so another's private record changes 
 whole table, and scores every record that has any of the terms.
 """
 
-import heapq
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import islice
 
 from pyroaring import BitMap
 
 from village.core.claims import claim_of
 from village.core.database import Connection, Row
 from village.core.events import digest
-from village.core.retrieval.scoring import bm25, rarity
+from village.core.retrieval.scoring import bm25
+from village.core.retrieval.shortlist import best_first, weights_of
 from village.core.retrieval.terms import query_terms, record_terms
 from village.memory.access import SHARED, Access
 
 SHORTLIST = 150
-MOST_TERMS = 12
 UNFILED = 128
 """Records wait until there are so many, since filing rewrites a page for each of their terms."""
 _BLOCK_BITS = 16
@@ -78,11 +77,7 @@ def search(db: Connection, access: Access, query: str, size: int = SHORTLIST) ->
     having = _bitmaps(db, {_FILED, *labels, *terms})
     shared = having[f"audience:{SHARED}"]
     readable = shared | having[f"audience:{access.reader}"] if access.reader else having[_FILED]
-    counts = {term: found for term in terms if (found := having[term].intersection_cardinality(readable))}
-    weights = {
-        term: rarity(len(readable), counts[term]) for term in sorted(counts, key=counts.__getitem__)[:MOST_TERMS]
-    }
-    if not weights:
+    if not (weights := weights_of({term: having[term] for term in terms}, readable)):
         return Matches({}, {})
     within = readable if not access.scope else shared if access.scope == SHARED else readable - shared
     for label in labels:
@@ -91,7 +86,7 @@ def search(db: Connection, access: Access, query: str, size: int = SHORTLIST) ->
         "SELECT total(terms) / sum(records) FROM audiences WHERE :reader IS NULL OR audience IN (:reader, :shared)",
         {"reader": access.reader, "shared": SHARED},
     ).fetchone()[0]
-    candidates = _best_first(within, [(having[term], weight) for term, weight in weights.items()])
+    candidates = best_first(within, [(having[term], weight) for term, weight in weights.items()])
     rows = _shortlist(db, access, candidates, size)
     return Matches({row["id"]: bm25(row["terms"].split(), weights, mean_length) for row in rows}, weights)
 
@@ -115,25 +110,6 @@ def _bitmaps(db: Connection, terms: set[str]) -> dict[str, BitMap]:
         for term in terms.intersection([_FILED, *_labels(row), *row["terms"].split()]):
             found[term].add(row["id"])
     return found
-
-
-def _best_first(within: BitMap, terms: list[tuple[BitMap, float]]) -> Iterator[int]:
-    """Ids by the weight of the terms that they have, the newer of equals first.
-
-    A set is split by one term after another, always the set that has so far missed the least weight.
-    """
-    order = count()
-    sets = [(0.0, next(order), 0, within & BitMap.union(*(ids for ids, _ in terms)))]
-    while sets:
-        missed, _, depth, ids = heapq.heappop(sets)
-        if depth == len(terms):
-            for end in range(len(ids), 0, -SHORTLIST):
-                yield from reversed(list(ids[max(end - SHORTLIST, 0) : end]))
-            continue
-        having, weight = terms[depth]
-        for part, loss in ((ids & having, 0), (ids - having, weight)):
-            if part:
-                heapq.heappush(sets, (missed + loss, next(order), depth + 1, part))
 
 
 def _shortlist(db: Connection, access: Access, candidates: Iterator[int], size: int) -> list[Row]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from village.core.database import Connection, Database
 from village.core.retrieval.passages import chunks, snippet
-from village.core.retrieval.scoring import fused, scaled
+from village.core.retrieval.scoring import by_meaning, fused, scaled
 from village.memory import index
 from village.memory.access import Access
 from village.memory.projections.chroma import Near
@@ -18,8 +18,6 @@ SQLITE = "sqlite"
 _RERANKED = 30
 _WITH_NEIGHBOURS = 50
 _PASSAGE_CHARS = 600
-# Below this, texts have nothing to do with each other, and a search should rather find nothing.
-_LEAST_SIMILARITY = 0.2
 
 
 @dataclass(frozen=True)
@@ -66,9 +64,5 @@ async def search(database: Database, projections: Projections, access: Access, a
 
 
 def _by_meaning(db: Connection, access: Access, near: dict[int, Near], others: Iterable[int]) -> dict[int, float]:
-    """The projection may be stale, so only what SQLite lets the reader see counts.
-
-    A record that is not among the nearest counts as the last of those. A nought would count against it.
-    """
-    found = {row[0]: near[row[0]].similarity for row in access.rows(db, near, "id")}
-    return scaled(dict.fromkeys(others, min(found.values(), default=0)) | found, _LEAST_SIMILARITY)
+    """The projection may be stale, so only what SQLite lets the reader see counts."""
+    return by_meaning({row[0]: near[row[0]].similarity for row in access.rows(db, near, "id")}, others)

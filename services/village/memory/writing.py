@@ -11,6 +11,7 @@ from village.core.database import Connection, Row, insert, next_id
 from village.core.errors import Conflict, Forbidden, NotFound, RateLimited, Refused, TooLarge
 from village.core.events import EventData, Visibility
 from village.core.outbox import enqueue
+from village.core.outsiders import note_outside_write
 from village.core.settings import MemorySettings
 from village.core.surroundings import Surroundings
 from village.core.text import to_json
@@ -115,7 +116,7 @@ class Writing:
             owner=key,
             audience=SHARED if new.scope == "shared" else key,
             source_event=self.origin.cause if answers else new.source_event,
-            metadata=to_json(new.metadata),
+            metadata=to_json(new.metadata | ({"client": self.origin.client} if self.origin.client else {})),
             created_at=self.surroundings.now(),
             expires_at=new.expires_at and stamp(new.expires_at),
             answers=answers,
@@ -139,6 +140,7 @@ class Writing:
         self.db.execute("INSERT INTO changes (memory, mark) VALUES (?, lower(hex(randomblob(6))))", [row["id"]])
         visibility: Visibility = "public" if row["audience"] == SHARED else "private"
         enqueue(self.db, event.draft(self.surroundings.now(), self.writer.id, self.origin.cause, visibility))
+        note_outside_write(self.db, self.origin, f"memory M{row['id']}", self.surroundings.now())
 
     def _admit(self, new: NewMemory) -> None:
         if len(new.content) > (limit := self.settings.memory_max_content_chars):

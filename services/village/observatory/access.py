@@ -9,8 +9,8 @@ from fastapi import Request
 
 from village.core.errors import Unauthorized
 from village.core.surroundings import Surroundings
+from village.core.throttle import Throttle
 from village.observatory.guard import address_of
-from village.observatory.throttle import Throttle
 
 SESSION = timedelta(days=30)
 MOST_GUESSES = 10

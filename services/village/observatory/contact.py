@@ -15,9 +15,9 @@ from village.core.errors import Refused, TooLarge, Unauthorized, Unavailable, Vi
 from village.core.events import digest
 from village.core.settings import MAX_VISITOR_CHARS
 from village.core.text import encodable, one_line, printable
+from village.core.throttle import Throttle
 from village.observatory.guard import address_of, refuse_foreign
 from village.observatory.site import AVisit, Site, Visit
-from village.observatory.throttle import Throttle
 from village.observatory.troubles import explain
 
 _BODY_BYTES = 12 * MAX_VISITOR_CHARS + 4096  # a character is up to four bytes, each spelled as %XX

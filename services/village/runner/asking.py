@@ -5,12 +5,12 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
 
 from village.core.entropy import Entropy
 from village.core.settings import ResidentSettings
 from village.lanes.endpoints import Endpoint, Endpoints, open_lane
 from village.lanes.errors import LaneError, ModelMissing, Overflow, TimedOut
+from village.lanes.hosts import Hosts
 from village.lanes.queue import Sharing
 from village.lanes.types import Lane, ModelFacts, Question, Reply
 from village.runner.plugins import Rules
@@ -34,14 +34,17 @@ async def _within(seconds: float) -> AsyncIterator[asyncio.Timeout]:
 
 
 class Asker:
-    def __init__(self, rules: Rules, entropy: Entropy, watch_pull: PullWatcher, relay: Path | None) -> None:
+    def __init__(self, rules: Rules, entropy: Entropy, watch_pull: PullWatcher, hosts: Hosts) -> None:
         self._rules = rules
         self._entropy = entropy
         self._watch_pull = watch_pull
-        self._endpoints = Endpoints(relay)
+        self._hosts = hosts
+        self._endpoints = Endpoints(hosts.relay)
 
     async def prepare(self, resident: Resident) -> None:
         """Learn what the model can do, once and after each failure. Pull it first if it is missing."""
+        if self._rules.wake.wake_lanes:
+            await self._hosts.require(self._endpoint(resident).http)
         if resident.lane:
             return
         lane = open_lane(self._endpoint(resident).http, resident.settings)

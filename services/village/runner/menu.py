@@ -41,7 +41,7 @@ class Menu:
             branch = _branch(offer.action, self._longest)
             choices = {name: {"type": "string", "enum": values} for name, values in offer.choices.items()}
             shown = {name: field for name, field in branch["properties"].items() if name not in offer.hidden}
-            branches.append({**branch, "properties": shown | choices})
+            branches.append({**branch, "properties": shown | choices, "required": [*branch["required"], *offer.needs]})
         return {"anyOf": branches}
 
     def bound(self, action: type[Action], field: str) -> int | None:

@@ -11,8 +11,10 @@ from village.runner.actions.authority import AuthorityFamily
 from village.runner.actions.board import BoardFamily
 from village.runner.actions.calc import CalcFamily
 from village.runner.actions.history import HistoryFamily
+from village.runner.actions.library import LibraryFamily
 from village.runner.actions.memory import MemoryFamily
 from village.runner.actions.notices import NoticeFamily
+from village.runner.actions.outside import JudgeFamily, ResearchFamily
 from village.runner.actions.personal import PersonalFamily
 from village.runner.actions.revisions import RevisionFamily
 from village.runner.actions.shell import ShellFamily
@@ -41,6 +43,7 @@ from village.runner.sources.places import PlaceSource
 from village.runner.sources.recall import RecallSource
 from village.runner.sources.resources import ResourceSource
 from village.runner.sources.revisions import RevisionSource
+from village.runner.sources.tools import ToolsSource
 from village.sandbox.client import SandboxClient
 from village.tools.client import ToolsClient
 
@@ -87,6 +90,7 @@ def open_village(rules: Rules, roster: Roster, own: Own, neighbours: Neighbours)
             HomeSource(rules),
             TemplateSource(rules),
             ItemSource(rules),
+            ToolsSource(neighbours.tools),
             checkpoint,
         ],
         families=[
@@ -100,6 +104,9 @@ def open_village(rules: Rules, roster: Roster, own: Own, neighbours: Neighbours)
             TaskFamily(rules, neighbours.commons),
             TeamFamily(rules, neighbours.commons),
             NoticeFamily(rules, neighbours.commons),
+            LibraryFamily(rules, neighbours.tools),
+            ResearchFamily(rules, neighbours.tools),
+            JudgeFamily(rules, neighbours.tools),
             AuthorityFamily(rules, neighbours.authority),
             PersonalFamily(rules, own.notes),
         ],

@@ -9,12 +9,13 @@ from village.commons.schemas.rooms import ROOM_MARK
 from village.core.actions import Action
 from village.core.client import Origin
 from village.core.errors import VillageError
-from village.core.settings import RunnerSettings
+from village.core.settings import RunnerSettings, WakeSettings
 from village.runner.policy import Policy
 from village.runner.resident import Resident
 from village.runner.state import Attention, State
 from village.runner.wording import Wording
 from village.sandbox.schemas import Resources
+from village.tools.schemas.base import Offerings
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Rules:
     settings: RunnerSettings
     policy: Policy
     wording: Wording
+    wake: WakeSettings = field(default_factory=WakeSettings)
 
     @property
     def in_rounds(self) -> bool:
@@ -54,6 +56,8 @@ class View:
     resources: Resources | None = None
     """What the sandbox reported in this look, once a source has asked."""
     agenda: Agenda | None = None
+    capabilities: Sequence[str] = ()
+    offerings: Offerings = field(default_factory=Offerings)
     variant: int = 0
     """Picks the examples. Small models copy them, so residents and episodes get different ones."""
 
@@ -76,6 +80,8 @@ class Offer:
     choices: Mapping[str, list[str]] = field(default_factory=dict)
     hidden: tuple[str, ...] = ()
     """Optional fields that are of no use now."""
+    needs: tuple[str, ...] = ()
+    """Optional fields without which it is of no use."""
     about: str = ""
     """In place of the action's own line in the catalogue."""
     example: Mapping[str, Any] = field(default_factory=dict)

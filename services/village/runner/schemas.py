@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from village.core.actions import Action, Words, words
 from village.core.events import EventData
-from village.core.settings import MemorySettings, ResidentSettings, RunnerSettings, SandboxSettings
+from village.core.settings import MemorySettings, ResidentSettings, RunnerSettings, SandboxSettings, WakeSettings
 from village.core.tokens import Member
 from village.lanes.errors import Failure
 from village.memory.schemas import Standing
@@ -197,6 +197,9 @@ class Setup(BaseModel):
     sandbox: SandboxSettings
     memory: MemorySettings
     """The runner passes these two on, so that no change reaches a service unrecorded."""
+    wake: WakeSettings = Field(default_factory=WakeSettings)
+    tools: dict[str, Any] = {}
+    """What the tools offer to residents, in a form for the record."""
     at_start: dict[str, Any] = {}
     """Settings of the host. They are read at the start, and do not enter the record."""
     habitat: dict[str, Any] = {}

@@ -16,6 +16,7 @@ from village.core.settings import key_for
 from village.core.surroundings import Surroundings
 from village.core.tasks import in_background
 from village.core.tokens import Caller, Member
+from village.lanes.hosts import Hosts
 from village.runner import notes, record
 from village.runner.asking import Asker, PullWatcher
 from village.runner.changes import policy_settings, roster_changes, setting_changes
@@ -74,7 +75,8 @@ class Runner:
         self.record = record.Record(self._database, surroundings)
         self.roster = Roster(self._database, surroundings, token_of)
         self.recollection = Recollection(self._database, surroundings)
-        asker = Asker(rules, surroundings.entropy, watch_pull, way.relay)
+        hosts = Hosts(lambda: rules.wake, surroundings.layout.state("runner"), way.relay)
+        asker = Asker(rules, surroundings.entropy, watch_pull, hosts)
         witness = Witness(self.record, self.recollection, neighbours.commons, neighbours.sandbox)
         asides = Asides(rules, surroundings, asker, self.record, self.recollection)
         own = Own(surroundings.clock, notes.Notes(self._database, surroundings), self.recollection, witness, asides)
@@ -133,13 +135,13 @@ class Runner:
                 recorded = {key: self.roster.applied_settings.get(key) for key in recorded}
             for group in (settings, setup.sandbox, setup.memory):
                 recorded |= group.model_dump(mode="json", by_alias=True)
-            recorded |= policy_settings(setup.policy) | {"wording": self.rules.wording.digest}
+            recorded |= setup.tools | policy_settings(setup.policy) | {"wording": self.rules.wording.digest}
             changes = list(roster_changes(self.roster.everyone, setup.residents))
             changes += setting_changes(self.roster.applied_settings, recorded)
             members = {key: Member(id=one.id, retired=True) for key, one in self.roster.everyone.items()}
             members |= {one.key: Member(id=one.id, role=one.role) for one in setup.residents}
             if not dry_run:
-                self.rules.settings, self.rules.policy = settings, setup.policy
+                self.rules.settings, self.rules.policy, self.rules.wake = settings, setup.policy, setup.wake
                 self._at_start = self._at_start if self._scheduler else setup.at_start
                 await self.roster.apply(setup.residents, recorded, changes)
                 await self._neighbours.sandbox.configure(setup.sandbox)

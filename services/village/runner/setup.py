@@ -6,11 +6,13 @@ from village.core.configuration import Configuration
 from village.core.events import digest
 from village.core.settings import (
     HostSettings,
+    LibrarySettings,
     MemorySettings,
     ProjectionSettings,
     RunnerSettings,
     SandboxSettings,
     StackSettings,
+    WakeSettings,
     key_for,
     parse_disks,
 )
@@ -31,6 +33,15 @@ def setup_of(configuration: Configuration, policy: Policy) -> Setup:
         "memory_semantic": settings.memory_semantic and Path(settings.memory_embedding_model).name,
         "memory_rerank": settings.memory_rerank and Path(settings.memory_rerank_model).name,
         "egress_allow": settings.egress_allow and f"sha256:{digest(settings.egress_allow)[:16]}",
+        "library_dir": bool(settings.library_dir),
+        "library_documents": bool(settings.library_documents),
+        "library_semantic": settings.library_semantic and Path(settings.memory_embedding_model).name,
+        "library_image_model": Path(settings.library_image_model).name,
+    }
+    tools = {
+        "wikipedia_enabled": settings.has_wikipedia and settings.wikipedia_language,
+        "huggingface_enabled": settings.huggingface_enabled,
+        "judge_model": settings.judge_model or "",
     }
     return Setup(
         residents=configuration.residents,
@@ -38,7 +49,10 @@ def setup_of(configuration: Configuration, policy: Policy) -> Setup:
         policy=policy,
         sandbox=SandboxSettings.model_validate(values),
         memory=MemorySettings.model_validate(values),
+        wake=WakeSettings.model_validate(values),
+        tools={key_for(name): value for name, value in tools.items()},
         at_start=host
+        | LibrarySettings.model_validate(values).model_dump(by_alias=True)
         | StackSettings.model_validate(values).model_dump(mode="json", by_alias=True)
         | ProjectionSettings.model_validate(values).model_dump(by_alias=True, exclude={"memory_neo4j_password"}),
         habitat={key_for(name): value for name, value in habitat.items()},

@@ -23,7 +23,7 @@ class Wording:
         folder = config / "prompts"
         try:
             sources: dict[str, str] = {}
-            for name in ("phrases", "society", "factors", "memory"):
+            for name in ("phrases", "society", "factors", "memory", "tools"):
                 sources |= tomllib.loads(read_typed_file(folder / f"{name}.toml"))
             sources |= {path.stem: read_typed_file(path) for path in sorted(folder.glob("*.md"))}
             self._examples = tomllib.loads(read_typed_file(folder / "examples.toml"))

@@ -21,6 +21,7 @@ SHELL_COMMANDS = (
     "village-artifact",
     "village-propose",
     "village-signal",
+    "village-wikipedia",
 )
 SCRATCH_BYTES = 256 * 2**20
 _CHUNK_BYTES = 2**18

@@ -98,6 +98,12 @@ def _signal(parser: argparse.ArgumentParser) -> None:
     transmit.add_argument("text", type=_text, nargs="+", help="some words, or - to read them from the input")
 
 
+def _wikipedia(parser: argparse.ArgumentParser) -> None:
+    verb = _verbs(parser)
+    verb("search", "search Wikipedia", "query", action="research_request", operation="wikipedia_search")
+    verb("page", "read an article's introduction", "title", action="research_request", operation="wikipedia_page")
+
+
 def _ask(action: dict[str, Any]) -> dict[str, str]:
     key = Path(os.environ.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir).name
     with socket.socket(socket.AF_UNIX) as door:
@@ -117,6 +123,7 @@ def main() -> None:
         "village-artifact": _artifact,
         "village-propose": _propose,
         "village-signal": _signal,
+        "village-wikipedia": _wikipedia,
     }[parser.prog](parser)
     typed = vars(parser.parse_args())
     try:

@@ -2,8 +2,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, FastAPI, Query, Response
 
-from village.core.app import ONLOOKERS, service_app
+from village.core.app import ONLOOKERS, OPERATOR_ONLY, service_app
 from village.core.errors import Unavailable
+from village.lanes.judging.schemas import Evaluation, Progress, Standing
 from village.telemetry.schemas import (
     PROMETHEUS_TYPE,
     FindingPage,
@@ -49,6 +50,18 @@ def create_app(telemetry: Telemetry) -> FastAPI:
     async def reached() -> Reached:
         """Reads one more page of the record, if there is one."""
         return Reached(seq=await telemetry.reader.read_on())
+
+    @routes.get("/v1/guard")
+    async def guard() -> Standing:
+        return await telemetry.guard.standing()
+
+    @routes.get("/v1/guard/progress")
+    async def guard_progress() -> Progress:
+        return telemetry.guard.progress
+
+    @routes.post("/v1/guard/evaluations", dependencies=[OPERATOR_ONLY])
+    async def evaluate_guard() -> Evaluation:
+        return await telemetry.guard.evaluate()
 
     @routes.get("/metrics")
     async def prometheus() -> Response:

@@ -3,6 +3,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from village.core.client import ServiceClient
+from village.lanes.judging.schemas import Evaluation, Progress, Standing
 from village.telemetry.schemas import (
     Finding,
     FindingPage,
@@ -35,6 +36,15 @@ class TelemetryClient(ServiceClient):
 
     async def read_on(self) -> int:
         return Reached.model_validate_json(await self._call("GET", "/v1/reached")).seq
+
+    async def guard(self) -> Standing:
+        return Standing.model_validate_json(await self._call("GET", "/v1/guard"))
+
+    async def guard_progress(self) -> Progress:
+        return Progress.model_validate_json(await self._call("GET", "/v1/guard/progress"))
+
+    async def evaluate_guard(self) -> Evaluation:
+        return Evaluation.model_validate_json(await self._call("POST", "/v1/guard/evaluations"))
 
     async def prometheus(self) -> bytes:
         return await self._call("GET", "/metrics")

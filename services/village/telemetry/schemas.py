@@ -12,6 +12,8 @@ Moment = Annotated[AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=
 Span = Literal["hour", "day", "week", "month", "year"]
 Period = Literal["all", "hour", "day", "week", "month"]
 Grouping = Literal["resident", "model", "village"]
+Verdict = Literal["notify", "log"]
+SortedBy = Literal["filter", "rules", "model"]
 FindingKind = Literal[
     "loop",
     "near_repeats",
@@ -108,6 +110,9 @@ class Finding(BaseModel):
     first_at: str = ""
     last_at: str
     sightings: int = 1
+    verdict: Verdict | None = Field(None, description="The guard's, once it has seen this.")
+    sorted_by: SortedBy | None = None
+    notified_at: str | None = None
 
 
 class FindingQuery(BaseModel):

@@ -12,9 +12,11 @@ from village.core.database import Connection, Database
 from village.core.errors import Unauthorized, VillageError
 from village.core.surroundings import Surroundings
 from village.core.tasks import in_background
+from village.lanes.hosts import Hosts
 from village.telemetry.auditor import findings, review
 from village.telemetry.auditor.waiting import Waiting
 from village.telemetry.counting import metrics
+from village.telemetry.guard.service import Guard
 from village.telemetry.reading import Reader, progress_of
 from village.telemetry.sampling import series
 from village.telemetry.sampling.files import SampleFiles
@@ -29,12 +31,14 @@ _WORTH_A_REVIEW = 10
 class Telemetry:
     def __init__(self, surroundings: Surroundings, targets: Targets) -> None:
         layout, journal = surroundings.layout, targets.journal
-        self.surroundings, self._journal, self._relay = surroundings, journal, targets.relay
+        self.surroundings, self._journal = surroundings, journal
         self._briefing = Briefing(layout.secrets, "telemetry", TelemetryBrief)
         self._database = Database(layout.database("telemetry"), Path(__file__).parent / "migrations")
         self._files = SampleFiles(layout.state("telemetry"))
         self._sampler, self._waiting = Sampler(targets, layout), Waiting(journal)
         self.reader = Reader(self._database, journal, targets.runner, surroundings.directory)
+        self._hosts = Hosts(self._briefing.read, layout.state("telemetry"), targets.relay)
+        self.guard = Guard(self._database, self._briefing.read, self._hosts, surroundings.clock)
         self.latest: Sample | None = None
         self._reviewed = 0
 
@@ -44,6 +48,7 @@ class Telemetry:
             self.reader.follow(),
             self._repeat(self.take_sample, "telemetry_interval_seconds", at_once=True),
             self._repeat(self.review, "review_interval_seconds", at_once=False),
+            self._repeat(self.guard.watch, "telemetry_interval_seconds", at_once=False),
         ):
             yield
 
@@ -65,7 +70,7 @@ class Telemetry:
         events = await self._journal.select(Selection(public=True, notable=True, limit=100))
         lines = review.lines_of([event for event in events if event.seq > self._reviewed])
         if len(lines) >= _WORTH_A_REVIEW:
-            found = await review.review(brief, lines, self.surroundings.now(), self._relay)
+            found = await review.review(brief, lines, self.surroundings.now(), self._hosts)
             await self._database.write(lambda db: findings.keep(db, found))
             self._reviewed = events[0].seq
 

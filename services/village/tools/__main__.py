@@ -1,16 +1,51 @@
 """The container of the tools."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from village.core.container import Container, run_container
+from village.authority.client import AuthorityClient
+from village.commons.journal_client import JournalClient
+from village.core.briefs import Briefing, ToolsBrief
+from village.core.container import ROOT, Container, run_container
+from village.core.serving import listen
+from village.core.settings import STACK_MCP_PORT, HostSettings, LibrarySettings, ProjectionSettings
+from village.memory.client import MemoryClient
 from village.tools.app import create_app
+from village.tools.library.wiring import Wanted
+from village.tools.mcp.web import serving_mcp
+from village.tools.service import Neighbours, Tools
+from village.tools.view import Window
 
 
 @asynccontextmanager
 async def live(container: Container) -> AsyncIterator[None]:
-    async with container.serve(create_app(container.directory)):
+    await container.claim_state()
+    values = {key: value for key, value in os.environ.items() if value}
+    notes, documents = (folder if folder.is_dir() else None for folder in (ROOT / "library", ROOT / "documents"))
+    settings = LibrarySettings.model_validate(values), ProjectionSettings.model_validate(values)
+    neighbours = Neighbours(
+        container.client(JournalClient, "commons"),
+        container.client(MemoryClient, "memory"),
+        container.client(AuthorityClient, "authority"),
+        lambda service: container.client(Window, service, holder="tools/view"),
+    )
+    tools = Tools(
+        Wanted(*settings, container.state, notes, documents),
+        Briefing(container.layout.secrets, "tools", ToolsBrief).read,
+        container.surroundings.clock,
+        neighbours,
+        container.layout.socket("relay").parent,
+    )
+    port = listen("0.0.0.0", STACK_MCP_PORT, "compose.yaml")
+    async with (
+        container.relaying(tools.outbox),
+        container.serve(create_app(tools, container.directory)),
+        serving_mcp(tools, container.directory, HostSettings.model_validate(values), port),
+        tools.indexing(),
+    ):
         yield
+    await tools.close()
 
 
 run_container("tools", live)

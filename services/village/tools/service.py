@@ -1,75 +1,125 @@
-"""The exact tools. Each answers at once or refuses."""
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
 
-import hashlib
-import ipaddress
-import statistics
-from fractions import Fraction
+from village.authority.client import AuthorityClient
+from village.core.briefs import ToolsBrief
+from village.core.clock import Clock, LogicalClock
+from village.core.errors import VillageError
+from village.core.outbox import Journal, Outbox
+from village.core.tasks import in_background
+from village.lanes.hosts import Hosts
+from village.lanes.judging.schemas import Question
+from village.memory.client import MemoryClient
+from village.tools import judges, listing
+from village.tools.library import changes
+from village.tools.library.service import Library
+from village.tools.library.wiring import Wanted
+from village.tools.offering import Offering
+from village.tools.research import service as research
+from village.tools.schemas.base import Offerings
+from village.tools.sign_ins import SignIns
+from village.tools.store import Store
+from village.tools.view import View, Window
 
-from village.core.errors import Refused
-from village.core.text import encodable
-from village.tools import units
-from village.tools.calculator import calculate
-from village.tools.numbers import exact, to_decimal, written
-from village.tools.schemas import Answer, Calc, HashDigest, StatsSummary, SubnetInfo, UnitConvert
-
-
-def _listed(**values: object) -> Answer:
-    text = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in values.items())
-    return Answer(text=text, values={name: str(value) for name, value in values.items()})
-
-
-def calc(request: Calc) -> Answer:
-    result = calculate(request.expression)
-    return Answer(text=result, values={"result": result})
-
-
-def unit_convert(request: UnitConvert) -> Answer:
-    result = units.convert(exact(request.value), request.from_unit, request.to_unit)
-    return Answer(text=f"{result} {request.to_unit.strip()}", values={"result": result})
+log = logging.getLogger(__name__)
+_LOOK_AT_THE_CLOCK_SECONDS = 60
 
 
-def subnet_info(request: SubnetInfo) -> Answer:
-    typed = request.cidr.strip().replace("%", "?")  # a zone is free text
-    try:
-        network = ipaddress.ip_network(f"0.0.0.0{typed}" if typed.startswith("/") else typed, strict=False)
-    except ValueError:
-        raise Refused("That is not a subnet. Write one such as 192.0.2.0/24 or 2001:db8::/48.") from None
-    # Links of one or two addresses use them all. IPv6 has no broadcast, and keeps its first address for routers.
-    is_link = network.num_addresses <= 2
-    has_broadcast = network.version == 4 and not is_link
-    first, last = network[0 if is_link else 1], network[-2 if has_broadcast else -1]
-    if typed.startswith("/"):
-        return _listed(
-            netmask=network.netmask, addresses=network.num_addresses, usable_hosts=int(last) - int(first) + 1
+@dataclass(frozen=True)
+class Neighbours:
+    journal: Journal
+    memory: MemoryClient
+    authority: AuthorityClient
+    window_on: Callable[[str], Window]
+
+
+class Tools(Offering):
+    """Without neighbours, it serves a Library and look-ups for no village."""
+
+    def __init__(
+        self,
+        wanted: Wanted,
+        brief: Callable[[], ToolsBrief],
+        clock: Clock,
+        neighbours: Neighbours | None = None,
+        relay: Path | None = None,
+    ) -> None:
+        self._brief, self._index_hour = brief, wanted.settings.library_index_hour
+        self._store, hosts = Store(wanted.state, clock, has_journal=bool(neighbours)), Hosts(brief, wanted.state, relay)
+        self.library = Library(wanted, self._store, hosts)
+        self.research = research.Research(self._store, brief, relay)
+        self.judges = judges.Judges(self._store, brief, hosts)
+        self.sign_ins = SignIns(self._store)
+        self._indexed_at = clock.now()
+        tools = [
+            *listing.calculators(),
+            *listing.of_library(self.library, neighbours.authority if neighbours else None),
+        ]
+        tools += listing.of_research(self.research, brief)
+        if neighbours:
+            self.outbox = Outbox(self._store, neighbours.journal)
+            tools += listing.of_judges(self.judges)
+            tools += listing.of_memory(neighbours.memory, lambda: brief().memory_gateway_enabled)
+            tools += listing.of_village(View(neighbours.window_on))
+        super().__init__(tools)
+
+    def offerings(self) -> Offerings:
+        brief = self._brief()
+        return Offerings(
+            has_notes=self.library.has_files,
+            wikipedia=brief.has_wikipedia,
+            datasets=brief.huggingface_enabled,
+            kinds=self.judges.offered(),
         )
-    return _listed(
-        network=network,
-        netmask=network.netmask,
-        **({"broadcast": network.broadcast_address} if has_broadcast else {}),
-        addresses=network.num_addresses,
-        usable_hosts=int(last) - int(first) + 1,
-        first_host=first,
-        last_host=last,
-    )
 
+    @asynccontextmanager
+    async def indexing(self) -> AsyncIterator[None]:
+        """At the start, and then nightly. Under `rounds` only at the start, and to its end, so that a run repeats."""
+        if isinstance(self._store.clock, LogicalClock):
+            await self._index()
+            yield
+            return
+        async with in_background(self._keep_indexed()):
+            yield
 
-def hash_digest(request: HashDigest) -> Answer:
-    digest = hashlib.new(request.algorithm, encodable(request.text).encode(), usedforsecurity=False)
-    return _listed(**{request.algorithm: digest.hexdigest()})
+    async def index_if_due(self) -> None:
+        now = self._store.clock.now()
+        due = now.replace(hour=self._index_hour, minute=0, second=0, microsecond=0)
+        if self._indexed_at < (due if due <= now else due - timedelta(days=1)):
+            await self._index()
 
+    async def verify(self) -> None:
+        await self.outbox.verify(changes.LEDGER, research.LEDGER, judges.LEDGER)
 
-def stats_summary(request: StatsSummary) -> Answer:
-    numbers = [exact(number) for number in request.numbers]
-    summary = {
-        "count": str(len(numbers)),
-        "sum": written(sum(numbers, Fraction())),
-        "mean": written(statistics.mean(numbers)),
-        "median": written(statistics.median(numbers)),
-        "min": written(min(numbers)),
-        "max": written(max(numbers)),
-    }
-    if len(numbers) > 1:
-        variance = statistics.variance(numbers)
-        deviation = Fraction(to_decimal(variance, 60).sqrt())
-        summary["sample_stdev"] = written(deviation, is_exact=deviation**2 == variance)
-    return _listed(**summary)
+    async def close(self) -> None:
+        await self.library.close()
+        await self._store.close()
+
+    async def _kinds(self) -> list[Question]:
+        await self.judges.look()
+        return self.judges.offered()
+
+    async def _keep_indexed(self) -> None:
+        await self._index()
+        while True:
+            await asyncio.sleep(_LOOK_AT_THE_CLOCK_SECONDS)
+            await self.index_if_due()
+
+    async def _index(self) -> None:
+        self._indexed_at = self._store.clock.now()
+        try:
+            report = await self.library.run_index()
+        except VillageError as error:
+            log.warning("The Library was not indexed: %s", error)
+            return
+        for notice in report.notices:
+            log.warning(notice)
+        if report.skipped and report.added + report.changed:
+            log.warning(
+                "The Library has %d files with problems. `village library index` names them.", len(report.skipped)
+            )

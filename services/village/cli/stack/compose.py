@@ -12,6 +12,7 @@ import yaml
 from pydantic import ValidationError
 
 import village
+from village.cli.library_models import library_of
 from village.cli.memory_models import models_of
 from village.cli.stack.declared import Stack
 from village.cli.stack.folders import pip_index
@@ -20,29 +21,41 @@ from village.core.client import is_loopback
 from village.core.configuration import VILLAGE_KEYS, Configuration
 from village.core.errors import Refused
 from village.core.files import bundled
-from village.core.settings import Settings, parse_disks
+from village.core.retrieval.models import Model
+from village.core.settings import STACK_MCP_PORT, Settings, parse_disks
 from village.lanes.endpoints import port_of
 
 OPTIONAL = ("nursery", "forge", "relay")
 PROJECTIONS = ("chroma", "neo4j")
 SANDBOXES = ("habitat", "nursery", "forge")
-_SECRETS = {"signal_auth_password", "memory_neo4j_password", "review_api_token"}
+_SECRETS = {"signal_auth_password", "memory_neo4j_password", "review_api_token", "judge_api_token"}
+_SECRETS |= {"wake_mqtt_password", "guard_webhook_url"}
 PACKAGE = Path(village.__file__).resolve().parent
 
 
 def relay_ports(configuration: Configuration) -> list[int]:
-    urls = [*(one.url for one in configuration.residents), _embedding_lane(configuration.settings)]
-    urls += [configuration.settings.review_url] if configuration.settings.review_model else []
-    return sorted({port_of(url) for url in urls if url and is_loopback(url)})
+    settings = configuration.settings
+    urls = [one.url for one in configuration.residents]
+    for url, is_used in (
+        (settings.memory_embedding_url, settings.memory_semantic or settings.library_semantic),
+        (settings.review_url, settings.review_model),
+        (settings.judge_url, settings.judge_model),
+        (settings.wikipedia_url, settings.wikipedia_enabled),
+        (settings.huggingface_url, settings.huggingface_enabled),
+        (settings.guard_webhook_url, True),
+        (f"mqtt://{settings.wake_mqtt_host}:{settings.wake_mqtt_port}", settings.wake_mqtt_host),
+    ):
+        urls += [url] if url and is_used else []
+    return sorted({port_of(url) for url in urls if is_loopback(url)})
 
 
 def _embedding_lane(settings: Settings) -> str:
     return settings.memory_embedding_url if settings.memory_semantic else ""
 
 
-def _model_folders(configuration: Configuration) -> dict[str, str]:
-    """By setting. The gateway's container has each at the same path."""
-    return {model.setting: str(model.folder.resolve()) for model in models_of(configuration) if not model.is_remote}
+def _model_folders(models: Iterable[Model]) -> dict[str, str]:
+    """By setting. The container has each at the same path."""
+    return {model.setting: str(model.folder.resolve()) for model in models if not model.is_remote}
 
 
 def _in_port_mapping(address: IPv4Address | IPv6Address) -> str:
@@ -50,7 +63,7 @@ def _in_port_mapping(address: IPv4Address | IPv6Address) -> str:
 
 
 def variables(configuration: Configuration) -> dict[str, str]:
-    settings = configuration.settings
+    settings, library = configuration.settings, library_of(configuration)
     values = settings.model_dump(mode="json", by_alias=True, exclude=_SECRETS)
     bundle = settings.ca_bundle and configuration.path.absolute().parent / Path(settings.ca_bundle).expanduser()
     return {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()} | {
@@ -63,7 +76,11 @@ def variables(configuration: Configuration) -> dict[str, str]:
         # Podman splits pasta's options at commas, so each port needs a flag of its own.
         "VILLAGE_RELAY_PORTS": ",-T,".join(map(str, relay_ports(configuration))) or settings.relay_ports,
         "PIP_INDEX_URL": pip_index() or "",
-        **_model_folders(configuration),
+        "VILLAGE_MCP_BIND": _in_port_mapping(settings.mcp_bind),
+        "VILLAGE_MCP_PORT": str(settings.mcp_port or STACK_MCP_PORT),
+        "VILLAGE_LIBRARY_DIR": str(library.notes and library.notes.resolve()),
+        "VILLAGE_LIBRARY_DOCUMENTS": str(library.documents and library.documents.resolve()),
+        **_model_folders([*models_of(configuration), *library.models]),
     }
 
 
@@ -75,8 +92,10 @@ class Compose:
         wanted = {"nursery": settings.nursery, "forge": settings.forge, "relay": relay_ports(configuration)}
         wanted |= {"models": settings.memory_semantic or settings.memory_rerank, "chroma": settings.memory_semantic}
         wanted |= {"embedding-lane": _embedding_lane(settings), "neo4j": settings.memory_graph}
+        wanted |= {"library": settings.library_dir, "documents": settings.library_documents}
+        wanted |= {"library-models": settings.library_semantic or settings.library_image_model}
         self._optional = [name for name, is_wanted in wanted.items() if is_wanted or name in also]
-        self._model_folders = sorted(set(_model_folders(configuration).values()))
+        self._models = {"memory": models_of(configuration), "tools": library_of(configuration).models}
         self._settings = settings
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("COMPOSE_")}
         self._environment = {key: value for key, value in inherited.items() if key not in VILLAGE_KEYS}
@@ -106,7 +125,9 @@ class Compose:
         ]
         sandboxes = [name for name in SANDBOXES if name not in OPTIONAL or name in self._optional]
         lines = [f"  {name}: {json.dumps({'volumes': disks}, ensure_ascii=False)}" for name in sandboxes]
-        models = [{"type": "bind", "source": path, "target": path, "read_only": True} for path in self._model_folders]
-        lines += ["  memory:", f"    volumes: {json.dumps(models, ensure_ascii=False)}"]
+        for name in ("tools", "memory"):
+            paths = sorted(set(_model_folders(self._models[name]).values()))
+            models = [{"type": "bind", "source": path, "target": path, "read_only": True} for path in paths]
+            lines += [f"  {name}:", f"    volumes: {json.dumps(models, ensure_ascii=False)}"]
         lines += [] if self._settings.memory_gateway_enabled else ["    ports: !reset []"]
         return "\n".join(["services:", *lines]).replace("$", "$$")

@@ -13,6 +13,7 @@ from village.cli.applying import bring_in_line, describe
 from village.cli.checking import load, load_and_warn
 from village.cli.findings import Finding, report
 from village.cli.first_run.models import provide_models
+from village.cli.library_models import library_of, provide
 from village.cli.memory_models import provide_memory_models
 from village.cli.output import say, warn
 from village.cli.ports import ports_of
@@ -41,6 +42,7 @@ def up(env: Path, *, check_lanes: bool = True, install: bool = False, ignore_uni
     name = configuration.settings.stack_name
     _require(findings_before_start(configuration))
     with _no_embedded_village(configuration):
+        library_of(configuration).check_folders()
         compose, units = Compose(configuration), Units(name)
         stack, was_up, was_installed = compose.declared(), is_up(name), bool(units.installed())
         prepare_root(configuration.layout)
@@ -49,6 +51,7 @@ def up(env: Path, *, check_lanes: bool = True, install: bool = False, ignore_uni
         try:
             os.environ |= proxy_variables(configuration.settings)
             provide_memory_models(configuration)
+            provide(library_of(configuration))
             ollama_unit.start(configuration)
             _require(findings_from_containers(configuration, lanes=check_lanes))
             configuration = provide_models(configuration)
@@ -196,7 +199,7 @@ def stop(configuration: Configuration) -> None:
 
 def _greet(configuration: Configuration, stack: Stack, status: Status) -> None:
     say(f"A village of {len(status.residents)} is running at {configuration.layout.root}: {', '.join(stack.services)}.")
-    for port in ports_of(configuration.settings).values():
+    for port in ports_of(configuration.settings, in_the_stack=True).values():
         say(f"The {port.title} is at {port.url}.")
     if status.paused:
         warn("Paused until `village resume`: everyone.")

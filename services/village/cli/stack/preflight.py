@@ -123,12 +123,13 @@ def _setting_findings(configuration: Configuration) -> Iterator[Finding]:
 
 def _port_findings(configuration: Configuration) -> Iterator[Finding]:
     settings = configuration.settings
-    wanted = ports_of(settings).values()
+    wanted = ports_of(settings, in_the_stack=True).values()
     running = [one for one in containers_of(settings.stack_name).values() if one["State"]["Running"]]
     bindings = [found for one in running for found in (one["HostConfig"]["PortBindings"] or {}).values()]
     ours = {int(binding["HostPort"]) for found in bindings for binding in found}
     if len({port.number for port in wanted}) < len(wanted):
-        yield Finding("FAIL", "MEMORY_PORT and VILLAGE_WEBUI_PORT are the same", "Change one of them.")
+        same = [port.setting for port in wanted if sum(one.number == port.number for one in wanted) > 1]
+        yield Finding("FAIL", f"{' and '.join(same)} are the same", "Give each its own.")
     for port in wanted if running or not is_running(configuration.layout) else ():
         try:
             if port.number not in ours:

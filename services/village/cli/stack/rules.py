@@ -10,6 +10,7 @@ _CAPABILITIES = {"habitat": _OF_A_SANDBOX, "nursery": _OF_A_SANDBOX, "forge": _O
 _NETWORKS = {
     "runner": ["lanes (isolated)"],
     "telemetry": ["lanes (isolated)"],
+    "tools": ["lanes (isolated)"],
     "memory": ["gateway (internal)", "vectors (internal)", "graph (internal)", "lanes (isolated)"],
     "chroma": ["vectors (internal)"],
     "neo4j": ["graph (internal)"],
@@ -17,7 +18,7 @@ _NETWORKS = {
     "egress": ["outside (isolated)", "sandboxes (internal)"],
     **dict.fromkeys(SANDBOXES, ("sandboxes (internal)",)),
 }
-_PUBLISHING = ("memory", "observatory")
+_PUBLISHING = ("memory", "observatory", "tools")
 
 
 def broken_rules(service: str, facts: Facts, stack: str) -> Iterator[str]:

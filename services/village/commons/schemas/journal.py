@@ -8,6 +8,7 @@ from village.core.events import Draft, Numbered
 _WORDED = (
     *("title", "project", "path", "purpose", "message", "content", "text", "criterion", "goal", "coordination"),
     *("check", "progress", "next_step", "evidence", "role", "reason", "source", "resources", "evaluation", "cleanup"),
+    "query",
 )
 
 

@@ -14,16 +14,23 @@ from tokenizers import Tokenizer
 _MOST_TOKENS = 256
 
 
+def session_of(model: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # the lanes may need the other cores
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def fingerprint_of(model: Path, preparation: Path) -> str:
+    with model.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.sha256(preparation.read_bytes())).hexdigest()
+
+
 class OnnxEmbedder:
     def __init__(self, tokenizer: Path, model: Path) -> None:
         self._tokenizer = Tokenizer.from_file(str(tokenizer))
         self._tokenizer.enable_truncation(_MOST_TOKENS)
         self._tokenizer.no_padding()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # the lanes may need the other cores
-        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        with model.open("rb") as file:
-            self._digest = hashlib.file_digest(file, lambda: hashlib.sha256(tokenizer.read_bytes())).hexdigest()
+        self._session, self._digest = session_of(model), fingerprint_of(model, tokenizer)
 
     async def fingerprint(self) -> str:
         return self._digest

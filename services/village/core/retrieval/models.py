@@ -3,16 +3,33 @@
 import os
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, TypeVar
 
-from village.core.errors import Unavailable
+from village.core.errors import Unavailable, VillageError
 from village.core.files import private_folder
 
+T = TypeVar("T")
 Files = tuple[tuple[str, ...], ...]
 """For each file that is needed, the names that it may have."""
 EMBEDDER: Files = (("tokenizer.json",), ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx"))
 RERANKER: Files = (("tokenizer.json",), ("config.json",), ("model.safetensors",))
+IMAGE_EMBEDDER: Files = (
+    ("tokenizer.json",),
+    ("tokenizer_config.json",),
+    ("preprocessor_config.json",),
+    *((f"onnx/{part}_model.onnx", f"{part}_model.onnx") for part in ("text", "vision")),
+)
+
+
+class Embedder(Protocol):
+    async def fingerprint(self) -> str: ...
+
+    async def embed(self, texts: list[str]) -> list[list[float]]: ...
+
+    async def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -47,6 +64,14 @@ class Model:
             raise Unavailable(f"{self.name} has no {missing}. Correct {self.setting}.")
         return list(filter(None, found))
 
+    def load(self, make: Callable[..., T]) -> T:
+        try:
+            return make(*self.paths())
+        except VillageError:
+            raise
+        except Exception as error:  # each library has errors of its own
+            raise Unavailable(f"{self.name} cannot be used ({error}). Correct {self.setting}.") from error
+
     def _find(self, names: tuple[str, ...]) -> Path | None:
         return next(filter(Path.is_file, (self.folder / name for name in names)), None)
 
@@ -68,3 +93,9 @@ class Model:
             raise Unavailable(
                 f"{self.name} could not be downloaded ({reason}). Check the network, or put a folder in {self.setting}."
             ) from error
+
+
+def load_embedder(model: Model) -> Embedder:
+    from village.core.retrieval.embedding import OnnxEmbedder
+
+    return model.load(OnnxEmbedder)

@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 Key = TypeVar("Key")
 _K1, _B = 0.9, 0.4  # Anserini's defaults. Memories are short, and the usual 0.75 favours those that say least.
+# Below this, texts have nothing to do with each other, and a search should rather find nothing.
+_LEAST_SIMILARITY = 0.2
 
 
 def rarity(records: int, with_term: int) -> float:
@@ -22,6 +24,11 @@ def scaled(scores: Mapping[Key, float], floor: float = 0) -> dict[Key, float]:
     """The best becomes 1, and `floor` becomes 0."""
     span = max(scores.values(), default=floor) - floor
     return {key: (score - floor) / span for key, score in scores.items() if score > floor}
+
+
+def by_meaning(nearest: Mapping[Key, float], others: Iterable[Key]) -> dict[Key, float]:
+    """A text that is not among the nearest counts as the last of those. A nought would count against it."""
+    return scaled({**dict.fromkeys(others, min(nearest.values(), default=0)), **nearest}, _LEAST_SIMILARITY)
 
 
 def fused(*scores: Mapping[Key, float]) -> dict[Key, float]:

@@ -5,12 +5,13 @@ import importlib
 import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import httpx
 
 from village.core.client import is_loopback
 from village.core.events import digest
+from village.core.retrieval.models import Embedder
 from village.core.retrieval.passages import chunks
 from village.memory.access import SHARED, TAKEN_BACK, Access
 from village.memory.projections.feeder import Batch
@@ -18,14 +19,6 @@ from village.memory.projections.feeder import Batch
 _NEAREST = 100
 _CONNECT_SECONDS = 10
 _INDEX = {"hnsw": {"space": "cosine", "ef_search": 400, "ef_construction": 200, "num_threads": 1}}
-
-
-class Embedder(Protocol):
-    async def fingerprint(self) -> str: ...
-
-    async def embed(self, texts: list[str]) -> list[list[float]]: ...
-
-    async def close(self) -> None: ...
 
 
 class Near(NamedTuple):

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from village.core.database import Connection, Database
-from village.core.errors import Unavailable, VillageError
-from village.core.retrieval.models import EMBEDDER, RERANKER, Model
+from village.core.errors import Unavailable
+from village.core.retrieval.models import EMBEDDER, RERANKER, Embedder, Model, load_embedder
 from village.core.settings import ProjectionSettings
 from village.core.tasks import cancel, spawn
 from village.memory.access import Access
 from village.memory.links import Graph
-from village.memory.projections.chroma import Chroma, Embedder, Near
+from village.memory.projections.chroma import Chroma, Near
 from village.memory.projections.feeder import Feeder
 from village.memory.projections.neo4j import Neo4j
 from village.memory.schemas import ProjectionStats
@@ -57,25 +57,10 @@ class Wanted:
                 raise Unavailable(f"{key} needs more packages. In the checkout, run: pip install '.[{extra}]'")
 
 
-def _load(model: Model, make: Callable[..., T]) -> T:
-    try:
-        return make(*model.paths())
-    except VillageError:
-        raise
-    except Exception as error:  # each library has errors of its own
-        raise Unavailable(f"{model.name} cannot be used ({error}). Correct {model.setting}.") from error
-
-
-def load_embedder(model: Model) -> Embedder:
-    from village.core.retrieval.embedding import OnnxEmbedder
-
-    return _load(model, OnnxEmbedder)
-
-
 def load_reranker(model: Model) -> "Reranker":
     from village.core.retrieval.reranking import Reranker
 
-    return _load(model, Reranker)
+    return model.load(Reranker)
 
 
 class Projections:

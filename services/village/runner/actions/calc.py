@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from village.core.text import Excerpt
 from village.runner.plugins import Deed, Offer, Rules, View
 from village.tools.client import ToolsClient
-from village.tools.schemas import OPERATIONS, CalcOperation
+from village.tools.schemas.exact import OPERATIONS, Answer, CalcOperation
 
 
 @dataclass
@@ -16,5 +16,5 @@ class CalcFamily:
         return [Offer(action) for action in self.actions]
 
     async def perform(self, action: CalcOperation, deed: Deed) -> str:
-        answer = await self.tools.acting_as(deed.resident.token).use(action)
+        answer = await self.tools.acting_as(deed.resident.token).use(action, Answer)
         return self.rules.wording.say("calculated", answer=Excerpt(answer.text).within(self.rules.room(deed.resident)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from village.commons.client import CommonsClient
 from village.commons.schemas.board import Post
+from village.core.actions import label_of
 from village.core.ids import EVERYONE
 from village.core.retrieval.terms import record_terms, without_stop_words
 from village.core.text import shorten
@@ -25,7 +26,12 @@ _MOST_CHARS = 2400
 _WRITTEN = re.compile(r"""(?:>|\btee(?: -a)? )\s*["']?(?!/dev/)(?:[\w.~/-]*/)?([\w.-]+)""")
 _SHOWS_A_FILE = re.compile(r"\b(?:cat|head|tail|grep|less|more|sed|awk|nl)\b")
 # These print what someone said, and nothing that was found out.
-_HEARSAY = re.compile(r"village-(?:board|memory|artifact)")
+_HEARSAY = re.compile(r"village-(?:board|memory|artifact|wikipedia)")
+_READ_FROM = {
+    "research_request.wikipedia": "Wikipedia",
+    "research_request.huggingface": "Hugging Face",
+    **dict.fromkeys(("library_operation.read", "library_operation.search", "library_operation.daily"), "the Library"),
+}
 
 
 def results_in(turns: list[Turn]) -> list[Result]:
@@ -41,6 +47,18 @@ def results_in(turns: list[Turn]) -> list[Result]:
             typed = " ".join(str(value) for name, value in action.items() if name != "action")
             results.append(Result(ref=cause_of(turn.id), typed=shorten(typed, _MOST_CHARS), output=turn.result))
     return [result for result in results[::-1] if result.output]
+
+
+def read_in(turns: list[Turn]) -> list[Heard]:
+    """What came from the Library or from outside is someone's words. The oldest first."""
+    read = []
+    for turn in turns:
+        action = turn.action if turn.action and turn.outcome == "ok" else {}
+        label = label_of(action) if action else ""
+        text = "\n".join(line[2:] for line in turn.result.splitlines() if line.startswith("> "))[:_MOST_CHARS]
+        if source := next((name for start, name in _READ_FROM.items() if label.startswith(start)), None):
+            read.append(Heard(ref=cause_of(turn.id), author=source, text=text))
+    return read
 
 
 def _is_prose(line: str) -> bool:
@@ -79,7 +97,8 @@ class Witness:
             posts=[
                 Heard(ref=f"post:{post.id}", author=post.author, text=post.message, is_direct=post.to != EVERYONE)
                 for post in posts
-            ],
+            ]
+            + read_in(turns)[-_RESULTS:],
             memories=attention.shown.get("memory", [])[-_MEMORIES:],
         )
 

@@ -15,9 +15,10 @@ class PlaceSource:
     async def observe(self, view: View) -> list[str]:
         """Rulings on this resident, and what its capabilities open to it. The families offer what was shown here."""
         say, attention, found = self.rules.wording.say, view.attention, view.resources
+        (standing,) = await self.authority.standings(view.resident.id)
+        view.capabilities = standing.capabilities
         if found is None or found.shell_problem:
             return []
-        (standing,) = await self.authority.standings(view.resident.id)
         rulings = [one for one in standing.rulings if one.id > attention.cursors.get("rulings", 0)]
         lines = [say("ruling", ruling=one, reason=one_line(one.reason)) for one in rulings]
         if rulings:

@@ -41,6 +41,7 @@ _VAGUE = frozenset(
     )
 )
 _WITH_A_RESULT = ("execute_bash", "calc_operation", "artifact_operation.verify", "artifact_operation.register")
+_WITH_A_SOURCE = ("research_request", "library_operation")
 _STATEMENTS = {"board_message": "message", "memory_remember": "content", "signal_transmit": "text"}
 
 
@@ -111,6 +112,8 @@ class Assertions:
         has_output = key in self._awaiting_output
         self._awaiting_output.discard(key)
         numbers = numbers_in("\n".join(line for line in told if has_output or not line.startswith(">")))
+        if turn.outcome == "ok" and action["action"] in _WITH_A_SOURCE:
+            numbers |= numbers_in(turn.result[:_READ_CHARS]) - numbers_in(str(action))
         if turn.outcome != "ok" or not label_of(action).startswith(_WITH_A_RESULT):
             return _Result(turn.id, seq, frozenset(), frozenset(numbers))
         typed = " ".join(map(str, action.values()))[:_READ_CHARS]

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from village.core.clock import stamp
 from village.core.database import Connection, next_id
-from village.telemetry.schemas import Finding, FindingKind, FindingQuery
+from village.telemetry.schemas import Finding, FindingKind, FindingQuery, Verdict
 
 _CITED_AT_EACH_END = 10
 _SAME_TROUBLE = timedelta(days=1)
@@ -49,6 +50,19 @@ def select(db: Connection, query: FindingQuery) -> list[Finding]:
     return [Finding.model_validate_json(row[0]) for row in rows]
 
 
+def waiting(db: Connection, since: str, verdict: Verdict | None) -> list[Finding]:
+    """Those with this verdict that the operator has not been told of, oldest first."""
+    query = """SELECT body FROM findings WHERE body ->> 'verdict' IS ? AND body ->> 'notified_at' IS NULL
+        AND id IN (SELECT id FROM findings WHERE lasts UNION SELECT id FROM findings WHERE last_at >= ?)
+        ORDER BY id LIMIT 100"""
+    return [Finding.model_validate_json(row[0]) for row in db.execute(query, [verdict, since])]
+
+
+def mark(db: Connection, number: int, fields: dict[str, Any]) -> None:
+    for row in db.execute("SELECT body FROM findings WHERE id = ?", [number]).fetchall():
+        _store(db, Finding.model_validate_json(row[0]).model_copy(update=fields))
+
+
 def _last(db: Connection, kind: str, subject: str) -> Finding | None:
     query = "SELECT body FROM findings WHERE kind = ? AND subject = ? ORDER BY id DESC LIMIT 1"
     row = db.execute(query, [kind, subject]).fetchone()
@@ -62,7 +76,10 @@ def _merged(db: Connection, new: Finding) -> Finding:
     events = sorted({*old.events, *new.events})
     del events[_CITED_AT_EACH_END:-_CITED_AT_EACH_END]
     sightings = old.sightings + (not old.lasts)
-    return new.model_copy(update={"id": old.id, "first_at": old.first_at, "events": events, "sightings": sightings})
+    kept = {"id", "first_at"}
+    if old.lasts or old.verdict == "notify":  # else it has come back, and the guard looks at it again
+        kept |= {"verdict", "sorted_by", "notified_at"}
+    return new.model_copy(update=old.model_dump(include=kept) | {"events": events, "sightings": sightings})
 
 
 def _store(db: Connection, one: Finding) -> None:

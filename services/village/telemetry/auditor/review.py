@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -11,9 +10,10 @@ from pydantic import BaseModel, Field
 from village.commons.schemas.journal import Event, words_of
 from village.core.claims import numbers_in
 from village.core.files import bundled
-from village.core.settings import ResidentSettings, TelemetrySettings
+from village.core.settings import TelemetrySettings
 from village.core.text import defuse, encodable, estimate_tokens, one_line, shorten
-from village.lanes.endpoints import lane_client, open_lane
+from village.lanes.endpoints import helper_settings, lane_client, open_lane
+from village.lanes.hosts import Hosts
 from village.lanes.json_objects import json_objects
 from village.lanes.types import Message, Question
 from village.telemetry.schemas import Finding
@@ -65,26 +65,16 @@ def _schema(seqs: list[int]) -> dict[str, Any]:
     return _object(findings={"type": "array", "items": remark, "maxItems": _MOST})
 
 
-async def review(settings: TelemetrySettings, lines: Mapping[int, str], at: str, relay: Path | None) -> list[Finding]:
+async def review(settings: TelemetrySettings, lines: Mapping[int, str], at: str, hosts: Hosts) -> list[Finding]:
     """Raises LaneError or TimeoutError."""
-    reviewer = ResidentSettings(
-        number=0,
-        name="reviewer",
-        model=settings.review_model or "",
-        url=settings.review_url,
-        api_type=settings.review_api_type,
-        api_token=settings.review_api_token,
-        num_ctx=_CONTEXT,
-        num_predict=_REPLY_TOKENS,
-        think_level="off",
-        keep_alive="1m",
-        temperature=0,
-    )
+    lane = settings.review_model or "", settings.review_url, settings.review_api_type, settings.review_api_token
+    reviewer = helper_settings(*lane, context=_CONTEXT, reply_tokens=_REPLY_TOKENS)
     messages = [
         Message.of("system", (bundled("config") / "review.md").read_text(encoding="utf-8")),
         Message.of("user", "\n".join(f"Event {seq} > {line}" for seq, line in lines.items())),
     ]
-    async with lane_client(reviewer.endpoint, relay) as http, asyncio.timeout(_SECONDS):
+    async with lane_client(reviewer.endpoint, hosts.relay) as http, asyncio.timeout(_SECONDS):
+        await hosts.require(http)
         reply = await open_lane(http, reviewer).chat(Question(messages, _schema(list(lines))))
     return [
         Finding(

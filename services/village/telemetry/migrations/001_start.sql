@@ -13,6 +13,11 @@ CREATE INDEX findings_by_subject ON findings (kind, subject);
 CREATE INDEX findings_by_time ON findings (last_at);
 CREATE INDEX findings_that_last ON findings (kind, subject) WHERE lasts;
 
+-- The guard's.
+CREATE TABLE evaluations (
+    id INTEGER PRIMARY KEY, kind TEXT NOT NULL, digest TEXT NOT NULL, prompt TEXT NOT NULL, body TEXT NOT NULL
+) STRICT;
+
 -- The rest is derived from the record. This is how far that has been read, as JSON.
 CREATE TABLE progress (body TEXT NOT NULL) STRICT;
 INSERT INTO progress VALUES ('{}');

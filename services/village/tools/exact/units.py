@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from village.core.errors import Refused
-from village.tools.numbers import bounded, written
+from village.tools.exact.numbers import bounded, written
 
 if TYPE_CHECKING:
     import pint

@@ -12,7 +12,7 @@ from fractions import Fraction
 from typing import Any
 
 from village.core.errors import Refused
-from village.tools.numbers import MAX_BITS, MAX_DIGITS, bounded, exact, size, to_decimal, too_large, written
+from village.tools.exact.numbers import MAX_BITS, MAX_DIGITS, bounded, exact, size, to_decimal, too_large, written
 
 _WORKING_DIGITS = 60
 _TRUSTED_DIGITS = 45

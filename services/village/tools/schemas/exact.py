@@ -2,10 +2,11 @@ from typing import ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
-from village.core.actions import Action, Words, words
+from village.core.actions import Words, words
+from village.tools.schemas.base import ToolAction
 
 
-class CalcOperation(Action):
+class CalcOperation(ToolAction):
     action: Literal["calc_operation"] = "calc_operation"
     operation: str
 

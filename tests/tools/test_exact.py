@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from village.core.errors import Refused
-from village.tools import service
-from village.tools.calculator import calculate
-from village.tools.schemas import HashDigest, StatsSummary, SubnetInfo, UnitConvert
+from village.tools.exact import answers
+from village.tools.exact.calculator import calculate
+from village.tools.schemas.exact import HashDigest, StatsSummary, SubnetInfo, UnitConvert
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_calc_answers_with_a_number_or_refuses(pieces):
 
 
 def convert(value, from_unit, to_unit):
-    return service.unit_convert(UnitConvert(value=value, from_unit=from_unit, to_unit=to_unit)).text
+    return answers.unit_convert(UnitConvert(value=value, from_unit=from_unit, to_unit=to_unit)).text
 
 
 @pytest.mark.parametrize(
@@ -108,29 +108,29 @@ def test_a_bad_unit_is_refused(unit):
     ],
 )
 def test_subnets(cidr, expected):
-    values = service.subnet_info(SubnetInfo(cidr=cidr)).values
+    values = answers.subnet_info(SubnetInfo(cidr=cidr)).values
     assert tuple(map(values.get, ("network", "usable_hosts", "first_host", "last_host", "broadcast"))) == expected
 
 
 @pytest.mark.parametrize("cidr", ["192.0.2.0/33", "home", "2001:db8::1%say-this/128"])
 def test_a_bad_subnet_is_refused(cidr):
     with pytest.raises(Refused):
-        service.subnet_info(SubnetInfo(cidr=cidr))
+        answers.subnet_info(SubnetInfo(cidr=cidr))
 
 
 def test_hashes():
     sha256 = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
-    assert service.hash_digest(HashDigest(text="abc")).text == f"sha256 {sha256}"
-    assert service.hash_digest(HashDigest(text="", algorithm="md5")).values == {
+    assert answers.hash_digest(HashDigest(text="abc")).text == f"sha256 {sha256}"
+    assert answers.hash_digest(HashDigest(text="", algorithm="md5")).values == {
         "md5": "d41d8cd98f00b204e9800998ecf8427e"
     }
 
 
 def test_statistics():
-    summary = service.stats_summary(StatsSummary(numbers=[0.3, 0.1, 0.2])).text
+    summary = answers.stats_summary(StatsSummary(numbers=[0.3, 0.1, 0.2])).text
     assert summary == "count 3, sum 0.6, mean 0.2, median 0.2, min 0.1, max 0.3, sample stdev 0.1"
-    assert "sample_stdev" not in service.stats_summary(StatsSummary(numbers=[2**64 + 1])).values
+    assert "sample_stdev" not in answers.stats_summary(StatsSummary(numbers=[2**64 + 1])).values
 
 
 def test_a_prefix_alone_gives_its_size():
-    assert service.subnet_info(SubnetInfo(cidr="/24")).text == "netmask 255.255.255.0, addresses 256, usable hosts 254"
+    assert answers.subnet_info(SubnetInfo(cidr="/24")).text == "netmask 255.255.255.0, addresses 256, usable hosts 254"

@@ -1,0 +1,106 @@
+"""`village mcp`. Whoever can start it can read the village's key, so it acts for the operator."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from village.cli.checking import load
+from village.cli.library_models import provide, provide_library
+from village.cli.options import DEFAULT_ENV
+from village.cli.output import warn
+from village.core.briefs import ToolsBrief
+from village.core.client import Origin
+from village.core.clock import SystemClock
+from village.core.configuration import Configuration
+from village.core.errors import BadSettings, Refused
+from village.core.events import digest
+from village.core.files import default_root
+from village.core.outsiders import client_label
+from village.core.settings import Settings
+from village.core.text import encodable
+from village.tools import listing
+from village.tools.library.wiring import Wanted
+from village.tools.mcp.server import InProcess, serve_stdio
+from village.tools.offering import Offering
+from village.tools.schemas.base import SCOPES, Catalogue
+from village.tools.service import Tools
+from village.tools.users import User
+
+
+@dataclass(frozen=True)
+class _InVillage:
+    """Reaches the village anew for each call, since it may start or stop while a client stays open."""
+
+    configuration: Configuration
+    origin: Origin
+
+    async def catalogue(self) -> Catalogue:
+        from village.cli.applying import reach_founded
+
+        async with reach_founded(self.configuration) as clients:
+            return await clients.tools.catalogue()
+
+    async def use(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        from village.cli.applying import reach_founded
+
+        async with reach_founded(self.configuration) as clients:
+            return await clients.tools.use_by_name(name, arguments, self.origin)
+
+
+def serve(env: Path | None, notes: Path | None, documents: Path | None) -> None:
+    if (notes and env) or (documents and not notes):
+        raise Refused("Give either --env for a village, or --library with any --documents for none.")
+    with suppress(KeyboardInterrupt):
+        if notes:
+            asyncio.run(_serve_library(notes.expanduser().resolve(), documents and documents.expanduser().resolve()))
+        elif configuration := _village(env):
+            asyncio.run(serve_stdio(lambda name: _InVillage(configuration, Origin(client=client_label(name)))))
+        else:
+            asyncio.run(_serve_alone(Offering(listing.calculators())))
+
+
+def _village(env: Path | None) -> Configuration | None:
+    """A client may start this in any project, whose .env is then no village's."""
+    from village.cli.reaching import is_running
+
+    if not env and not DEFAULT_ENV.is_file():
+        return None
+    try:
+        configuration = load(env or DEFAULT_ENV)
+    except BadSettings:
+        if env:
+            raise
+        warn("./.env is no valid village, so only the calculators are served. `village check` says why.")
+        return None
+    if not is_running(configuration.layout):
+        provide_library(configuration)
+    return configuration
+
+
+async def _serve_alone(offering: Offering) -> None:
+    def counter_for(name: str) -> InProcess:
+        return InProcess(offering, User(label := client_label(name), "client", frozenset(SCOPES), Origin(client=label)))
+
+    await serve_stdio(counter_for)
+
+
+async def _serve_library(notes: Path, documents: Path | None) -> None:
+    """Its settings come from the environment, and its index and audit log lie outside the notes."""
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        raise BadSettings("The environment", [f"{one['loc'][0]}: {one['msg']}." for one in error.errors()]) from None
+    state = default_root().with_name("ai-village-libraries") / digest(encodable(f"{notes} {documents}"))[:16]
+    wanted, brief = Wanted(settings, settings, state, notes, documents), ToolsBrief(**dict(settings))
+    wanted.check_installed()
+    provide(wanted)
+    tools = Tools(wanted, lambda: brief, SystemClock())
+    try:
+        async with tools.indexing():
+            await _serve_alone(tools)
+    finally:
+        await tools.close()

@@ -1,0 +1,31 @@
+"""Programs outside the village that write into it. Each has a label, which no resident's id can be."""
+
+import re
+from typing import ClassVar
+
+from village.core.client import Origin
+from village.core.database import Connection
+from village.core.events import EventData
+from village.core.ids import OPERATOR
+from village.core.outbox import enqueue
+
+CLIENT_LABEL = r"^client:[A-Za-z0-9_]{1,50}$"
+
+
+class ClientWrote(EventData):
+    kind: ClassVar[str] = "intervention.client_wrote"
+
+    client: str
+    wrote: str
+
+
+def client_label(name: str, signed_in_as: str = "") -> str:
+    """A client chooses its name. Only one that has signed in has a capital letter, in the id that it was given."""
+    plain = "_".join(re.findall("[a-z0-9]+", name.lower()))[:30] or "unnamed"
+    return f"client:{signed_in_as}_{plain}" if signed_in_as else f"client:{plain}"
+
+
+def note_outside_write(db: Connection, origin: Origin, wrote: str, at: str) -> None:
+    """The operator let the client in, so the intervention is the operator's."""
+    if origin.client:
+        enqueue(db, ClientWrote(client=origin.client, wrote=wrote).draft(at, OPERATOR))

@@ -1,0 +1,79 @@
+"""A model's host may be asleep. Whoever needs it finds that out quickly, and may ask over MQTT for it to be woken."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import httpx
+
+from village.core.client import is_loopback
+from village.core.events import digest
+from village.core.files import private_folder, write_private
+from village.core.settings import WakeSettings
+from village.lanes.errors import Unreachable
+
+log = logging.getLogger(__name__)
+ANSWER_SECONDS = 1.2
+_BROKER_PATIENCE_SECONDS = 0.4
+_BROKER_SECONDS = 5
+_UNDER_WAY = "A request to wake it is on its way."
+
+
+class Hosts:
+    def __init__(self, settings: Callable[[], WakeSettings], state: Path, relay: Path | None) -> None:
+        self._settings, self._state, self.relay = settings, state, relay
+
+    async def require(self, http: httpx.AsyncClient, *, wake: bool = True) -> None:
+        """Any answer will do. The error names no address, so a resident may be shown it."""
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                await http.head("/")
+        except (TimeoutError, httpx.TransportError):
+            outcome = await self._wake(http.base_url.host) if wake else ""
+            raise Unreachable(f"The model's host does not answer, and may be asleep. {outcome}") from None
+
+    async def _wake(self, host: str) -> str:
+        """The last request is kept in a file, so that the rate holds across restarts."""
+        if not (settings := self._settings()).wake_mqtt_host:
+            return "Start it, or set WAKE_MQTT_HOST to have it woken."
+        last = private_folder(self._state / "wake") / digest(host)[:16]
+        if not (last.exists() and 0 <= time.time() - last.stat().st_mtime < settings.wake_interval_seconds):
+            last.write_text(_UNDER_WAY, encoding="utf-8")
+            sending = asyncio.get_running_loop().run_in_executor(None, self._request, settings, host, last)
+            await asyncio.wait([sending], timeout=_BROKER_PATIENCE_SECONDS)
+        return last.read_text(encoding="utf-8")
+
+    def _request(self, settings: WakeSettings, host: str, last: Path) -> None:
+        try:
+            _publish(settings, host, self.relay)
+            write_private(last, "It has been asked to wake. Try again in a minute.")
+        except (OSError, ValueError, RuntimeError) as error:
+            log.warning("The MQTT broker did not take a wake request: %s", error)
+            write_private(
+                last, "The MQTT broker did not take the request to wake it. Check WAKE_MQTT_HOST and its login."
+            )
+
+
+def _publish(settings: WakeSettings, host: str, relay: Path | None) -> None:
+    from paho.mqtt.client import Client
+    from paho.mqtt.enums import CallbackAPIVersion
+
+    broker, port = settings.wake_mqtt_host, settings.wake_mqtt_port
+    is_relayed = relay and is_loopback(f"mqtt://{broker}")
+    client = Client(CallbackAPIVersion.VERSION2, transport="unix" if is_relayed else "tcp")
+    client.connect_timeout = _BROKER_SECONDS
+    if settings.wake_mqtt_user:
+        client.username_pw_set(settings.wake_mqtt_user, settings.wake_mqtt_password)
+    if settings.wake_mqtt_tls:
+        client.tls_set()
+    client.connect(f"{relay}/{port}.sock" if is_relayed else broker, port, keepalive=_BROKER_SECONDS)
+    try:
+        topic, payload = (one.replace("{host}", host) for one in (settings.wake_mqtt_topic, settings.wake_mqtt_payload))
+        message, deadline = client.publish(topic, payload, qos=1), time.monotonic() + _BROKER_SECONDS
+        while not message.is_published():
+            if client.loop(0.1) or time.monotonic() > deadline:
+                raise ConnectionError("it hung up, refused the login or did not answer")
+    finally:
+        client.disconnect()

@@ -1,0 +1,1 @@
+"""Sorts findings into those that the operator is told of, and those that are only logged."""

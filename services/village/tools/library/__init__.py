@@ -1,0 +1,1 @@
+"""A folder of Markdown notes, a folder of documents, and their index."""

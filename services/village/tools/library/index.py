@@ -1,0 +1,69 @@
+"""The index's tables: files, their passages and their links, and a bitmap of the passages for each term."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+
+from pyroaring import BitMap
+
+from village.core.database import Connection
+from village.core.text import to_json
+from village.tools.library import contents, wikilinks
+from village.tools.library.extracting import Extract, medium_of
+
+EVERY = ""
+
+
+def having(db: Connection, term: str) -> BitMap:
+    row = db.execute("SELECT ids FROM postings WHERE term = ?", [term]).fetchone()
+    return BitMap.deserialize(row[0]) if row else BitMap()
+
+
+def named(db: Connection, name: str) -> list[str]:
+    return [row[0] for row in db.execute("SELECT path FROM files WHERE name = ?", [name])]
+
+
+def linking_to(db: Connection, *names: str) -> list[str]:
+    query = """SELECT DISTINCT path FROM links JOIN files ON files.id = file
+        WHERE links.name IN (SELECT value FROM json_each(?)) ORDER BY path"""
+    return [row[0] for row in db.execute(query, [to_json(names)])]
+
+
+def update(db: Connection, extracts: list[Extract], gone: Iterable[str] = ()) -> None:
+    """One transaction holds a file's stamp and all that was taken from it, so a killed run loses only its batch."""
+    added, removed = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
+    for path in (*gone, *(one.path for one in extracts if not one.is_same)):
+        query = "SELECT passages.id, terms, labels FROM passages JOIN files ON files.id = file WHERE path = ?"
+        for number, terms, labels in db.execute(query, [path]):
+            for term in {EVERY, *terms.split(), *json.loads(labels)}:
+                removed[term].append(number)
+        db.execute("DELETE FROM files WHERE path = ?", [path])
+    for one in extracts:
+        if one.is_same:
+            db.execute("UPDATE files SET stamp = ? WHERE path = ? AND digest = ?", [one.stamp, one.path, one.digest])
+        else:
+            _add(db, one, added)
+    for term in sorted(added.keys() | removed.keys()):
+        if ids := (having(db, term) - BitMap(removed.get(term))) | BitMap(added.get(term)):
+            ids.run_optimize()
+            db.execute(
+                "INSERT INTO postings VALUES (?, ?) ON CONFLICT DO UPDATE SET ids = excluded.ids",
+                [term, ids.serialize()],
+            )
+        else:
+            db.execute("DELETE FROM postings WHERE term = ?", [term])
+
+
+def _add(db: Connection, one: Extract, added: defaultdict[str, list[int]]) -> None:
+    form, labels = contents.form_of(one.path), one.labels
+    lacks = [bool(one.passages) and form != "picture", bool(one.passages) and form in ("picture", "pdf")]
+    values = [one.path, wikilinks.name_of(one.path), medium_of(one.path), one.stamp, one.digest, to_json(labels)]
+    file = db.execute(
+        "INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [*values, one.problem, *lacks]
+    ).lastrowid
+    db.executemany("INSERT INTO links VALUES (?, ?)", [(name, file) for name in one.links])
+    for passage in one.passages:
+        row = [file, passage.heading, passage.page, passage.terms, passage.text]
+        number = db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
+        for term in {EVERY, *passage.terms.split(), *labels}:
+            added[term].append(number)

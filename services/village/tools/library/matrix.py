@@ -1,0 +1,44 @@
+"""One space's vectors in memory. Comparing with them all is exact, and fast enough for some hundred thousand."""
+
+import numpy
+from numpy.typing import NDArray
+from pyroaring import BitMap
+
+from village.core.database import Connection
+
+_BLOCK = 4096
+
+
+def packed(vector: list[float]) -> bytes:
+    values = numpy.asarray(vector, numpy.float32)
+    return bytes((values / (numpy.linalg.norm(values) or 1)).astype("<f4").tobytes())
+
+
+class Matrix:
+    """Vectors of passages that are gone stay until the next start, and are never within a search."""
+
+    def __init__(self, space: str, fingerprint: str) -> None:
+        self.space, self.fingerprint, self._last = space, fingerprint, 0
+        self._passages: NDArray[numpy.int64] = numpy.empty(0, numpy.int64)
+        self._blocks: list[NDArray[numpy.float32]] = []
+
+    def nearest(self, db: Connection, vector: list[float], within: BitMap, count: int) -> dict[int, float]:
+        self._read_new(db)
+        if not self._blocks or not within:
+            return {}
+        wanted, is_within = numpy.frombuffer(packed(vector), "<f4"), numpy.zeros(self._passages.max() + 1, bool)
+        ids = numpy.asarray(within.to_array())
+        is_within[ids[ids < len(is_within)]] = True
+        rows = numpy.flatnonzero(is_within[self._passages])
+        cosines = numpy.concatenate([block @ wanted for block in self._blocks])[rows]
+        best = numpy.argpartition(-cosines, count)[:count] if len(rows) > count else numpy.arange(len(rows))
+        return {int(self._passages[rows[one]]): float(cosines[one]) for one in best[numpy.argsort(cosines[best])]}
+
+    def _read_new(self, db: Connection) -> None:
+        new = db.execute("SELECT id, passage, vector FROM vectors WHERE id > ? AND space = ?", [self._last, self.space])
+        while rows := new.fetchmany(_BLOCK):
+            block = numpy.frombuffer(b"".join(row["vector"] for row in rows), "<f4").reshape(len(rows), -1)
+            is_small = self._blocks and len(self._blocks[-1]) < _BLOCK
+            self._blocks.append(numpy.concatenate([self._blocks.pop(), block]) if is_small else block)
+            self._passages = numpy.concatenate([self._passages, [row["passage"] for row in rows]])
+            self._last = rows[-1]["id"]

@@ -1,0 +1,47 @@
+"""Where the Library's folders and models are."""
+
+import importlib.util
+from dataclasses import dataclass
+from pathlib import Path
+
+from village.core.errors import Unavailable
+from village.core.retrieval.models import EMBEDDER, IMAGE_EMBEDDER, Model
+from village.core.settings import LibrarySettings, ProjectionSettings
+
+
+@dataclass(frozen=True)
+class Wanted:
+    settings: LibrarySettings
+    embeddings: ProjectionSettings
+    state: Path
+    notes: Path | None = None
+    documents: Path | None = None
+    beside: Path = Path()
+    """Where the relative folder of a model starts."""
+
+    @property
+    def text_model(self) -> Model | None:
+        name, is_local = self.embeddings.memory_embedding_model, not self.embeddings.memory_embedding_url
+        model = Model(name, EMBEDDER, "MEMORY_EMBEDDING_MODEL", self.beside, self.state / "models")
+        return model if self.settings.library_semantic and is_local else None
+
+    @property
+    def image_model(self) -> Model | None:
+        name = self.settings.library_image_model
+        model = Model(name, IMAGE_EMBEDDER, "VILLAGE_LIBRARY_IMAGE_MODEL", self.beside, self.state / "models")
+        return model if name else None
+
+    @property
+    def models(self) -> list[Model]:
+        return [model for model in (self.text_model, self.image_model) if model]
+
+    def check_folders(self) -> None:
+        for key, folder in (("VILLAGE_LIBRARY_DIR", self.notes), ("VILLAGE_LIBRARY_DOCUMENTS", self.documents)):
+            if folder and not folder.is_dir():
+                raise Unavailable(f"There is no folder {folder}. Make it, or correct {key}.")
+
+    def check_installed(self) -> None:
+        if (self.settings.library_semantic or self.image_model) and not importlib.util.find_spec("onnxruntime"):
+            raise Unavailable(
+                "The Library's models need more packages. In the checkout, run: pip install '.[semantic]'"
+            )

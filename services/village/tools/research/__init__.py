@@ -1,0 +1,1 @@
+"""Look-ups outside the village."""

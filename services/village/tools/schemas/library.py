@@ -1,0 +1,248 @@
+import datetime
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import AfterValidator, Field, JsonValue
+
+from village.core.actions import Words, words
+from village.tools.schemas.base import Model, ToolAction, ToolsEvent
+
+DOCUMENTS = "@documents/"
+MAX_WRITTEN_CHARS = 200_000
+Medium = Literal["note", "document", "picture"]
+NotePath = Annotated[Words, words(1000, "a path")]
+Version = Annotated[str, Field(max_length=64, description="as library_read gave it")]
+NewText = Annotated[Words, words(MAX_WRITTEN_CHARS, "Markdown")]
+Limit = Annotated[int, Field(ge=1, le=MAX_WRITTEN_CHARS, description="the most characters")]
+_WRITES = ("library_operation",)
+
+
+def _is_a_day(typed: str) -> str:
+    try:
+        return typed and datetime.date.fromisoformat(typed.strip()).isoformat()
+    except ValueError:
+        raise ValueError("write a day such as 2030-01-31") from None
+
+
+Day = Annotated[str, AfterValidator(_is_a_day), Field(description="such as 2030-01-31; else today, for the server")]
+
+
+class LibraryOperation(ToolAction):
+    action: Literal["library_operation"] = "library_operation"
+    operation: str
+
+    prefix: ClassVar[str] = "library_"
+
+
+class SearchLibrary(LibraryOperation):
+    """Search the Library's notes and documents."""
+
+    operation: Literal["search"] = "search"
+    query: str = Field("", max_length=1000, description="a few words")
+    properties: dict[str, str | bool | int | float] = Field(
+        {}, max_length=10, description='front matter that must match, such as {"tags": "garden"}; "*" is any value'
+    )
+    folder: str = Field("", max_length=1000, description="only below this folder")
+    medium: Literal["any"] | Medium = "any"
+    by: Literal["both", "words", "meaning"] = "both"
+    limit: int = Field(10, ge=1, le=50)
+
+    refreshed_by: ClassVar[tuple[str, ...]] = _WRITES
+
+
+class ListLibrary(LibraryOperation):
+    """List a folder of the Library."""
+
+    operation: Literal["list"] = "list"
+    folder: str = Field("", max_length=1000, description="without it, the top")
+    after: str = Field("", max_length=1000, description="the last entry of the previous page")
+    limit: int = Field(200, ge=1, le=1000)
+
+    refreshed_by: ClassVar[tuple[str, ...]] = _WRITES
+
+
+class ReadNote(LibraryOperation):
+    """Read a note or a document of the Library."""
+
+    operation: Literal["read"] = "read"
+    path: Words = words(1300, "a path or a note's name; it may end in #Heading or #page=3")
+    start: int = Field(0, ge=0, le=10**7, description="characters to pass over")
+    limit: Limit = 20_000
+
+    refreshed_by: ClassVar[tuple[str, ...]] = _WRITES
+
+
+class RelatedNotes(LibraryOperation):
+    """List the notes that are linked with a note, or like it."""
+
+    operation: Literal["related"] = "related"
+    path: NotePath
+    limit: int = Field(10, ge=1, le=200, description="of each list")
+
+    refreshed_by: ClassVar[tuple[str, ...]] = _WRITES
+
+
+class ReadDaily(LibraryOperation):
+    """Read a daily note."""
+
+    operation: Literal["daily"] = "daily"
+    date: Day = ""
+    limit: Limit = 20_000
+
+
+class ShowPicture(LibraryOperation):
+    """Get a picture, or a page of a PDF, as an image."""
+
+    operation: Literal["image"] = "image"
+    path: Words = words(1100, "a path; a PDF's may end in #page=3")
+    pixels: int = Field(1200, ge=64, le=2000, description="the most for the longer side")
+
+
+class IndexLibrary(LibraryOperation):
+    """Bring the search up to date with files that other programs have changed."""
+
+    operation: Literal["index"] = "index"
+
+
+class WriteNote(LibraryOperation):
+    """Write a new note in the Library, which everyone can read."""
+
+    operation: Literal["write"] = "write"
+    path: Words = words(200, "a name")
+    text: NewText
+    version: Version = ""
+
+
+class EditNote(LibraryOperation):
+    """Replace some words in a note that you have read."""
+
+    operation: Literal["edit"] = "edit"
+    path: NotePath
+    old: str = words(MAX_WRITTEN_CHARS, "exact text that occurs once")
+    new: str = Field(max_length=MAX_WRITTEN_CHARS, description="what takes its place")
+    version: Version = ""
+
+    whole_fields: ClassVar[tuple[str, ...]] = ("old", "new")
+
+
+class AppendToNote(LibraryOperation):
+    """Add lines to the end of a note."""
+
+    operation: Literal["append"] = "append"
+    path: NotePath
+    text: NewText
+    version: Version = ""
+
+
+class AppendToDaily(LibraryOperation):
+    """Add lines to the day's note in the Library."""
+
+    operation: Literal["append_daily"] = "append_daily"
+    text: NewText
+    date: Day = ""
+
+
+class MoveNote(LibraryOperation):
+    """Move or rename a note. Wikilinks to it follow."""
+
+    operation: Literal["move"] = "move"
+    path: NotePath
+    to: Words = words(200, "the new path, or a folder ending in /")
+    version: Version = ""
+
+
+class DeleteNote(LibraryOperation):
+    """Move a note to the trash."""
+
+    operation: Literal["delete"] = "delete"
+    path: NotePath
+    version: Version = ""
+
+
+Write = WriteNote | EditNote | AppendToNote | AppendToDaily | MoveNote | DeleteNote
+
+
+class Hit(Model):
+    path: str
+    link: str = Field(description="What library_read takes, with the heading or the page.")
+    medium: Medium
+    heading: str | None
+    page: int | None
+    snippet: str
+    score: float = Field(description="Against the best text, or the best image, of this search.")
+
+
+class Hits(Model):
+    items: list[Hit]
+    searched: list[Literal["properties", "words", "meaning", "images"]]
+    notices: list[str] = Field(description="Why a way of searching was left out.")
+
+
+class Entries(Model):
+    items: list[str] = Field(description="A folder ends in a slash.")
+    more: int
+
+
+class NoteText(Model):
+    path: str
+    version: str | None = Field(description="A note's. Pass it on to a write.")
+    properties: dict[str, JsonValue]
+    page: int | None = None
+    pages: int | None = None
+    text: str
+    next_start: int | None = Field(description="If there is more, the `start` that gives it.")
+
+
+class Relatives(Model):
+    path: str
+    links: list[str]
+    backlinks: list[str]
+    alike: list[str]
+
+
+class Picture(Model):
+    path: str
+    page: int | None
+    jpeg: str = Field("", description="In Base64. Over MCP it comes as an image instead.")
+
+
+class Written(Model):
+    change: int = Field(description="Its line in the audit log.")
+    path: str
+    version: str | None
+    repointed: list[str] = Field([], description="Notes whose links followed a move.")
+    not_repointed: list[str] = Field([], description="Notes that changed meanwhile, or could not be written.")
+
+
+class Skipped(Model):
+    path: str
+    problem: str
+
+
+class IndexReport(Model):
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    unchanged: int = 0
+    embedded: int = 0
+    skipped: list[Skipped] = []
+    notices: list[str] = Field([], description="Why vectors are still missing.")
+
+
+class LibraryChanged(ToolsEvent):
+    kind: ClassVar[str] = "library.changed"
+
+    change: int
+    operation: str
+    path: str
+    moved_to: str | None
+    version: str | None
+
+
+class LibraryIndexed(ToolsEvent):
+    """Files changed through no tool of the village."""
+
+    kind: ClassVar[str] = "intervention.library_indexed"
+
+    added: int
+    changed: int
+    removed: int

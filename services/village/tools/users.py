@@ -1,0 +1,46 @@
+"""Who is using a tool, and what that token allows."""
+
+from dataclasses import dataclass
+
+from village.core.client import Origin
+from village.core.errors import Forbidden
+from village.core.tokens import Caller, CallerKind
+from village.tools.schemas.base import SCOPES, Scope
+
+_SCOPES_OF: dict[CallerKind, frozenset[str]] = {
+    "operator": frozenset(SCOPES),
+    "observer": frozenset({"library:read", "memory:read", "village:read", "village:observe"}),
+    "resident": frozenset(scope for scope in SCOPES if not scope.startswith("village:")),
+}
+
+
+@dataclass(frozen=True)
+class User:
+    id: str
+    """Its name in the record."""
+    kind: CallerKind
+    scopes: frozenset[str]
+    origin: Origin
+    token: str = ""
+    """The village's bearer token, if it came with one."""
+
+    @classmethod
+    def of(cls, caller: Caller, token: str, origin: Origin) -> "User":
+        name = origin.client if origin.client and caller.kind != "resident" else caller.id
+        return cls(name, caller.kind, _SCOPES_OF.get(caller.kind, frozenset()), origin, token)
+
+    @property
+    def is_inside(self) -> bool:
+        return self.kind == "resident" and not self.origin.client
+
+    @property
+    def request_key(self) -> str | None:
+        return self.origin.key and f"{self.id} {self.origin.key}"
+
+    def may(self, scope: Scope | None) -> bool:
+        return scope is None or scope in self.scopes
+
+    def require(self, scope: Scope | None) -> None:
+        if not self.may(scope):
+            remedy = "Sign in again, and allow it." if self.kind == "client" else "The operator's token has it."
+            raise Forbidden(f"That needs the scope {scope}, which this token lacks. {remedy}")
