@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import observatory, real_model, recall, rewrites, scripted, search_speed, stack
+from benchmarks import library, observatory, real_model, recall, rewrites, scripted, search_speed, stack
 
 
 def main(
@@ -18,9 +18,13 @@ def main(
     digests: Annotated[int | None, typer.Option(min=1, help="Have the lanes of --env rewrite so many digests.")] = None,
     events: Annotated[int | None, typer.Option(min=10_000, help="Measure the pages over so many events.")] = None,
     viewers: Annotated[int | None, typer.Option(min=1, help="Measure what so many live viewers cost.")] = None,
+    notes: Annotated[int | None, typer.Option(min=1, help="Measure a Library of so many notes.")] = None,
+    semantic: Annotated[bool, typer.Option("--semantic", help="With --notes, also search by meaning.")] = False,
 ) -> None:
     if digests and env:
         figures = rewrites.measure(env, digests)
+    elif notes:
+        figures = library.measure(notes, semantic=semantic)
     elif events:
         figures = observatory.measure_pages(events)
     elif viewers:

@@ -25,11 +25,15 @@ _WORDS = ["".join(parts) for parts in itertools.islice(itertools.product(_SYLLAB
 _ZIPF = list(itertools.accumulate(1 / rank for rank in range(1, len(_WORDS) + 1)))
 
 
+def words(chance: random.Random, count: int) -> str:
+    return " ".join(chance.choices(_WORDS, cum_weights=_ZIPF, k=count))
+
+
 def measure(records: int) -> Iterator[Figure]:
     chance = random.Random(0)
 
-    def text(words: int) -> str:
-        return " ".join(chance.choices(_WORDS, cum_weights=_ZIPF, k=words))
+    def text(count: int) -> str:
+        return words(chance, count)
 
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(_fill(Layout(Path(folder)), records, lambda: text(chance.randint(8, 40))))

@@ -3,56 +3,24 @@
 import asyncio
 import os
 import re
-import shutil
 import ssl
 import subprocess
-import tarfile
 from pathlib import Path
 
 import httpx
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
+from tests.real.conftest import program
 from tests.support import bash, eventually, free_port, post, token_of, wait_until
 from tests.watching import LOGIN, OPERATORS_PAGES, PUBLIC_PAGES
 from village.commons.schemas.notices import Letter
-from village.core.files import bundled, cache_folder, private_folder
+from village.core.files import bundled
 from village.core.gauges import Gauge
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(900)]
-AXE = "4.14.1"
 MARKUP = '"><img src=x onerror=alert(1)><script>alert(2)</script> [a](javascript:alert(3))'
 SCREENS = {"desktop": {"width": 1280, "height": 900}, "phone": {"width": 360, "height": 740}}
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-expect.set_options(timeout=60_000)
-
-
-def program(name):
-    found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
-    assert found, f"These tests need {name}: sudo apt install {name}"
-    return found
-
-
-@pytest.fixture(scope="module")
-def axe():
-    if not (package := cache_folder() / f"axe-core-{AXE}.tgz").exists():
-        print(f"Downloading axe-core {AXE} with npm.")
-        fetch = [program("npm"), "pack", "--no-update-notifier", f"axe-core@{AXE}"]
-        subprocess.run(fetch, cwd=private_folder(cache_folder()), check=True)
-    with tarfile.open(package) as archive:
-        return archive.extractfile("package/axe.min.js").read().decode()
-
-
-@pytest.fixture
-async def browser():
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
-        yield browser
-        await browser.close()
 
 
 async def new_page(browser, url, **options):

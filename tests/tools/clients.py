@@ -61,8 +61,8 @@ async def error_of(client, tool, **arguments):
 class Door:
     """A village's MCP port."""
 
-    def __init__(self, village, url, http):
-        self.village, self.url, self.http, self.password = village, url, http, token_of(village, "operator")
+    def __init__(self, url, http, password, village=None):
+        self.url, self.http, self.password, self.village = url, http, password, village
 
     def client(self, who=None, **options):
         return over_http(self.url, options.pop("token", None) or token_of(self.village, who), **options)
@@ -122,4 +122,4 @@ async def open_door(village, **settings):
         serving_mcp(village.tools, village.runner.surroundings.directory, settings, port),
         httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as http,
     ):
-        yield Door(village, url, http)
+        yield Door(url, http, token_of(village, "operator"), village)

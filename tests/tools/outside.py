@@ -88,6 +88,8 @@ class ModelHost:
         @self.app.post("/api/embed")
         async def embed(request: Request):
             self.embedded += (texts := (await request.json())["input"])
+            if "poison" in texts[0]:
+                return JSONResponse({"error": "the input is not valid"}, 400)
             if self.most_embedded and len(self.embedded) > self.most_embedded:
                 await request.receive()  # returns when the caller hangs up
             return {"embeddings": [[sum(word in one for word in topic) for topic in TOPICS] for one in texts]}

@@ -64,8 +64,9 @@ async def test_the_bar_is_thirty_cases_ninety_five_in_a_hundred_and_no_flip(stag
     flipped = await failures(30, lambda text, _: "odd" if next(calls) == 60 else right(text, _))
     assert flipped == ["1 of its answers changed between repeats"]
     assert await failures(30, right) == []
-    await tools.add_kind(parity(30, "Odd or even?"))
-    assert "parity" not in (await tools.catalogue()).instructions
+    for kind, stays in ((parity(30), True), (parity(31), False), (parity(30, "Odd or even?"), False)):
+        await tools.add_kind(kind)
+        assert ("parity" in (await tools.catalogue()).instructions) == stays
 
 
 async def test_answers_are_kept_for_ninety_days_and_given_while_the_host_sleeps(stage, host):

@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import io
 import json
@@ -5,9 +6,10 @@ import os
 import shutil
 from datetime import timedelta
 
+import psutil
 from PIL import Image
 
-from tests.support import wait_until
+from tests.support import eventually, wait_until
 from tests.tools.outside import asleep
 from tests.tools.shelf import Shelf, colour_model, pdf, png
 from village.tools.library import contents
@@ -42,7 +44,7 @@ async def test_a_long_book_does_not_crowd_the_notes_out(shelf):
 async def test_front_matter_and_tags_are_searched(shelf):
     shelf.put(
         {
-            "a.md": "---\nStatus: Done\nyear: 2030\ndraft: true\ntags: work/garden, '#x'\naliases:\n  - Egret\n---\nheron",
+            "a.md": "---\nStatus: Done\nyear: 2030\ndraft: true\ntags: work/garden, x\naliases:\n- Egret\n---\nheron",
             "b.md": "---\nstatus: open\n---\nheron #work and `#code`",
             "c.md": "---\n---\nheron",
         }
@@ -98,6 +100,7 @@ async def test_a_bad_file_is_reported_and_the_rest_is_indexed(tmp_path):
         "list.md": ("---\n- a\n---\n", "no list of `name: value`"),
         "bomb.md": (f"---\n{bomb}---\n", "needs quotes"),
         "deep.md": ("---\na: " + "[" * 5000 + "\n---\n", "front matter is skipped"),
+        "escape.md": ('---\na: "\\U00110000"\n---\n', "front matter is skipped"),
         "latin.md": ("héron".encode("cp1252"), "not UTF-8"),
         "wide.txt": ("heron".encode("utf-16"), "not UTF-8"),
         "long.md": ("x" * (2**21 + 1), "larger than 2 MiB"),
@@ -198,3 +201,41 @@ def test_a_killed_run_goes_on_where_it_was(site, host):
     assert len(site.lines("library", "search", "egret", "-n", 20, "--json")[0]["items"]) == 12
     shutil.rmtree(notes)
     assert "VILLAGE_LIBRARY_DIR" in site.cli("library", "index", status=1).stderr
+
+
+async def test_the_note_on_a_common_word_comes_before_all_that_mention_it(shelf):
+    shelf.put(
+        {"Garden.md": "Beds.", **{f"day {number}.md": "I went by the garden. #हिंदी #📚/x." for number in range(200)}}
+    )
+    await shelf.do("index")
+    assert (await shelf.links("garden"))[0] == "Garden.md"
+    assert await shelf.links(properties={"tags": "हिंदी", "tag": "📚/x"})
+
+
+async def test_a_pdf_whose_decoder_was_stopped_is_tried_again(shelf):
+    shelf.put({"b.pdf": pdf("heron")})
+    run = asyncio.create_task(shelf.do("index"))
+    decoders = await eventually(
+        lambda: [one for one in psutil.Process().children() if "renderer" in str(one.cmdline())]
+    )
+    decoders[0].terminate()
+    assert "was stopped" in (await run)["skipped"][0]["problem"]
+    assert ((await shelf.do("index"))["skipped"], await shelf.links("heron")) == ([], ["b.pdf#page=1"])
+
+
+async def test_a_text_that_the_lane_refuses_holds_no_other_back(tmp_path, host):
+    (shelf := Shelf(tmp_path)).put({"a.md": "poison", "b.md": "heron"})
+    async with shelf.open(VILLAGE_LIBRARY_SEMANTIC=True, MEMORY_EMBEDDING_MODEL="small", MEMORY_EMBEDDING_URL=host.url):
+        assert [one["path"] for one in (await shelf.do("index"))["skipped"]] == ["a.md"]
+        assert await shelf.links("egret") == ["b.md"]
+
+
+async def test_a_damaged_index_is_made_anew_and_a_link_left_behind_counts_once(tmp_path):
+    (shelf := Shelf(tmp_path)).put({"old/a.md": "heron"})
+    shelf.put({"index.db": b"not a database" * 100}, shelf.state)
+    async with shelf.open():
+        await shelf.do("index")
+        (shelf.notes / "old").rename(shelf.notes / "new")
+        (shelf.notes / "old").symlink_to("new")
+        assert [(await shelf.do("index"))["removed"] for _ in range(2)] == [1, 0]
+        assert await shelf.links("heron") == ["new/a.md"]

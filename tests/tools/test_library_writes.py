@@ -2,11 +2,14 @@ import asyncio
 import json
 import os
 import unicodedata
+from contextlib import nullcontext
 
 import pytest
 
 from tests.tools.shelf import Shelf, png
-from village.core.errors import Conflict
+from village.cli.library_models import library_of
+from village.core.configuration import load_configuration
+from village.core.errors import Conflict, Unavailable
 from village.tools.library.folder import Folder
 
 NOTE = "---\ntags: [garden]\n---\n# Beds\nDig the bed.\nSow the beans.\n## Soil\nClay.\n# Tools\nA spade."
@@ -180,3 +183,31 @@ async def test_a_move_that_a_crash_cut_short_is_finished_and_logged_once(tmp_pat
         await shelf.do("index")
         assert (await shelf.do("related", path="z"))["backlinks"] == ["b.md", "c.md"]
     assert [line["operation"] for line in shelf.audit()] == ["write", "move"]
+
+
+async def test_appending_to_a_name_finds_the_note_that_has_it(shelf):
+    await shelf.do("write", path="Ideas/Garden", text="Dig.\n")
+    assert (await shelf.do("append", path="Garden", text="Sow."))["path"] == "Ideas/Garden.md"
+    await shelf.do("write", path="Other/Garden", text="x")
+    assert "whole path" in await shelf.refusal("append", path="Garden", text="Rake.")
+
+
+async def test_a_move_is_not_misled_by_documents_or_deep_lists_and_names_what_it_could_not_read(shelf):
+    outline = "".join(f"{'  ' * depth}- item\n" for depth in range(14))
+    shelf.put(
+        {"Long/Way/Down/Paper.md": "", "a.md": f"[[Paper]]\n{outline}\n```\n[[Paper]]\n```", "b.md": b"\xe9 [[Paper]]"}
+    )
+    shelf.put({"Paper.md": ""}, shelf.documents)
+    await shelf.do("index")
+    moved = await shelf.do("move", path="Long/Way/Down/Paper", to="Essay")
+    assert (shelf.text("a.md"), moved["not_repointed"]) == (f"[[Essay]]\n{outline}\n```\n[[Paper]]\n```", ["b.md"])
+
+
+@pytest.mark.parametrize(
+    ("folder", "is_refused"), [(".", True), ("root/telemetry", True), ("root/sandbox/commons", False)]
+)
+def test_a_folder_that_would_show_the_villages_state_is_refused(site, folder, is_refused):
+    (site.folder / folder).mkdir(parents=True, exist_ok=True)
+    wanted = library_of(load_configuration(site.settle(ada=[]).set(VILLAGE_LIBRARY_DOCUMENTS=folder).env))
+    with pytest.raises(Unavailable, match="own state") if is_refused else nullcontext():
+        wanted.check_folders()

@@ -49,6 +49,8 @@ async def test_stdio_follows_a_village_that_starts_and_the_port_is_opened_when_i
         assert (await use(client, "memory_remember", content="Herons wade.", scope="shared"))[
             "agent"
         ] == "client:desk_helper"
+        (site.root / "tools/library/Heron.md").write_text("It wades.")
+        assert (await use(client, "library_search", query="wade"))["items"][0]["path"] == "Heron.md"
         assert "Telemetry is not running" in await error_of(client, "village_metrics")
         site.start("run")
         await eventually(

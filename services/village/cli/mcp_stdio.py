@@ -8,10 +8,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from village.cli.applying import reach_founded
 from village.cli.checking import load
 from village.cli.library_models import provide, provide_library
 from village.cli.options import DEFAULT_ENV
 from village.cli.output import warn
+from village.cli.reaching import is_running
 from village.core.briefs import ToolsBrief
 from village.core.client import Origin
 from village.core.clock import SystemClock
@@ -37,17 +39,18 @@ class _InVillage:
 
     configuration: Configuration
     origin: Origin
+    indexed: asyncio.Event
 
     async def catalogue(self) -> Catalogue:
-        from village.cli.applying import reach_founded
-
         async with reach_founded(self.configuration) as clients:
             return await clients.tools.catalogue()
 
     async def use(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        from village.cli.applying import reach_founded
-
         async with reach_founded(self.configuration) as clients:
+            is_idle = not is_running(self.configuration.layout)
+            if name in ("library_search", "library_related") and is_idle and not self.indexed.is_set():
+                await clients.tools.use_by_name("library_index", {})  # as a village does when it starts
+                self.indexed.set()
             return await clients.tools.use_by_name(name, arguments, self.origin)
 
 
@@ -58,15 +61,14 @@ def serve(env: Path | None, notes: Path | None, documents: Path | None) -> None:
         if notes:
             asyncio.run(_serve_library(notes.expanduser().resolve(), documents and documents.expanduser().resolve()))
         elif configuration := _village(env):
-            asyncio.run(serve_stdio(lambda name: _InVillage(configuration, Origin(client=client_label(name)))))
+            indexed = asyncio.Event()
+            asyncio.run(serve_stdio(lambda name: _InVillage(configuration, Origin(client=client_label(name)), indexed)))
         else:
             asyncio.run(_serve_alone(Offering(listing.calculators())))
 
 
 def _village(env: Path | None) -> Configuration | None:
     """A client may start this in any project, whose .env is then no village's."""
-    from village.cli.reaching import is_running
-
     if not env and not DEFAULT_ENV.is_file():
         return None
     try:

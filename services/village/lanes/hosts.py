@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -26,13 +28,13 @@ class Hosts:
         self._settings, self._state, self.relay = settings, state, relay
 
     async def require(self, http: httpx.AsyncClient, *, wake: bool = True) -> None:
-        """Any answer will do. The error names no address, so a resident may be shown it."""
-        try:
+        """Any answer will do, but a proxy's that it got none. The error names no address."""
+        with suppress(TimeoutError, httpx.TransportError):
             async with asyncio.timeout(ANSWER_SECONDS):
-                await http.head("/")
-        except (TimeoutError, httpx.TransportError):
-            outcome = await self._wake(http.base_url.host) if wake else ""
-            raise Unreachable(f"The model's host does not answer, and may be asleep. {outcome}") from None
+                if (await http.head("/")).status_code not in (502, 504):
+                    return
+        outcome = await self._wake(http.base_url.host) if wake else ""
+        raise Unreachable(f"The model's host does not answer, and may be asleep. {outcome}")
 
     async def _wake(self, host: str) -> str:
         """The last request is kept in a file, so that the rate holds across restarts."""
@@ -41,8 +43,9 @@ class Hosts:
         last = private_folder(self._state / "wake") / digest(host)[:16]
         if not (last.exists() and 0 <= time.time() - last.stat().st_mtime < settings.wake_interval_seconds):
             last.write_text(_UNDER_WAY, encoding="utf-8")
-            sending = asyncio.get_running_loop().run_in_executor(None, self._request, settings, host, last)
-            await asyncio.wait([sending], timeout=_BROKER_PATIENCE_SECONDS)
+            # Not the loop's own thread, which a command would wait for before it says why it failed.
+            (sending := threading.Thread(target=self._request, args=(settings, host, last))).start()
+            await asyncio.to_thread(sending.join, _BROKER_PATIENCE_SECONDS)
         return last.read_text(encoding="utf-8")
 
     def _request(self, settings: WakeSettings, host: str, last: Path) -> None:

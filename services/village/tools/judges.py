@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from typing import TypeVar
 
 from village.core.database import Connection, Row
 from village.core.errors import Conflict, NotFound, OutOfReach, Refused
@@ -21,6 +22,7 @@ from village.lanes.judging.schemas import GUARD, Evaluation, Kind, Progress, Que
 from village.tools.schemas.judging import Classify, JudgeEvaluated, Label
 from village.tools.store import Store
 
+T = TypeVar("T")
 KEPT = timedelta(days=90)
 
 
@@ -39,15 +41,18 @@ class Judges:
     def __init__(self, store: Store, settings: Callable[[], JudgeSettings], hosts: Hosts) -> None:
         self._store, self._settings, self._hosts = store, settings, hosts
         self._evaluating = asyncio.Lock()
+        self._passing: dict[str, list[Question]] = {}
         self.progress = Progress()
 
     def offered(self) -> list[Question]:
         """For the digest that was last seen, since a turn cannot wait for the judge's host."""
         if not (model := self._last_digest()):
             return []
-        kinds = self._kinds()
-        passing = self._store.glance(lambda db: [one for one in kinds if results.has_passed(db, one, model)])
-        return [Question(**dict(one)) for one in passing]
+        if model not in self._passing:
+            kinds = self._kinds()
+            passing = self._store.glance(lambda db: [one for one in kinds if results.has_passed(db, one, model)])
+            self._passing[model] = [Question(**dict(one)) for one in passing]
+        return self._passing[model]
 
     async def look(self) -> None:
         """Notices another model behind the same name. It wakes nobody."""
@@ -87,7 +92,7 @@ class Judges:
         def keep(db: Connection) -> None:
             self._store.record(db, _event(results.keep(db, found), found).draft(self._store.now(), OPERATOR))
 
-        await self._store.write(keep)
+        await self._change(keep)
         return found
 
     async def add(self, kind: Kind) -> None:
@@ -95,12 +100,24 @@ class Judges:
             raise Conflict(f"{kind.name} is a shipped kind. Choose another name.")
         if not {case.label for case in kind.cases} <= kind.labels.keys():
             raise Refused("Each case needs one of the kind's labels.")
-        row = [kind.name, kind.model_dump_json()]
-        await self._store.write(lambda db: db.execute("INSERT OR REPLACE INTO kinds VALUES (?, ?)", row).rowcount)
+
+        def store(db: Connection) -> None:
+            row = [kind.name, kind.model_dump_json()]
+            if not db.execute("SELECT 1 FROM kinds WHERE name = ? AND body = ?", row).fetchone():
+                db.execute("UPDATE evaluations SET prompt = '' WHERE kind = ?", [kind.name])  # other cases, a new test
+                db.execute("INSERT OR REPLACE INTO kinds VALUES (?, ?)", row)
+
+        await self._change(store)
 
     async def remove(self, name: str) -> None:
-        if not await self._store.write(lambda db: db.execute("DELETE FROM kinds WHERE name = ?", [name]).rowcount):
+        if not await self._change(lambda db: db.execute("DELETE FROM kinds WHERE name = ?", [name]).rowcount):
             raise NotFound("You have added no kind of that name. `village judge list` shows them.")
+
+    async def _change(self, work: Callable[[Connection], T]) -> T:
+        try:
+            return await self._store.write(work)
+        finally:
+            self._passing.clear()
 
     def _kinds(self) -> list[Kind]:
         added = [Kind.model_validate_json(row[0]) for row in self._store.rows("SELECT body FROM kinds ORDER BY name")]

@@ -114,8 +114,8 @@ class Tools(Offering):
         self._indexed_at = self._store.clock.now()
         try:
             report = await self.library.run_index()
-        except VillageError as error:
-            log.warning("The Library was not indexed: %s", error)
+        except Exception as error:  # the next night may go better
+            log.warning("The Library was not indexed: %s", error, exc_info=not isinstance(error, VillageError))
             return
         for notice in report.notices:
             log.warning(notice)

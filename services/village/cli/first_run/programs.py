@@ -34,7 +34,7 @@ def provide_bubblewrap() -> Path | None:
     """A village can do without it, and then has no shell."""
     if sys.platform == "linux" and not find_bubblewrap():
         try:
-            _install("bubblewrap", "bubblewrap >=0.8")
+            install("bubblewrap", "bubblewrap >=0.8")
         except Unavailable as error:
             warn(str(error))
     return find_bubblewrap()
@@ -44,15 +44,14 @@ def provide_ollama() -> Path:
     """The machine's own comes first, since it may drive a GPU."""
     if system := shutil.which("ollama"):
         return Path(system)
-    _install("ollama", "ollama * cpu*")
-    return cache_folder() / "ollama/bin/ollama"
+    return install("ollama", "ollama * cpu*") / "bin/ollama"
 
 
-def _install(package: str, spec: str) -> None:
+def install(package: str, spec: str) -> Path:
     prefix = private_folder(cache_folder()) / package
     with filelock.FileLock(cache_folder() / "install.lock"):
         if (prefix / ".complete").exists():
-            return
+            return prefix
         say(f"Looking up {package} on conda-forge.")
         shutil.rmtree(prefix, ignore_errors=True)
         try:
@@ -64,6 +63,7 @@ def _install(package: str, spec: str) -> None:
                 f"Check the network, or install {package} yourself so that it is on PATH."
             ) from error
         (prefix / ".complete").touch()
+    return prefix
 
 
 async def _download(package: str, spec: str, prefix: Path) -> None:

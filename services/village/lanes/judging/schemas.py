@@ -22,6 +22,8 @@ class Question(_Model):
 
 
 class Kind(Question):
+    model_config = ConfigDict(defer_build=False)  # a route's body
+
     cases: list[Case] = Field(max_length=MAX_CASES)
     labelled_by: str = Field(max_length=100)
 

@@ -23,13 +23,8 @@ from village.tools.schemas.library import (
     WriteNote,
 )
 
-_READABLE, _NOTES, _FOLDERS, _READ, _CUT = (
-    "library link",
-    "library note",
-    "library folder",
-    "library version",
-    "library cut",
-)
+_READABLE, _NOTES, _FOLDERS, _READ = "library link", "library note", "library folder", "library version"
+_CUT, _NEXT_PAGE = "library text that goes on", "library list that goes on"
 _MOST_CHOICES = 20
 _HITS = 4
 _HIDDEN = ("properties", "medium", "by", "limit", "after", "version", "date")
@@ -62,6 +57,9 @@ class LibraryFamily:
                 on(RelatedNotes, read),
                 Offer(ReadDaily, is_listed=False),
             ]
+            if goes_on := view.attention.shown.get(_NEXT_PAGE):
+                choices = {name: [value] for name, value in zip(("folder", "after"), goes_on, strict=True)}
+                offers.append(Offer(ListLibrary, choices, ("limit",), needs=tuple(choices)))
         if "steward" in view.capabilities:
             offers += [Offer(WriteNote, hidden=_HIDDEN), Offer(AppendToDaily, hidden=_HIDDEN, is_listed=has_notes)]
             offers += [
@@ -82,20 +80,17 @@ class LibraryFamily:
             case ListLibrary():
                 entries = await tools.use(action.model_copy(update={"limit": _MOST_CHOICES}), schemas.Entries)
                 _show(attention, lines := _fitting(entries.items, room))
-                return say("library_listed", text="\n".join(lines), more=entries.more + len(entries.items) - len(lines))
+                more = entries.more + len(entries.items) - len(lines)
+                attention.shown[_NEXT_PAGE] = [action.folder or "/", lines[-1]] if more else []
+                return say("library_listed", text="\n".join(lines), more=more)
             case RelatedNotes():
                 related = await tools.use(action.model_copy(update={"limit": _HITS}), schemas.Relatives)
                 _show(attention, [*related.links, *related.backlinks, *related.alike])
                 return say("library_related", found=related)
             case ReadNote() | ReadDaily():
                 found = await tools.use(action.model_copy(update={"limit": room}), schemas.NoteText)
-                _show(
-                    attention,
-                    [
-                        found.path,
-                        *([f"{found.path}#page={found.page + 1}"] if found.page and found.page != found.pages else []),
-                    ],
-                )
+                next_page = [f"{found.path}#page={found.page + 1}"] if found.page and found.page != found.pages else []
+                _show(attention, [found.path, *next_page])
                 _keep_version(attention, found.path, found.version)
                 attention.shown[_CUT] = [found.path] if found.next_start else []
                 return say("library_read", found=found, text=f"{found.path}\n{found.text}")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from village.core.errors import OutOfReach, Refused
 from village.core.text import shorten
 from village.runner.plugins import Deed, Offer, Rules, View
 from village.tools.client import ToolsClient
@@ -53,5 +54,8 @@ class JudgeFamily:
         return [Offer(Classify, {"kind": [kind.name for kind in kinds]}, about=about)]
 
     async def perform(self, action: Classify, deed: Deed) -> str:
-        found = await self.tools.acting_as(deed.resident.token).use(action, Label, deed.origin)
+        try:
+            found = await self.tools.acting_as(deed.resident.token).use(action, Label, deed.origin)
+        except OutOfReach:  # its words are for the operator, and depend on timing
+            raise Refused(self.rules.wording.say("judge_away")) from None
         return self.rules.wording.say("classified", found=found)

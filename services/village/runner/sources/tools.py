@@ -1,7 +1,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from village.core.errors import Unavailable
+from village.core.errors import VillageError
 from village.runner.plugins import View
 from village.tools.client import ToolsClient
 
@@ -12,6 +12,6 @@ class ToolsSource:
 
     async def observe(self, view: View) -> list[str]:
         """It says nothing, as the catalogue names what is possible. Turns go on while the tools are away."""
-        with suppress(Unavailable):
+        with suppress(VillageError):
             view.offerings = await self.tools.offerings()
         return []

@@ -36,7 +36,8 @@ LEDGER = Ledger("change", "changes", LibraryChanged, _event, "steps IS NULL")
 
 
 class Changes:
-    def __init__(self, shelves: Shelves, store: Store, state: Path) -> None:
+    def __init__(self, shelves: Shelves, store: Store, state: Path, *, is_villages_own: bool) -> None:
+        self._is_villages_own = is_villages_own
         self._shelves, self._store, self._audit = shelves, store, state / "library-audit.jsonl"
         self._in_process = asyncio.Lock()
         self._on_disk = filelock.FileLock(state / "library.lock", thread_local=False, mode=0o600)
@@ -76,8 +77,10 @@ class Changes:
         return self._on_disk.is_locked
 
     async def _finish(self, row: Row) -> Written:
-        first, *links = Plan.model_validate_json(row["steps"]).steps
-        written = Written(change=row["id"], path=first.to or first.path, version=row["version"])
+        first, *links = (plan := Plan.model_validate_json(row["steps"])).steps
+        written = Written(
+            change=row["id"], path=first.to or first.path, version=row["version"], not_repointed=plan.unread
+        )
         try:
             await asyncio.to_thread(self._take, first)
         except Refused:
@@ -108,7 +111,8 @@ class Changes:
     def _record(self, db: Connection, row: Row, written: Written) -> None:
         """The names in an operator's vault are not for the public."""
         db.execute("UPDATE changes SET steps = NULL, result = ? WHERE id = ?", [written.model_dump_json(), row["id"]])
-        visibility: Visibility = "public" if key_of(row["author"]).isdecimal() and not row["client"] else "private"
+        is_residents = key_of(row["author"]).isdecimal() and not row["client"]
+        visibility: Visibility = "public" if is_residents and self._is_villages_own else "private"
         self._store.record(db, _event(row).draft(row["at"], row["author"], row["cause"], visibility))
         if row["client"]:
             wrote = ClientWrote(client=row["client"], wrote=f"change {row['id']} of the Library")

@@ -4,8 +4,8 @@ import asyncio
 import hashlib
 import json
 import os
+import signal
 import sys
-from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import BinaryIO, Literal, NamedTuple
 
@@ -15,13 +15,17 @@ from village.tools.library.folder import Shelves, shown
 
 Form = Literal["markdown", "text", "pdf", "picture"]
 MAX_TEXT_BYTES = 2 * 2**20
-_RENDER_SECONDS = 300
+_FROM_OUTSIDE = (signal.SIGALRM, signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _FORMS: dict[str, Form] = {
     ".md": "markdown",
     ".pdf": "pdf",
     **dict.fromkeys((".txt", ".text", ".markdown", ".rst", ".org", ".tex", ".csv", ".tsv", ".log"), "text"),
     **dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"), "picture"),
 }
+
+
+class CutShort(Refused):
+    """The file may well be whole."""
 
 
 class Page(NamedTuple):
@@ -70,16 +74,18 @@ async def render(shelves: Shelves, path: str, wanted: Literal["text"] | int, pag
             stdin=file,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for the village to handle
         )
     try:
-        with suppress(TimeoutError):
-            output, _ = await asyncio.wait_for(process.communicate(), _RENDER_SECONDS)
+        output, _ = await process.communicate()
     finally:
         if process.returncode is None:
             process.kill()
             await process.wait()
+    if -(process.returncode or 0) in _FROM_OUTSIDE:
+        raise CutShort("Its decoder was stopped, or took over five minutes. Try again, or split the file.")
     if process.returncode:
-        raise Refused("This file is damaged or too heavy: its decoder crashed or did not end. Save it again.")
+        raise Refused("This file is damaged: its decoder crashed. Put in a whole copy.")
     lines = [json.loads(line) for line in output.splitlines()]
     if not lines or "problem" in lines[-1]:
         raise Refused(lines[-1]["problem"] if lines else "This PDF has no pages.")

@@ -3,12 +3,13 @@
 import datetime
 import posixpath
 import re
+from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
 
 from village.core.errors import NotFound, Refused
 from village.tools.library import contents
-from village.tools.library.folder import Shelves, shown
+from village.tools.library.folder import Folder, Shelves, shown
 from village.tools.library.markdown import plain
 
 _SETTINGS = ".obsidian/daily-notes.json"
@@ -22,7 +23,10 @@ class _Settings(BaseModel):
 
 def daily_path(shelves: Shelves, day: datetime.date) -> str:
     try:
-        settings = _Settings.model_validate_json(plain(contents.read_raw(shelves, _SETTINGS)))
+        # Vaults often share their settings by a link. The path that comes of them is checked like any other.
+        there = Folder(shelves.notes.root / ".obsidian")
+        typed = contents.read_raw(replace(shelves, notes=there), "daily-notes.json")
+        settings = _Settings.model_validate_json(plain(typed))
     except NotFound:
         settings = _Settings()
     except ValidationError:

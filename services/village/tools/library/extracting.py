@@ -45,8 +45,8 @@ class Extract:
         return [f"medium:{medium_of(self.path)}", *map(folder_label, folders), *sorted(self.properties)]
 
     def add(self, text: str, heading: str | None = None, page: int | None = None, also: str = "") -> None:
-        """A passage is also found by its file's name and its heading."""
-        around = record_terms(f"{contents.stem_of(self.path)} {heading or ''} {also}")
+        """A passage is also found by its file's name and its heading, which count twice."""
+        around = record_terms(f"{contents.stem_of(self.path)} {heading or ''}") * 2 + record_terms(also)
         for piece in _PIECE.findall(text.strip()) or [""]:
             self.passages.append(Passage(heading, page, " ".join(around + record_terms(piece)), piece))
 
@@ -95,6 +95,8 @@ async def of_binary(shelves: Shelves, path: str, stamp: str, known_digest: str |
         elif not found.is_same:
             for number, page in enumerate(await contents.render(shelves, path, "text"), 1):
                 await asyncio.to_thread(found.add, plain(page.content), page=number)
+    except contents.CutShort as error:
+        return Extract(path, stamp="", problem=str(error))  # so the next run tries again
     except Refused as error:
         found.problem = str(error)
     return found

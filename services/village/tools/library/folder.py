@@ -59,6 +59,13 @@ class Folder:
     def is_file(self, path: str) -> bool:
         return os.path.isfile(self.root / path.removeprefix(self.prefix))  # noqa: PTH113 - never raises
 
+    def status(self, path: str) -> os.stat_result | None:
+        """Of a plain file that no link leads to."""
+        with suppress(Refused), self._parent(path) as (folder, name):
+            found = os.lstat(name, dir_fd=folder)
+            return found if stat.S_ISREG(found.st_mode) else None
+        return None
+
     @contextmanager
     def open(self, path: str) -> Iterator[BufferedReader]:
         with self._parent(path) as (folder, name):

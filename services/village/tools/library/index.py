@@ -1,17 +1,46 @@
 """The index's tables: files, their passages and their links, and a bitmap of the passages for each term."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 
 from pyroaring import BitMap
 
-from village.core.database import Connection
+from village.core.database import Connection, Database
+from village.core.errors import Damaged
 from village.core.text import to_json
 from village.tools.library import contents, wikilinks
 from village.tools.library.extracting import Extract, medium_of
 
 EVERY = ""
+TIMES = (2, 4)
+"""A passage that has a term so many times also has a label for that, which takes it to the shortlist's front."""
+
+
+def open_index(path: Path) -> Database:
+    """One that is damaged is made anew."""
+    migrations = Path(__file__).parent / "migrations"
+    try:
+        return Database(path, migrations)
+    except Damaged:
+        for part in path.parent.glob(f"{path.name}*"):
+            part.unlink()
+        return Database(path, migrations)
+
+
+def _filed_under(terms: str, labels: list[str]) -> set[str]:
+    counts = Counter(terms.split())
+    return {
+        EVERY,
+        *labels,
+        *counts,
+        *(f"{least}:{term}" for least in TIMES for term in counts if counts[term] >= least),
+    }
+
+
+def unreadable(db: Connection) -> list[str]:
+    return [row[0] for row in db.execute("SELECT path FROM files WHERE medium = 'note' AND digest = '' ORDER BY path")]
 
 
 def having(db: Connection, term: str) -> BitMap:
@@ -35,7 +64,7 @@ def update(db: Connection, extracts: list[Extract], gone: Iterable[str] = ()) ->
     for path in (*gone, *(one.path for one in extracts if not one.is_same)):
         query = "SELECT passages.id, terms, labels FROM passages JOIN files ON files.id = file WHERE path = ?"
         for number, terms, labels in db.execute(query, [path]):
-            for term in {EVERY, *terms.split(), *json.loads(labels)}:
+            for term in _filed_under(terms, json.loads(labels)):
                 removed[term].append(number)
         db.execute("DELETE FROM files WHERE path = ?", [path])
     for one in extracts:
@@ -65,5 +94,5 @@ def _add(db: Connection, one: Extract, added: defaultdict[str, list[int]]) -> No
     for passage in one.passages:
         row = [file, passage.heading, passage.page, passage.terms, passage.text]
         number = db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid or 0
-        for term in {EVERY, *passage.terms.split(), *labels}:
+        for term in _filed_under(passage.terms, labels):
             added[term].append(number)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 
 from village.core.database import Connection, Database
 from village.core.text import to_json
@@ -47,9 +46,8 @@ class Indexer:
         def look(wanted: list[str]) -> None:
             known.update(map(tuple, self._database.rows(query, [to_json(wanted)])))
             for path in wanted:
-                with suppress(OSError):
-                    folder = self._shelves.of(path)
-                    stamps[path] = self._stamp(os.lstat(folder.root / path.removeprefix(folder.prefix)))
+                if status := self._shelves.of(path).status(path):
+                    stamps[path] = self._stamp(status)
 
         def read_texts() -> list[Extract]:
             return [
@@ -65,14 +63,14 @@ class Indexer:
             await self._database.write(lambda db: index.update(db, found, gone))
         report.removed += len(gone)
         report.added += sum(one.path not in known for one in found)
-        report.changed += sum(one.path in known and not one.is_same for one in found)
-        report.unchanged += sum(one.is_same for one in found)
+        report.changed += sum(one.digest != known.get(one.path, one.digest) for one in found)
+        report.unchanged += sum(one.digest == known.get(one.path) for one in found)
 
     def _walk(self, only_notes: bool) -> tuple[dict[str, os.stat_result], dict[str, str]]:
         """A folder that is missing is an error, since its disk may only be unplugged."""
         files, problems = self._shelves.notes.walk()
-        if taken := [path for path in files if path.startswith(DOCUMENTS)]:
-            files = {path: status for path, status in files.items() if path not in set(taken)}
+        if any(path.startswith(DOCUMENTS) for path in files):
+            files = {path: status for path, status in files.items() if not path.startswith(DOCUMENTS)}
             problems[DOCUMENTS] = "This name is kept for VILLAGE_LIBRARY_DOCUMENTS. Rename the folder."
         if self._shelves.documents and not only_notes:
             documents, theirs = self._shelves.documents.walk()

@@ -16,8 +16,9 @@ NEWLINE = re.compile(r"\r\n|\r|\n")
 _FRONT_MATTER = re.compile(r"\ufeff?---[ \t]*(?:\r\n|\r|\n)(.*?)(?<=[\r\n])---[ \t]*(?:\r\n|\r|\n|\Z)", re.DOTALL)
 _MAX_FRONT_MATTER_CHARS = 20_000
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,4})(?!`)[^\r\n]{1,1000}?(?<!`)\1(?!`)")
-_TAG = re.compile(r"(?<!\S)#([\w/-]{1,100})")
-_BLOCKS = MarkdownIt("commonmark", {"html": False}).disable(["inline", "text_join"])
+# Any script's letters and marks, emoji, and - _ /
+_TAG = re.compile(r"(?<!\S)#([^\s!-,.:-@\[-^`{-~\u2010-\u206f\u3001\u3002]{1,100})")
+_BLOCKS = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).disable(["inline", "text_join"])
 
 
 def plain(raw: str) -> str:
@@ -57,7 +58,7 @@ class Note:
                 if typed.count("[") + typed.count("{") < 100 or _depth(found) < 20:
                     return found, None
                 problem = "it is nested too deeply"
-        except (yaml.YAMLError, RecursionError) as error:
+        except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
             mark = getattr(error, "problem_mark", None)
             problem = f"{f'line {mark.line + 2}: ' if mark else ''}{getattr(error, 'problem', 'it is not YAML')}"
         return {}, f"Its front matter is skipped, and the rest is read ({problem}). Correct the YAML."

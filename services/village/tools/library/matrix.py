@@ -22,17 +22,18 @@ class Matrix:
         self._passages: NDArray[numpy.int64] = numpy.empty(0, numpy.int64)
         self._blocks: list[NDArray[numpy.float32]] = []
 
-    def nearest(self, db: Connection, vector: list[float], within: BitMap, count: int) -> dict[int, float]:
+    def nearest(self, db: Connection, vector: list[float], groups: list[BitMap], count: int) -> dict[int, float]:
+        """The best vector of each passage, among the `count` best of each group of passages."""
         self._read_new(db)
-        if not self._blocks or not within:
+        if not self._blocks:
             return {}
-        wanted, is_within = numpy.frombuffer(packed(vector), "<f4"), numpy.zeros(self._passages.max() + 1, bool)
-        ids = numpy.asarray(within.to_array())
-        is_within[ids[ids < len(is_within)]] = True
-        rows = numpy.flatnonzero(is_within[self._passages])
-        cosines = numpy.concatenate([block @ wanted for block in self._blocks])[rows]
-        best = numpy.argpartition(-cosines, count)[:count] if len(rows) > count else numpy.arange(len(rows))
-        return {int(self._passages[rows[one]]): float(cosines[one]) for one in best[numpy.argsort(cosines[best])]}
+        wanted, found = numpy.frombuffer(packed(vector), "<f4"), dict[int, float]()
+        cosines = numpy.concatenate([block @ wanted for block in self._blocks])
+        for group in filter(None, groups):
+            rows = numpy.flatnonzero(numpy.isin(self._passages, numpy.asarray(group.to_array()), kind="table"))
+            best = rows[numpy.argpartition(-cosines[rows], count)[:count]] if len(rows) > count else rows
+            found |= {int(self._passages[row]): float(cosines[row]) for row in best[numpy.argsort(cosines[best])]}
+        return found
 
     def _read_new(self, db: Connection) -> None:
         new = db.execute("SELECT id, passage, vector FROM vectors WHERE id > ? AND space = ?", [self._last, self.space])

@@ -7,7 +7,7 @@ from itertools import count, islice
 
 from pydantic import BaseModel
 
-from village.core.database import Database
+from village.core.database import Connection
 from village.core.errors import Conflict, Forbidden, Refused, TooLarge
 from village.tools.library import contents, index, wikilinks
 from village.tools.library.extracting import is_note
@@ -35,6 +35,8 @@ class Plan(BaseModel):
 
     steps: list[Step]
     version: str | None
+    unread: list[str] = []
+    """Notes that may have links to repoint."""
 
 
 def changed_meanwhile(path: str) -> Conflict:
@@ -42,18 +44,23 @@ def changed_meanwhile(path: str) -> Conflict:
 
 
 class Planner:
-    def __init__(self, shelves: Shelves, database: Database, reading: Reading) -> None:
-        self._shelves, self._database, self._reading = shelves, database, reading
+    def __init__(self, shelves: Shelves, reading: Reading) -> None:
+        self._shelves, self._reading = shelves, reading
 
-    def plan(self, asked: WriteNote | EditNote | AppendToNote | MoveNote | DeleteNote) -> Plan:
+    def plan(self, db: Connection, asked: WriteNote | EditNote | AppendToNote | MoveNote | DeleteNote) -> Plan:
         if isinstance(asked, MoveNote | DeleteNote):
             path = self._writable(self._reading.find(asked.path, by_name=False))
             version = contents.version_of(self._raw(path, asked.version) or "") if asked.version else None
-            steps = self._move(path, asked.to) if isinstance(asked, MoveNote) else [self._trash(path)]
-            return Plan(
-                steps=steps, version=next((_version(one) for one in steps[1:] if one.path == steps[0].to), version)
-            )
-        path = self._note_path(asked.path) if not isinstance(asked, EditNote) else self._existing_note(asked.path)
+            if isinstance(asked, DeleteNote):
+                return Plan(steps=[self._trash(path)], version=version)
+            steps = self._move(db, path, asked.to)
+            version = next((_version(one) for one in steps[1:] if one.path == steps[0].to), version)
+            return Plan(steps=steps, version=version, unread=[one for one in index.unreadable(db) if one != path])
+        is_name = not asked.path.lower().endswith(".md") and self._reading.named(wikilinks.name_of(asked.path))
+        means_old = asked.version or (isinstance(asked, AppendToNote) and is_name and "/" not in asked.path)
+        path = (
+            self._existing_note(asked.path) if means_old or isinstance(asked, EditNote) else self._note_path(asked.path)
+        )
         raw = self._raw(path, asked.version)
         if raw is not None and not asked.version and not isinstance(asked, AppendToNote):
             raise Conflict(f"{shown(path)} is there already. Read it first: changing it needs its version.")
@@ -102,7 +109,7 @@ class Planner:
         places = (f"{stem} {number}{suffix}" if number > 1 else stem + suffix for number in count(1))
         return Step(path=path, to=next(place for place in places if not self._shelves.notes.exists(place)))
 
-    def _move(self, old: str, typed: str) -> list[Step]:
+    def _move(self, db: Connection, old: str, typed: str) -> list[Step]:
         typed = typed.strip().replace("\\", "/")
         typed = typed.lstrip("/") + posixpath.basename(old) if typed == "/" or typed[0] != "/" == typed[-1] else typed
         new = self._note_path(typed, suffix := posixpath.splitext(old)[1])
@@ -111,19 +118,15 @@ class Planner:
         if self._shelves.notes.exists(new):
             raise Conflict(f"{shown(new)} is there already. Choose another name.")
 
-        def named(name: str) -> set[str]:
-            return {*self._reading.named(name), *([old] if wikilinks.name_of(old) == name else [])}
-
-        steps, names = [Step(path=old, to=new)], (wikilinks.name_of(old), wikilinks.name_of(new))
-        for source in filter(
-            is_note, dict.fromkeys([old, *self._database.glance(lambda db: index.linking_to(db, *names))])
-        ):
-            with suppress(Refused):  # a note that cannot be read has no links
+        before = wikilinks.Names(lambda name: {*index.named(db, name), *[old] * (wikilinks.name_of(old) == name)})
+        after, steps = before.after_move(old, new), [Step(path=old, to=new)]
+        linking = index.linking_to(db, wikilinks.name_of(old), wikilinks.name_of(new))
+        for source in filter(is_note, dict.fromkeys([old, *linking])):
+            with suppress(Refused):
                 raw = contents.read_raw(self._shelves, source)
-                if (text := wikilinks.repointed(Note(raw), source, old, new, named)) != raw:
-                    steps.append(
-                        Step(path=new if source == old else source, old_version=contents.version_of(raw), text=text)
-                    )
+                if (text := wikilinks.repointed(Note(raw), source, {old: new}, before, after)) != raw:
+                    path = new if source == old else source
+                    steps.append(Step(path=path, old_version=contents.version_of(raw), text=text))
         return steps
 
 

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from village.core.database import Database
 from village.core.errors import NotFound, Refused
 from village.core.text import encodable, to_json
-from village.tools.library import contents, index, wikilinks
+from village.tools.library import contents, wikilinks
 from village.tools.library.folder import Shelves, folded, shown
 from village.tools.library.markdown import Note, plain
 from village.tools.schemas.library import DOCUMENTS, Entries, ListLibrary, NoteText, Picture, ReadNote, ShowPicture
@@ -23,7 +23,7 @@ class Reading:
         self._shelves, self._database = shelves, database
 
     def named(self, name: str) -> list[str]:
-        return self._database.glance(lambda db: index.named(db, name))
+        return [row[0] for row in self._database.rows("SELECT path FROM files WHERE name = ?", [name])]
 
     def find(self, typed: str, *, by_name: bool = True) -> str:
         """A path, with or without `.md`; or a name that only one file has."""
@@ -50,8 +50,10 @@ class Reading:
                 text = _section(note, part) if part else text
             case "picture":
                 raise Refused(f"{shown(path)} is a picture, and has no text to read.")
-            case _:
+            case "text":
                 text = contents.read_raw(self._shelves, path)
+            case _:
+                raise Refused(f"{shown(path)} is no kind of file that the Library reads. Save it as .txt, .md or .pdf.")
         text, end = plain(text), asked.start + asked.limit
         if asked.start >= max(len(text), 1):
             raise Refused(f"It has only {len(text)} characters. Start at 0.")

@@ -9,12 +9,14 @@ import base64
 import io
 import json
 import resource
+import signal
 import sys
 from collections.abc import Iterator
 
 from PIL import Image, ImageOps
 
 _MEMORY_BYTES = 2 * 2**30
+_SECONDS = 300
 _MOST_PAGES = 5000
 _MOST_PAGE_CHARS = 50_000
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
@@ -61,6 +63,7 @@ def _pdf(wanted: str, only: list[int]) -> Iterator[dict[str, object]]:
 DAMAGED_PDF = "This PDF is damaged. Put in a whole copy."
 
 if __name__ == "__main__":
+    signal.alarm(_SECONDS)
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
     kind, wanted, *numbers = sys.argv[1:]

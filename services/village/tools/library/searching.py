@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 from statistics import fmean
+from typing import get_args
 
 from pyroaring import BitMap
 
@@ -18,13 +19,14 @@ from village.core.text import to_json
 from village.tools.library import index
 from village.tools.library.extracting import folder_label, property_label
 from village.tools.library.spaces import Space
-from village.tools.schemas.library import Hit, Hits, SearchLibrary
+from village.tools.schemas.library import Hit, Hits, Medium, SearchLibrary
 
 _SHORTLIST = 150
 _OF_ONE_FILE = 3
 _SNIPPET_CHARS = 240
 _STRONG = 0.5
 _MOST_TERMS = 400
+_COUNTED_TERMS = 3
 
 
 async def search(database: Database, spaces: list[Space], asked: SearchLibrary, without: str = "") -> Hits:
@@ -38,10 +40,11 @@ async def search(database: Database, spaces: list[Space], asked: SearchLibrary, 
     if not asked.query.strip():
         hits.items = await database.read(lambda db: _first_of_each(db, within, asked.limit))
         return hits
+    media = database.glance(lambda db: [within & index.having(db, f"medium:{name}") for name in get_args(Medium)])
     near = {}
     for space in spaces if asked.by != "words" else ():
         try:
-            near[space.name] = await space.nearest(asked.query, within, _SHORTLIST)
+            near[space.name] = await space.nearest(asked.query, media, _SHORTLIST)
         except OutOfReach as error:
             hits.notices.append(str(error))
     by_words = asked.by != "meaning" or not near
@@ -51,7 +54,7 @@ async def search(database: Database, spaces: list[Space], asked: SearchLibrary, 
         terms = query_terms(asked.query)[:_MOST_TERMS]
         having = {term: index.having(db, term) for term in terms}
         weights = weights_of(having, index.having(db, index.EVERY))
-        scores = _by_words(db, within, having, weights) if by_words else {}
+        scores = _by_words(db, media, having, weights) if by_words else {}
         if "meaning" in near:
             scores = scaled(fused(scores, by_meaning(near["meaning"], scores)))
         looks = near.get("images", {})
@@ -83,11 +86,16 @@ def _within(db: Connection, asked: SearchLibrary, without: str) -> BitMap:
     )
 
 
-def _by_words(db: Connection, within: BitMap, having: dict[str, BitMap], weights: dict[str, float]) -> dict[int, float]:
+def _by_words(
+    db: Connection, media: list[BitMap], having: dict[str, BitMap], weights: dict[str, float]
+) -> dict[int, float]:
     """Each medium has a shortlist of its own, so that a long book cannot crowd the notes out."""
     terms = [(having[term], weight) for term, weight in weights.items()]
-    media = [within & index.having(db, f"medium:{name}") for name in ("note", "document", "picture") if terms]
-    ids = [number for some in media for number in islice(best_first(some, terms), _SHORTLIST)]
+    rarest = list(weights.items())[:_COUNTED_TERMS]
+    terms += [
+        (index.having(db, f"{times}:{term}"), weight / 2 / times) for times in index.TIMES for term, weight in rarest
+    ]
+    ids = [number for some in media if terms for number in islice(best_first(some, terms), _SHORTLIST)]
     query = "SELECT id, terms FROM passages WHERE id IN (SELECT value FROM json_each(?))"
     found = {number: terms.split() for number, terms in db.execute(query, [to_json(ids)])}
     mean_length = fmean(map(len, found.values())) if found else 1

@@ -2,10 +2,9 @@ import asyncio
 from contextlib import suppress
 from datetime import date
 from itertools import islice
-from pathlib import Path
 
 from village.core.clock import LogicalClock
-from village.core.database import Database
+from village.core.database import Connection
 from village.core.errors import NotFound, OutOfReach, Refused
 from village.core.files import private_folder
 from village.core.ids import OPERATOR
@@ -35,12 +34,10 @@ class Library:
         settings, notes = wanted.settings, wanted.notes or private_folder(wanted.state / "library")
         documents = Folder(wanted.documents, DOCUMENTS) if wanted.documents else None
         self._shelves = shelves = Shelves(Folder(notes), documents, settings.library_max_file_mib * 2**20)
-        self._store, self._index = store, Database(wanted.state / "index.db", Path(__file__).parent / "migrations")
+        self._store, self._index = store, index.open_index(wanted.state / "index.db")
         self.reading, self._indexer = Reading(shelves, self._index), Indexer(shelves, self._index)
-        self._planner, self._changes = (
-            Planner(shelves, self._index, self.reading),
-            Changes(shelves, store, wanted.state),
-        )
+        self._planner = Planner(shelves, self.reading)
+        self._changes = Changes(shelves, store, wanted.state, is_villages_own=not wanted.notes)
         self._spaces: list[Space] = []
         if settings.library_semantic:
             lane = wanted.embeddings.memory_embedding_url, wanted.embeddings.memory_embedding_model, hosts.relay
@@ -64,14 +61,16 @@ class Library:
     async def related(self, asked: schemas.RelatedNotes) -> schemas.Relatives:
         path = self.reading.find(asked.path)
         text = contents.read_raw(self._shelves, path) if contents.form_of(path) == "markdown" else ""
-        sources = self._index.glance(lambda db: index.linking_to(db, wikilinks.name_of(path)))
-        backlinks = (source for source in sources if source != path and path in self._linked_from(source))
-        return schemas.Relatives(
-            path=path,
-            links=self._linked_from(path)[: asked.limit] if text else [],
-            backlinks=list(islice(backlinks, asked.limit)),
-            alike=await searching.alike(self._index, self._spaces, path, text[:10_000], asked.limit),
-        )
+        alike = await searching.alike(self._index, self._spaces, path, text[:10_000], asked.limit)
+
+        def linked(db: Connection) -> schemas.Relatives:
+            names = wikilinks.Names(lambda name: index.named(db, name))
+            sources = index.linking_to(db, wikilinks.name_of(path))
+            backlinks = islice((one for one in sources if path in self._linked_from(one, names)), asked.limit)
+            links = self._linked_from(path, names)[: asked.limit] if text else []
+            return schemas.Relatives(path=path, links=links, backlinks=list(backlinks), alike=alike)
+
+        return await self._index.read(linked)
 
     async def daily(self, asked: schemas.ReadDaily) -> schemas.NoteText:
         if not self._shelves.notes.is_file(path := self._shelves.locate(self._daily_path(asked.date))):
@@ -84,14 +83,14 @@ class Library:
         task.add_done_callback(self._writes.discard)
         return await asyncio.shield(task)
 
-    async def run_index(self, *, only_text: bool = False) -> IndexReport:
+    async def run_index(self) -> IndexReport:
         async with self._running:
             async with self._changes.alone() as unfinished:
                 await self._indexer.update(unfinished, IndexReport())
-            report = await self._catch_up(self.progress, only_text=only_text)
-            for space in () if only_text else self._spaces:
+            report = await self._catch_up(self.progress, only_text=False)
+            for space in self._spaces:
                 try:
-                    report.embedded += await space.fill(self.progress)
+                    await space.fill(self.progress, report)
                 except OutOfReach as error:
                     report.notices.append(str(error))
             return report
@@ -112,12 +111,12 @@ class Library:
                 return written
             if isinstance(asked, schemas.MoveNote):  # a link may have been typed since the last run
                 await self._catch_up(Progress(), only_text=True)
-            plan = self._planner.plan(asked)
+            plan = await self._index.read(lambda db: self._planner.plan(db, asked))
             written = await self._changes.make(user, operation, plan)
             await self._indexer.update(touched := touched_by(plan.steps[0].path, written), IndexReport())
         for space in self._spaces:
             with suppress(OutOfReach):  # the next run sees to it
-                await space.fill(Progress(), touched[:_EMBEDDED_AT_ONCE])
+                await space.fill(Progress(), IndexReport(), touched[:_EMBEDDED_AT_ONCE])
         return written
 
     async def _catch_up(self, progress: Progress, *, only_text: bool) -> IndexReport:
@@ -131,10 +130,10 @@ class Library:
                 await self._store.write(lambda db: self._store.record(db, event))
         return report
 
-    def _linked_from(self, source: str) -> list[str]:
+    def _linked_from(self, source: str, names: wikilinks.Names) -> list[str]:
         with suppress(Refused):
             targets = wikilinks.targets(Note(contents.read_raw(self._shelves, source)))
-            found = (wikilinks.resolve(target, source, self.reading.named) for _, target in targets)
+            found = (names.resolve(target, source) for _, target in targets)
             return [path for path in dict.fromkeys(found) if path and path != source]
         return []
 

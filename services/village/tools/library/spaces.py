@@ -12,7 +12,7 @@ import httpx
 from pyroaring import BitMap
 
 from village.core.database import Connection, Database, Row
-from village.core.errors import OutOfReach, Refused, VillageError
+from village.core.errors import OutOfReach, Refused, Unavailable, VillageError
 from village.core.retrieval.models import Embedder, Model, load_embedder
 from village.core.retrieval.passages import chunks
 from village.core.text import to_json
@@ -22,6 +22,7 @@ from village.lanes.hosts import Hosts
 from village.lanes.judging.schemas import Progress
 from village.tools.library import contents
 from village.tools.library.folder import Shelves
+from village.tools.schemas.library import IndexReport, Skipped
 
 if TYPE_CHECKING:
     from village.core.retrieval.images import ImageEmbedder
@@ -42,7 +43,7 @@ class Space(ABC):
         self._matrix: Matrix | None = None
         self._opening, self._searching = asyncio.Lock(), asyncio.Lock()
 
-    async def fill(self, progress: Progress, paths: list[str] | None = None) -> int:
+    async def fill(self, progress: Progress, report: IndexReport, paths: list[str] | None = None) -> None:
         """Embeds the files that lack it, one transaction each. Raises OutOfReach."""
         with self._errors():
             fingerprint = await self._open()
@@ -53,11 +54,17 @@ class Space(ABC):
             files = self._database.rows(query, {"paths": to_json(paths)})
             progress.step, progress.done, progress.total = f"Embedding {self.name}", 0, len(files)
             for file, path in files:
-                await self._fill_file(file, path)
+                try:
+                    await self._fill_file(file, path)
+                    report.embedded += 1
+                except (Unavailable, contents.CutShort) as error:  # the next run tries this one again
+                    log.warning("%r was not embedded: %s", path, error)
+                    report.skipped.append(
+                        Skipped(path=path, problem=f"It was not embedded for {self.name}. See the log.")
+                    )
                 progress.done += 1
-        return len(files)
 
-    async def nearest(self, query: str, within: BitMap, count: int) -> dict[int, float]:
+    async def nearest(self, query: str, groups: list[BitMap], count: int) -> dict[int, float]:
         """Cosines, by passage. Raises OutOfReach."""
         from village.tools.library.matrix import Matrix
 
@@ -69,7 +76,7 @@ class Space(ABC):
             if not self._matrix or self._matrix.fingerprint != fingerprint:
                 self._matrix = Matrix(self.name, fingerprint)
             matrix = self._matrix
-            return await self._database.read(lambda db: matrix.nearest(db, vector, within, count))
+            return await self._database.read(lambda db: matrix.nearest(db, vector, groups, count))
 
     async def close(self) -> None:
         self._matrix = None
@@ -90,6 +97,8 @@ class Space(ABC):
         passages, problem = self._database.rows("SELECT * FROM passages WHERE file = ? ORDER BY id", [file]), None
         try:
             rows = [(self.name, passage, packed(vector)) for passage, vector in await self._of_file(path, passages)]
+        except contents.CutShort:
+            raise
         except Refused as error:
             rows, problem = [], str(error)
 

@@ -1,15 +1,14 @@
 """Which file a `[[wikilink]]` means, and how to keep it so when a file moves."""
 
+import functools
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Iterator
 
 from village.tools.library.folder import folded
 from village.tools.library.markdown import Note
+from village.tools.schemas.library import DOCUMENTS
 
-Named = Callable[[str], Collection[str]]
-"""Gives the paths of the files that have a name."""
 # In a table, the bar before an alias has a backslash.
 _LINK = re.compile(r"(?<!\\)\[\[ *([^\[\]|#\r\n\\]{1,500}+)(?:(?:#|\\?\|)[^\[\]\r\n]{0,1000}+)?]]")
 
@@ -23,28 +22,39 @@ def targets(note: Note) -> Iterator[tuple[int, str]]:
     return ((link.start(1), link[1].rstrip()) for link in _LINK.finditer(note.outside_code) if link[1].strip())
 
 
-def resolve(target: str, source: str, named: Named) -> str | None:
-    """The path from the top if that is there, else the one beside the source, else the shortest that ends so."""
-    wanted = folded(target).removesuffix(".md")
-    paths = {folded(path).removesuffix(".md"): path for path in sorted(named(name_of(target)), reverse=True)}
-    beside = posixpath.normpath(posixpath.join(folded(posixpath.dirname(source)), wanted))
-    ending = sorted((key for key in paths if key.endswith(f"/{wanted}")), key=lambda key: (len(key), key))
-    return next((paths[key] for key in (wanted.lstrip("/"), beside, *ending) if key in paths), None)
+class Names:
+    """The files at one moment. `named` gives the paths of those that have a name."""
+
+    def __init__(self, named: Callable[[str], Iterable[str]]) -> None:
+        self._named = named
+        self.paths, self._ending = functools.cache(self._find_paths), functools.cache(self._find_ending)
+
+    def resolve(self, target: str, source: str) -> str | None:
+        """The path from the top if that is there, else the one beside the source, else the shortest that ends so."""
+        wanted, paths = folded(target).removesuffix(".md"), self.paths(name_of(target))
+        beside = posixpath.normpath(posixpath.join(folded(posixpath.dirname(source)), wanted))
+        return paths.get(wanted.lstrip("/")) or paths.get(beside) or self._ending(wanted)
+
+    def after_move(self, old: str, new: str) -> "Names":
+        return Names(lambda name: [*(one for one in self._named(name) if one != old), *[new] * (name_of(new) == name)])
+
+    def _find_paths(self, name: str) -> dict[str, str]:
+        return {folded(path).removesuffix(".md"): path for path in sorted(self._named(name), reverse=True)}
+
+    def _find_ending(self, wanted: str) -> str | None:
+        """Obsidian does not see the documents, so they come last."""
+        found = [path for key, path in self.paths(name_of(wanted)).items() if key.endswith(f"/{wanted}")]
+        return min(found, key=lambda path: (path.startswith(DOCUMENTS), len(path), path), default=None)
 
 
-def repointed(note: Note, source: str, old: str, new: str, named: Named) -> str:
-    """The note's text once `old` is at `new`. Each link means what it did, even one that the new name would catch."""
-
-    def afterwards(name: str) -> list[str]:
-        return [path for path in named(name) if path != old] + ([new] if name_of(new) == name else [])
-
-    text, home = note.raw, new if source == old else source
-    for start, target in reversed(list(targets(note))):
-        meant = resolve(target, source, named)
-        meant = new if meant == old else meant
-        if meant and resolve(target, home, afterwards) != meant:
-            parts = (meant if target.lower().endswith(".md") else meant.removesuffix(".md")).split("/")
-            forms = list(accumulate(reversed(parts), lambda tail, folder: f"{folder}/{tail}"))
-            is_unique = len(afterwards(name_of(meant))) == 1
-            text = text[:start] + forms[0 if is_unique and "/" not in target else -1] + text[start + len(target) :]
-    return text
+def repointed(note: Note, source: str, moved: dict[str, str], before: Names, after: Names) -> str:
+    """The note's text after a move. Each link means what it did, even one that the new name would catch."""
+    pieces, end = [], 0
+    for start, target in targets(note):
+        meant = before.resolve(target, source)
+        if (meant := meant and moved.get(meant, meant)) and after.resolve(target, moved.get(source, source)) != meant:
+            path = meant if target.lower().endswith(".md") else meant.removesuffix(".md")
+            is_short = "/" not in target and len(after.paths(name_of(meant))) == 1
+            pieces += [note.raw[end:start], posixpath.basename(path) if is_short else path]
+            end = start + len(target)
+    return "".join([*pieces, note.raw[end:]])

@@ -9,6 +9,13 @@ from village.core.retrieval.models import EMBEDDER, IMAGE_EMBEDDER, Model
 from village.core.settings import LibrarySettings, ProjectionSettings
 
 
+def _exposes(folder: Path, root: Path) -> bool:
+    if root.is_relative_to(folder):
+        return not any(part.startswith(".") for part in root.relative_to(folder).parts)
+    public = ("tools/library", "sandbox/commons", "sandbox/stewardship")
+    return folder.is_relative_to(root) and not any(folder.is_relative_to(root / one) for one in public)
+
+
 @dataclass(frozen=True)
 class Wanted:
     settings: LibrarySettings
@@ -39,6 +46,8 @@ class Wanted:
         for key, folder in (("VILLAGE_LIBRARY_DIR", self.notes), ("VILLAGE_LIBRARY_DOCUMENTS", self.documents)):
             if folder and not folder.is_dir():
                 raise Unavailable(f"There is no folder {folder}. Make it, or correct {key}.")
+            if folder and _exposes(folder.resolve(), self.state.resolve().parent):
+                raise Unavailable(f"{key} would show residents the village's own state. Choose a folder apart from it.")
 
     def check_installed(self) -> None:
         if (self.settings.library_semantic or self.image_model) and not importlib.util.find_spec("onnxruntime"):

@@ -25,6 +25,7 @@ from village.tools.schemas.research import LookedUp, Lookup, Outcome, Outside
 from village.tools.store import Store
 from village.tools.users import User
 
+_MINUTE = 60
 KEPT = timedelta(days=1)
 Request = schemas.WikipediaSearch | schemas.WikipediaPage | schemas.DatasetInfo
 
@@ -73,7 +74,7 @@ class Research:
                 await self._log(user, entry, "cached")
                 return way.result.model_validate_json(kept)
             try:
-                entry["sent_at"] = self._admit(way.service, settings.lookups_per_minute)
+                entry["sent_at"] = await self._admit(way.service, settings.lookups_per_minute)
                 async with lane_client(address, self._relay) as http:
                     found = await way.ask(http, settings, asked)
             except Refused as error:
@@ -95,10 +96,17 @@ class Research:
     def _now(self) -> float:
         return self._real_time.now().timestamp()
 
-    def _admit(self, service: str, per_minute: int) -> float:
+    async def _admit(self, service: str, per_minute: int) -> float:
         query = "SELECT sent_at FROM lookups WHERE service = ? AND sent_at <= ? ORDER BY sent_at DESC LIMIT 1 OFFSET ?"
         oldest_counted = self._store.value(query, [service, now := self._now(), per_minute - 1]) or 0
-        if (wait := math.ceil(max(oldest_counted + 60, float(self._store.fact(f"pause {service}") or 0)) - now)) > 0:
+        if (
+            wait := math.ceil(max(oldest_counted + _MINUTE, float(self._store.fact(f"pause {service}") or 0)) - now)
+        ) > 0:
+            if self._real_time is not self._store.clock:  # under `rounds`, a run's speed must not change its outcome
+                if wait > _MINUTE:
+                    raise RateLimited(f"{service} has asked for a long pause. Try again much later.")
+                await asyncio.sleep(wait)
+                return self._now()
             raise RateLimited(f"{service} has been asked enough for now. Try again in {wait} s.", wait)
         return now
 

@@ -210,7 +210,7 @@ class Written(Model):
     path: str
     version: str | None
     repointed: list[str] = Field([], description="Notes whose links followed a move.")
-    not_repointed: list[str] = Field([], description="Notes that changed meanwhile, or could not be written.")
+    not_repointed: list[str] = Field([], description="Notes that changed meanwhile, or could not be read or written.")
 
 
 class Skipped(Model):
