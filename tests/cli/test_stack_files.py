@@ -71,7 +71,7 @@ def test_only_the_runner_has_the_key_and_no_service_has_anothers_state(everythin
         return {name for name, mount in mounts if (site.root / path).is_relative_to(mount.source)}
 
     assert holders("secrets/village.key") == {"runner"}
-    assert holders("run/relay") == {"relay", "runner", "telemetry"}
+    assert holders("run/relay") == {"relay", "runner", "telemetry", "tools"}
     assert holders("run/nursery") == {"nursery", "habitat"}
     assert holders("secrets/observatory") == {"runner", "observatory"}
     assert holders("secrets/telemetry") == {"runner", "telemetry"}

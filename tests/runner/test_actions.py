@@ -132,6 +132,7 @@ async def test_without_the_gateway_there_are_no_memory_actions(site):
         "calc_operation",
         "task_operation",
         "team_operation",
+        "library_operation",
         "propose",
         "signal_transmit",
         "private_note",

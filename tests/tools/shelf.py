@@ -19,6 +19,7 @@ from village.core.settings import Settings
 from village.tools.library.wiring import Wanted
 from village.tools.schemas.base import SCOPES
 from village.tools.service import Tools
+from village.tools.store import Store
 from village.tools.users import User
 
 COLOURS = ("red", "green", "blue")
@@ -35,11 +36,12 @@ class Shelf:
     async def open(self, **keys):
         settings = Settings(**keys)
         wanted, brief = Wanted(settings, settings, self.state, self.notes, self.documents), ToolsBrief(**dict(settings))
-        self.tools = Tools(wanted, lambda: brief, self.clock)
+        self.tools = Tools(wanted, lambda: brief, store := Store(self.state, self.clock, None))
         try:
             yield self
         finally:
             await self.tools.close()
+            await store.close()
 
     def put(self, files, below=None):
         for path, content in files.items():

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,22 +14,19 @@ from village.authority.app import create_app as authority_app
 from village.authority.client import AuthorityClient
 from village.authority.service import Authority
 from village.cli.clients import Clients, Wrap, in_process
-from village.cli.library_models import library_of
+from village.cli.embedded_tools import EmbeddedTools
 from village.cli.memory_models import wanted_by
 from village.commons.app import create_app as commons_app
 from village.commons.client import CommonsClient
 from village.commons.service import Commons
-from village.core.briefs import Briefing, ToolsBrief
-from village.core.client import service_http
 from village.core.clock import Clock, LogicalClock, SystemClock
 from village.core.configuration import Configuration
 from village.core.entropy import Entropy
 from village.core.files import bundled, private_folder
-from village.core.ids import OBSERVER
 from village.core.outbox import Outbox
 from village.core.serving import serving
 from village.core.settings import parse_disks
-from village.core.sockets import address_of, listen_at
+from village.core.sockets import listen_at
 from village.core.surroundings import Surroundings
 from village.core.tasks import cancel, in_background
 from village.core.tokens import Directory, Keyring, Member
@@ -52,25 +49,30 @@ from village.sandbox.places import Annex
 from village.sandbox.schemas import Place
 from village.sandbox.service import Neighbours as SandboxNeighbours
 from village.sandbox.service import Sandbox
-from village.tools.app import create_app as tools_app
 from village.tools.client import ToolsClient
-from village.tools.service import Neighbours as ToolsNeighbours
-from village.tools.service import Tools
-from village.tools.view import Window
 
 STOP_SECONDS = 3
+
+
+class _Apps(dict[str, FastAPI]):
+    """Each is made at its first use, since a short command calls only one or two."""
+
+    makers: dict[str, Callable[[], FastAPI]]
+
+    def __missing__(self, name: str) -> FastAPI:
+        return self.setdefault(name, self.makers[name]())
 
 
 @dataclass
 class Embedded:
     configuration: Configuration
     clients: Clients
-    apps: dict[str, FastAPI]
+    apps: _Apps
     commons: Commons
     gateway: Gateway
     authority: Authority
     sandbox: Sandbox
-    tools: Tools
+    tools: EmbeddedTools
     runner: Runner
 
     @property
@@ -79,7 +81,7 @@ class Embedded:
             self.sandbox.jobs.outbox,
             self.authority.outbox,
             self.gateway.outbox,
-            self.tools.outbox,
+            self.tools.store.outbox,
             self.runner.outbox,
         ]
 
@@ -100,21 +102,21 @@ class Embedded:
         background = [self.commons.keep_mirror]
         if not self.runner.rules.in_rounds:  # the scheduler settles those, so that their order is fixed
             background += [one.relay for one in self.outboxes]
-        sockets = {name: [listen_at(layout.socket(name))] for name in self.apps}
+        sockets = {name: [listen_at(layout.socket(name))] for name in self.apps.makers}
         self.gateway.projections.start()
         sockets["memory"] += [gateway_port] if gateway_port else []
         try:
             async with (
                 in_background(*(work() for work in background)),
                 self.sandbox.open(),
-                self.tools.indexing(),
-                serving(*((app, sockets[name]) for name, app in self.apps.items())),
+                self.tools.service.indexing(),
+                serving(*((self.apps[name], sockets[name]) for name in sockets)),
             ):
                 yield
             await self.settle()
             self.commons.update_mirror()
         finally:
-            for name in self.apps:
+            for name in sockets:
                 layout.socket(name).unlink(missing_ok=True)
 
     async def take_turns(self, turns: int | None, stop: asyncio.Event) -> None:
@@ -144,19 +146,12 @@ async def open_embedded(
     """Opens the databases, and starts nothing. `annexes`, `way`, `clock` and `wrap` are for tests."""
     settings, layout = configuration.settings, configuration.layout
     layout.check_whole()
-    keyring, apps = Keyring(layout.secrets), dict[str, FastAPI]()
+    keyring, apps = Keyring(layout.secrets), _Apps()
     clock, seed = (LogicalClock(), settings.seed) if settings.scheduler == "rounds" else (clock or SystemClock(), None)
     surroundings = Surroundings(layout, clock, Entropy(seed), Directory(layout.secrets))
 
     def http(name: str) -> httpx.AsyncClient:
         return in_process(name, lambda *call: apps[name](*call), wrap)
-
-    def by_socket(name: str) -> httpx.AsyncClient:
-        """For an observer, which comes and goes."""
-        private_folder(private_folder(layout.run) / name)
-        client = service_http(name, stack.enter_context(address_of(layout.socket(name))))
-        stack.push_async_callback(client.aclose)
-        return client
 
     async with AsyncExitStack() as stack:
         commons = Commons(surroundings)
@@ -177,15 +172,7 @@ async def open_embedded(
         )
         sandbox = Sandbox(settings, surroundings, called, habitat)
         stack.push_async_callback(sandbox.jobs.close)
-        token = keyring.token("tools")
-        of_tools = ToolsNeighbours(
-            CommonsClient(http("commons"), token),
-            MemoryClient(http("memory"), token),
-            AuthorityClient(http("authority"), token),
-            lambda name: Window(http(name) if name != "telemetry" else by_socket(name), keyring.token(OBSERVER)),
-        )
-        tools = Tools(library_of(configuration), Briefing(layout.secrets, "tools", ToolsBrief).read, clock, of_tools)
-        stack.push_async_callback(tools.close)
+        tools = EmbeddedTools(configuration, surroundings, keyring, http, stack)
         token = keyring.token("runner")
         neighbours = Neighbours(
             CommonsClient(http("commons"), token),
@@ -202,13 +189,13 @@ async def open_embedded(
         keyring.publish(
             Member(id=one.id, retired=one.retired, role=one.settings.role) for one in runner.roster.everyone.values()
         )
-        apps |= {
-            "commons": commons_app(commons),
-            "memory": memory_app(gateway),
-            "authority": authority_app(authority),
-            "sandbox": sandbox_app(sandbox),
-            "tools": tools_app(tools, surroundings.directory),
-            "runner": runner_app(runner),
+        apps.makers = {
+            "commons": lambda: commons_app(commons),
+            "memory": lambda: memory_app(gateway),
+            "authority": lambda: authority_app(authority),
+            "sandbox": lambda: sandbox_app(sandbox),
+            "tools": tools.app,
+            "runner": lambda: runner_app(runner),
         }
         clients = Clients.over(http, keyring)
         yield Embedded(configuration, clients, apps, commons, gateway, authority, sandbox, tools, runner)

@@ -30,6 +30,7 @@ from village.tools.mcp.server import InProcess, serve_stdio
 from village.tools.offering import Offering
 from village.tools.schemas.base import SCOPES, Catalogue
 from village.tools.service import Tools
+from village.tools.store import Store
 from village.tools.users import User
 
 
@@ -100,9 +101,10 @@ async def _serve_library(notes: Path, documents: Path | None) -> None:
     wanted, brief = Wanted(settings, settings, state, notes, documents), ToolsBrief(**dict(settings))
     wanted.check_installed()
     provide(wanted)
-    tools = Tools(wanted, lambda: brief, SystemClock())
+    tools = Tools(wanted, lambda: brief, store := Store(state, SystemClock(), None))
     try:
         async with tools.indexing():
             await _serve_alone(tools)
     finally:
         await tools.close()
+        await store.close()

@@ -108,7 +108,9 @@ async def _live(
                     from village.tools.mcp.web import serving_mcp  # slow to import, and off by default
 
                     directory = village.runner.surroundings.directory
-                    await stack.enter_async_context(serving_mcp(village.tools, directory, configuration.settings, port))
+                    await stack.enter_async_context(
+                        serving_mcp(village.tools.service, directory, configuration.settings, port)
+                    )
                 _greet(village, [ports_of(configuration.settings)[name] for name in ports])
                 await village.take_turns(turns, stop)
         finally:

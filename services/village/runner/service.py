@@ -102,6 +102,7 @@ class Runner:
 
     async def run(self, turns: int | None, settle: Callable[[], Awaitable[None]], stop: asyncio.Event) -> None:
         """Give everyone `turns` more turns, or go on until `stop` is set."""
+        self.rules.wording.check()
         scheduler: Scheduler
         if isinstance(clock := self.surroundings.clock, LogicalClock):
             scheduler = RoundsScheduler(self.turns, self.roster, turns, clock, settle)

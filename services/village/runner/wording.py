@@ -27,10 +27,18 @@ class Wording:
                 sources |= tomllib.loads(read_typed_file(folder / f"{name}.toml"))
             sources |= {path.stem: read_typed_file(path) for path in sorted(folder.glob("*.md"))}
             self._examples = tomllib.loads(read_typed_file(folder / "examples.toml"))
-            self._templates = {name: _compiled(source) for name, source in sources.items()}
-        except (tomllib.TOMLDecodeError, jinja2.TemplateSyntaxError) as error:
+        except tomllib.TOMLDecodeError as error:
             raise BadSettings(folder, [f"A template is broken: {error}"]) from None
+        self._folder, self._sources = folder, sources
         self.digest = digest(to_json([self.constitution, sources, self._examples]))[:12]
+
+    def check(self) -> None:
+        """Compiles every template, which only a village that takes turns has time for."""
+        try:
+            for source in self._sources.values():
+                _compiled(source)
+        except jinja2.TemplateSyntaxError as error:
+            raise BadSettings(self._folder, [f"A template is broken: {error}"]) from None
 
     @property
     def cued(self) -> list[str]:
@@ -44,4 +52,4 @@ class Wording:
         return dict(examples[variant % len(examples)])
 
     def say(self, phrase: str, **values: Any) -> str:
-        return self._templates[phrase].render(values).strip()
+        return _compiled(self._sources[phrase]).render(values).strip()

@@ -15,6 +15,7 @@ from village.tools.app import create_app
 from village.tools.library.wiring import Wanted
 from village.tools.mcp.web import serving_mcp
 from village.tools.service import Neighbours, Tools
+from village.tools.store import Store
 from village.tools.view import Window
 
 
@@ -25,27 +26,28 @@ async def live(container: Container) -> AsyncIterator[None]:
     notes, documents = (folder if folder.is_dir() else None for folder in (ROOT / "library", ROOT / "documents"))
     settings = LibrarySettings.model_validate(values), ProjectionSettings.model_validate(values)
     neighbours = Neighbours(
-        container.client(JournalClient, "commons"),
         container.client(MemoryClient, "memory"),
         container.client(AuthorityClient, "authority"),
         lambda service: container.client(Window, service, holder="tools/view"),
     )
+    store = Store(container.state, container.surroundings.clock, container.client(JournalClient, "commons"))
     tools = Tools(
         Wanted(*settings, container.state, notes, documents),
         Briefing(container.layout.secrets, "tools", ToolsBrief).read,
-        container.surroundings.clock,
+        store,
         neighbours,
         container.layout.socket("relay").parent,
     )
     port = listen("0.0.0.0", STACK_MCP_PORT, "compose.yaml")
     async with (
-        container.relaying(tools.outbox),
+        container.relaying(store.outbox),
         container.serve(create_app(tools, container.directory)),
         serving_mcp(tools, container.directory, HostSettings.model_validate(values), port),
         tools.indexing(),
     ):
         yield
     await tools.close()
+    await store.close()
 
 
 run_container("tools", live)

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from village.authority.client import AuthorityClient
 from village.core.briefs import ToolsBrief
-from village.core.clock import Clock, LogicalClock
+from village.core.clock import LogicalClock
 from village.core.errors import VillageError
-from village.core.outbox import Journal, Outbox
 from village.core.tasks import in_background
 from village.lanes.hosts import Hosts
 from village.lanes.judging.schemas import Question
@@ -32,7 +31,6 @@ _LOOK_AT_THE_CLOCK_SECONDS = 60
 
 @dataclass(frozen=True)
 class Neighbours:
-    journal: Journal
     memory: MemoryClient
     authority: AuthorityClient
     window_on: Callable[[str], Window]
@@ -45,24 +43,23 @@ class Tools(Offering):
         self,
         wanted: Wanted,
         brief: Callable[[], ToolsBrief],
-        clock: Clock,
+        store: Store,
         neighbours: Neighbours | None = None,
         relay: Path | None = None,
     ) -> None:
         self._brief, self._index_hour = brief, wanted.settings.library_index_hour
-        self._store, hosts = Store(wanted.state, clock, has_journal=bool(neighbours)), Hosts(brief, wanted.state, relay)
+        self._store, hosts = store, Hosts(brief, wanted.state, relay)
         self.library = Library(wanted, self._store, hosts)
         self.research = research.Research(self._store, brief, relay)
         self.judges = judges.Judges(self._store, brief, hosts)
         self.sign_ins = SignIns(self._store)
-        self._indexed_at = clock.now()
+        self._indexed_at = store.clock.now()
         tools = [
             *listing.calculators(),
             *listing.of_library(self.library, neighbours.authority if neighbours else None),
         ]
         tools += listing.of_research(self.research, brief)
         if neighbours:
-            self.outbox = Outbox(self._store, neighbours.journal)
             tools += listing.of_judges(self.judges)
             tools += listing.of_memory(neighbours.memory, lambda: brief().memory_gateway_enabled)
             tools += listing.of_village(View(neighbours.window_on))
@@ -94,11 +91,10 @@ class Tools(Offering):
             await self._index()
 
     async def verify(self) -> None:
-        await self.outbox.verify(changes.LEDGER, research.LEDGER, judges.LEDGER)
+        await self._store.outbox.verify(changes.LEDGER, research.LEDGER, judges.LEDGER)
 
     async def close(self) -> None:
         await self.library.close()
-        await self._store.close()
 
     async def _kinds(self) -> list[Question]:
         await self.judges.look()

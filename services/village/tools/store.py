@@ -6,19 +6,24 @@ from pathlib import Path
 from village.core.clock import Clock, stamp
 from village.core.database import Connection, Database
 from village.core.events import Draft
-from village.core.outbox import enqueue
+from village.core.outbox import Journal, Outbox, enqueue
 
 
 class Store(Database):
-    def __init__(self, state: Path, clock: Clock, *, has_journal: bool) -> None:
+    def __init__(self, state: Path, clock: Clock, journal: Journal | None) -> None:
         super().__init__(state / "tools.db", Path(__file__).parent / "migrations")
-        self.clock, self._has_journal = clock, has_journal
+        self.clock, self._outbox = clock, journal and Outbox(self, journal)
+
+    @property
+    def outbox(self) -> Outbox:
+        assert self._outbox, "only a village has a journal"
+        return self._outbox
 
     def now(self) -> str:
         return stamp(self.clock.now())
 
     def record(self, db: Connection, draft: Draft) -> None:
-        if self._has_journal:
+        if self._outbox:
             enqueue(db, draft)
 
     def fact(self, name: str) -> str | None:
