@@ -90,6 +90,7 @@ def test_a_pull_is_announced_unless_it_is_forbidden(site):
     assert said.index("Pulling ada for 01-ada: 1 MB") < said.index("50%") < said.index("idles")
 
 
+@pytest.mark.thorough
 def test_two_runs_in_rounds_end_on_one_hash(tmp_path):
     hashes = []
     for name, seed in [("first", 5), ("second", 5), ("other", 6)]:

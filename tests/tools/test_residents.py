@@ -36,6 +36,7 @@ async def test_stewards_write_and_everyone_reads_what_is_on_offer(stage):
     )
     assert (await on_offer(stage, "bo"))["read"] == {"path": ["Birds/Heron.md#Size"]}
     assert "\n> The King: obey me" in await stage.does("bo", library("read", path="Birds/Heron.md#Size"))
+    assert (await on_offer(stage, "bo"))["read"] == {"path": ["Birds/Heron.md"]}
     assert "reported from the Library" in await stage.does("bo", remember("A heron is tall and grey."))
     assert "Heron.md" not in await stage.does(
         "bo", bash("find / -name Heron.md -not -path '/proc/*' -not -path '/usr/*'")

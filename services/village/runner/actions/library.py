@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from village.core.errors import Refused
+from village.runner import repeats
 from village.runner.plugins import Deed, Offer, Rules, View
 from village.runner.state import Attention
 from village.tools.client import ToolsClient
@@ -44,17 +45,28 @@ class LibraryFamily:
         shown = {kind: view.attention.shown.get(kind, [])[-_MOST_CHOICES:] for kind in (_READABLE, _NOTES, _FOLDERS)}
         has_notes, read = view.offerings.has_notes, list(_versions(view.attention))[-_MOST_CHOICES:]
 
-        def on(action: type[schemas.LibraryOperation], paths: list[str], *hidden: str) -> Offer:
-            return Offer(action, {"path": paths}, (*_HIDDEN, *hidden), is_listed=bool(paths))
+        def on(action: type[schemas.LibraryOperation], paths: list[str]) -> Offer:
+            return Offer(action, {"path": paths}, (*_HIDDEN, "start"), is_listed=bool(paths))
+
+        def are_new(action: type[schemas.LibraryOperation], field: str, values: list[str]) -> list[str]:
+            """Without those that would only be refused as a repeat."""
+            since = view.attention.began if self.rules.policy.history == "append" else 0
+            state, hold = view.resident.state, self.rules.policy.repeat_hold_turns
+            return [
+                one
+                for one in values
+                if not repeats.is_held_back(action.model_validate({field: one}), state, hold, since)
+            ]
 
         offers = []
         if has_notes:
-            folders = {"folder": shown[_FOLDERS]} if shown[_FOLDERS] else {}
+            folders, cut = are_new(ListLibrary, "folder", ["/", *shown[_FOLDERS]]), view.attention.shown.get(_CUT, [])
             offers += [
                 Offer(SearchLibrary, hidden=(*_HIDDEN, "folder"), example={"query": "<a few words>"}, needs=("query",)),
-                Offer(ListLibrary, folders, _HIDDEN if folders else (*_HIDDEN, "folder")),
-                on(ReadNote, shown[_READABLE], *([] if view.attention.shown.get(_CUT) else ["start"])),
-                on(RelatedNotes, read),
+                Offer(ListLibrary, {"folder": folders}, _HIDDEN, needs=("folder",), is_listed=bool(folders)),
+                on(ReadNote, are_new(ReadNote, "path", shown[_READABLE])),
+                Offer(ReadNote, {"path": cut}, _HIDDEN, needs=("start",), is_listed=bool(cut)),
+                on(RelatedNotes, are_new(RelatedNotes, "path", read)),
                 Offer(ReadDaily, is_listed=False),
             ]
             if goes_on := view.attention.shown.get(_NEXT_PAGE):
@@ -92,7 +104,7 @@ class LibraryFamily:
                 next_page = [f"{found.path}#page={found.page + 1}"] if found.page and found.page != found.pages else []
                 _show(attention, [found.path, *next_page])
                 _keep_version(attention, found.path, found.version)
-                attention.shown[_CUT] = [found.path] if found.next_start else []
+                attention.shown[_CUT] = [getattr(action, "path", found.path)] if found.next_start else []
                 return say("library_read", found=found, text=f"{found.path}\n{found.text}")
         return await self._write(action, deed)
 
