@@ -8,7 +8,7 @@ import pytest
 
 from tests.runner.test_episodes import tokens
 from tests.runner.test_replies import AWKWARD
-from tests.stage import label_of, staged
+from tests.stage import label_of, library, staged
 from tests.support import bash, post, remember
 from village.lanes.scripted import sample
 from village.runner.actions.artifacts import ArtifactFamily
@@ -57,13 +57,15 @@ async def test_whatever_comes_on_offer_is_ok_or_refused(site, seed):
     site.cli("verify")
 
 
-async def test_a_newcomers_first_prompt_keeps_its_budget_in_a_busy_village(site):
-    wanderer = Wanderer(0, awkward=0)
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in (1, 2, 3))])
+async def test_a_newcomers_first_prompt_keeps_its_budget_in_a_busy_village(site, seed):
+    wanderer = Wanderer(seed, awkward=0)
     site.settle(ada=[], bo=[], cy=[]).set(VILLAGE_SCHEDULER="rounds").lane.decide = wanderer
     await site.run(25)
     async with staged(site.set(VILLAGE_SCHEDULER=None)) as stage:
         for _ in range(6):
             await stage.does("ada", post(wanderer.prose()), remember(wanderer.prose(), "shared"))
+        await stage.does("ada", library("write", path="Guide", text=wanderer.prose()))
     async with staged(site.block(4, name="di", model="di", url=site.url)) as stage:
         site.lane.scripts["di"] = site.lane.scripts["ada"]
         opening = await stage.sees("di")

@@ -26,6 +26,7 @@ async def test_a_client_signs_in_and_has_every_kind_of_tool(fresh):
     assert f"{url}/mcp" in fresh.cli("up").stdout
     fresh.cli("judge", "eval", "certainty", "guard")
     fresh.cli("library", "index")
+    fresh.cli("audit")
     async with httpx.AsyncClient(base_url=url, trust_env=False) as http:
         door = Door(url, http, fresh.cli("token", "operator").stdout.strip())
         token = await door.sign_in(
@@ -54,7 +55,6 @@ async def test_a_client_signs_in_and_has_every_kind_of_tool(fresh):
             fresh.folder / "vault/Heron.md"
         ).read_text()
     assert json.loads(fresh.cli("mcp", "clients", "--json").stdout)["state"] == "approved"
-    fresh.cli("audit")
     fresh.cli("verify")
 
 

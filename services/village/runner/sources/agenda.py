@@ -11,6 +11,7 @@ from village.commons.schemas.teams import Motion, Team
 from village.core.text import estimate_tokens
 from village.runner.describing import describe, face_of
 from village.runner.plugins import Rules, View
+from village.runner.state import Attention
 
 _NEWEST = {"compact": 3, "full": 12}
 _TOKENS = {"compact": 150, "full": 1800}
@@ -59,6 +60,9 @@ class ItemSource:
             is_news = attention.items.get(item.id) != face_of(item, me)
             is_wanted = attention.has_seen(item.id) or _concerns(item, me, agenda, is_recent=item.changed > since)
             if is_news and is_wanted and (tokens > 0 or item in urgent):
+                is_optional = view.opening and lines and item not in urgent
+                if is_optional and estimate_tokens(describe(item, me, Attention(), self.rules)) > tokens:
+                    continue
                 lines.append(describe(item, me, attention, self.rules))
                 tokens -= estimate_tokens(lines[-1])
         return ["\n".join(lines)]

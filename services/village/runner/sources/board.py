@@ -35,7 +35,11 @@ class BoardSource:
             if goal and post.id == goal.post:  # it is shown as the goal
                 board.posts.remove(post)
             elif tokens_left > 0:
-                posts.insert(0, self._show(view, post, shorten(one_line(post.message), longest)))
+                text = shorten(one_line(post.message), longest)
+                if view.opening and posts and estimate_tokens(text) > tokens_left:  # an opening has a budget to keep
+                    tokens_left = 0
+                    continue
+                posts.insert(0, self._show(view, post, text))
                 tokens_left -= estimate_tokens(posts[0])
         skipped = board.skipped + len(board.posts) - len(posts)
         lines = [self.rules.wording.say("board_skipped", count=skipped), *posts] if skipped and posts else posts
