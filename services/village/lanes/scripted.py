@@ -11,6 +11,7 @@ from typing import Any, Literal
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
+from starlette.requests import ClientDisconnect
 
 from village.core.text import estimate_tokens
 
@@ -74,6 +75,7 @@ class ScriptedLane:
 
     def app(self) -> FastAPI:
         app = FastAPI(openapi_url=None, telemetry={"auto_configure": False})
+        app.add_exception_handler(ClientDisconnect, lambda request, error: Response(status_code=400))
         app.get("/api/version")(self._version)
         app.get("/api/tags")(self._tags)
         app.get("/api/ps")(self._tags)

@@ -55,7 +55,7 @@ class ItemSource:
             : _ARTIFACTS_AT_OPENING if view.opening else None
         ]
         others = [*agenda.motions, *agenda.tasks[::-1], *agenda.teams[::-1], *artifacts, *agenda.proposals[::-1]]
-        lines, tokens = [], min(_TOKENS[policy.prompt], self.rules.budget(view.resident) // 5)
+        lines, tokens = list[str](), min(_TOKENS[policy.prompt], self.rules.budget(view.resident) // 5)
         for item in [*urgent, *others]:
             is_news = attention.items.get(item.id) != face_of(item, me)
             is_wanted = attention.has_seen(item.id) or _concerns(item, me, agenda, is_recent=item.changed > since)
