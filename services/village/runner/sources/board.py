@@ -8,6 +8,7 @@ from village.runner.plugins import Rules, View
 
 _DIRECT_SHARE = 3
 _OVERVIEW_TOKENS = 400
+_NEWCOMERS_TOKENS = 240  # a first prompt also explains every action, and has a budget of 1,500
 _FULL_OVERVIEW_TOKENS = 2200
 
 
@@ -60,7 +61,8 @@ class BoardSource:
             return 0
         if view.opening and self.rules.policy.prompt == "full":
             return min(_FULL_OVERVIEW_TOKENS, self.rules.budget(view.resident) // 4)
-        return min(_OVERVIEW_TOKENS, self.rules.room(view.resident) // 3)
+        most = _OVERVIEW_TOKENS if view.resident.state.turns else _NEWCOMERS_TOKENS
+        return min(most, self.rules.room(view.resident) // 3)
 
     def _show(self, view: View, post: Post, message: str) -> str:
         me = view.resident.id
