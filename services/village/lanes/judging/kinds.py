@@ -6,6 +6,7 @@ import io
 import json
 import re
 import tomllib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -36,7 +37,7 @@ def read_cases(path: Path) -> list[Case]:
     rows = _json_rows if re.match(r"\s*[{\[]", content) else _csv_rows
     for line, row in rows(path, content):
         text, label = (encodable(str(row.get(name, ""))).replace("\r\n", "\n").strip() for name in _COLUMNS)
-        label = one_line(label).casefold()
+        label = one_line(unicodedata.normalize("NFKC", label)).casefold().rstrip(".")
         if not (0 < len(text) <= MAX_TEXT_CHARS and 0 < len(label) <= 40):
             problems.append(f"Line {line}: give a text of 1 to {MAX_TEXT_CHARS} characters, and a label of 1 to 40.")
         elif (first := cases.setdefault(one_line(text), (line, Case(text=text, label=label))))[1].label != label:

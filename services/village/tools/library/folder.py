@@ -24,8 +24,8 @@ def shown(path: str) -> str:
 
 
 def folded(text: str) -> str:
-    """macOS writes an accent as two characters, and Obsidian takes no notice of capitals."""
-    return unicodedata.normalize("NFC", text).casefold()
+    """macOS writes an accent as two characters, and Obsidian takes no notice of capitals or hard spaces."""
+    return unicodedata.normalize("NFC", text).casefold().replace("\xa0", " ")
 
 
 @dataclass(frozen=True)
