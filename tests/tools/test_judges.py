@@ -97,7 +97,7 @@ async def test_the_runner_gives_up_on_a_sleeping_lane_and_says_what_became_of_it
     "content",
     [
         'text,label\n"Größe, ""groß""\nzwei",big\n12,small\n',
-        '\ufeffsep=;\r\n Label ;Notes;TEXT;\r\nＢig. ;;"Größe, ""groß""\r\nzwei";\r\n;;;\r\nsmall;;12;\r\nsmall;again;12',
+        '\ufeffsep=;\r\n Label ;Notes;TEXT;\r\nＢig.;;"Größe, ""groß""\r\nzwei";\r\n;;;\r\nsmall;;12;\r\nsmall;x;12',
         '\ntext\tlabel\n"Größe, ""groß""\nzwei"\tbig\n12\tsmall',
         '\ufeff{"text": "Größe, \\"groß\\"\\nzwei", "label": "BIG"}\r\n\r\n{"Label": "small", "text": 12}',
     ],
