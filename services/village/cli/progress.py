@@ -7,8 +7,8 @@ from typing import TypeVar
 from rich import progress as bars
 
 from village.cli.output import errors
+from village.core.progress import Progress
 from village.core.tasks import in_background
-from village.lanes.judging.schemas import Progress
 
 T = TypeVar("T")
 _LOOK_SECONDS = 0.5

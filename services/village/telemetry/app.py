@@ -4,7 +4,8 @@ from fastapi import APIRouter, FastAPI, Query, Response
 
 from village.core.app import ONLOOKERS, OPERATOR_ONLY, service_app
 from village.core.errors import Unavailable
-from village.lanes.judging.schemas import Evaluation, Progress, Standing
+from village.core.progress import Progress
+from village.lanes.judging.schemas import Evaluation, Standing
 from village.telemetry.schemas import (
     PROMETHEUS_TYPE,
     FindingPage,

@@ -3,7 +3,8 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from village.core.client import ServiceClient
-from village.lanes.judging.schemas import Evaluation, Progress, Standing
+from village.core.progress import Progress
+from village.lanes.judging.schemas import Evaluation, Standing
 from village.telemetry.schemas import (
     Finding,
     FindingPage,

@@ -11,6 +11,7 @@ from village.core.errors import Conflict, NotFound, OutOfReach, Refused
 from village.core.events import digest
 from village.core.ids import OPERATOR
 from village.core.outbox import Ledger
+from village.core.progress import Progress
 from village.core.settings import JudgeSettings
 from village.core.text import one_line, shorten, to_json
 from village.lanes.hosts import Hosts
@@ -18,7 +19,7 @@ from village.lanes.judging import results
 from village.lanes.judging.evaluation import evaluate
 from village.lanes.judging.kinds import shipped_kinds
 from village.lanes.judging.model import open_judge, prompt_digest
-from village.lanes.judging.schemas import GUARD, Evaluation, Kind, Progress, Question, Standing
+from village.lanes.judging.schemas import GUARD, Evaluation, Kind, Question, Standing
 from village.tools.schemas.judging import Classify, JudgeEvaluated, Label
 from village.tools.store import Store
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 
+from village.core.progress import Progress
 from village.lanes.judging.model import Judge, prompt_digest
-from village.lanes.judging.schemas import Case, Evaluation, Kind, Mistake, Progress
+from village.lanes.judging.schemas import Case, Evaluation, Kind, Mistake
 
 LEAST_CASES = 30
 LEAST_PERCENT = 95

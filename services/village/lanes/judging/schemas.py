@@ -51,9 +51,3 @@ class Standing(Question):
     cases: int
     labelled_by: str
     evaluation: Evaluation | None = Field(description="The latest for the model's digest and this prompt.")
-
-
-class Progress(_Model):
-    step: str = ""
-    done: int = 0
-    total: int = 0

@@ -13,13 +13,14 @@ from village.core.clock import Clock, stamp
 from village.core.credentials import without_credentials
 from village.core.database import Database
 from village.core.errors import OutOfReach, Refused
+from village.core.progress import Progress
 from village.lanes.endpoints import lane_client
 from village.lanes.hosts import Hosts
 from village.lanes.judging import results
 from village.lanes.judging.evaluation import evaluate
 from village.lanes.judging.kinds import shipped_kinds
 from village.lanes.judging.model import Judge, open_judge
-from village.lanes.judging.schemas import GUARD, Evaluation, Progress, Standing
+from village.lanes.judging.schemas import GUARD, Evaluation, Standing
 from village.telemetry.auditor import findings
 from village.telemetry.guard.sorting import Sighting, misses_nothing, sort
 from village.telemetry.schemas import Finding

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable
 
 from village.core.database import Connection, Database
+from village.core.progress import Progress
 from village.core.text import to_json
-from village.lanes.judging.schemas import Progress
 from village.tools.library import extracting, index
 from village.tools.library.contents import form_of
 from village.tools.library.extracting import Extract

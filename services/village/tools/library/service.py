@@ -8,9 +8,9 @@ from village.core.database import Connection
 from village.core.errors import NotFound, OutOfReach, Refused
 from village.core.files import private_folder
 from village.core.ids import OPERATOR
+from village.core.progress import Progress
 from village.lanes.embedding import LaneEmbedder
 from village.lanes.hosts import Hosts
-from village.lanes.judging.schemas import Progress
 from village.tools.library import contents, index, searching, wikilinks
 from village.tools.library.changes import Changes, touched_by
 from village.tools.library.daily import daily_path

@@ -13,13 +13,13 @@ from pyroaring import BitMap
 
 from village.core.database import Connection, Database, Row
 from village.core.errors import OutOfReach, Refused, Unavailable, VillageError
+from village.core.progress import Progress
 from village.core.retrieval.models import Embedder, Model, load_embedder
 from village.core.retrieval.passages import chunks
 from village.core.text import to_json
 from village.lanes.embedding import LaneEmbedder
 from village.lanes.errors import Unreachable
 from village.lanes.hosts import Hosts
-from village.lanes.judging.schemas import Progress
 from village.tools.library import contents
 from village.tools.library.folder import Shelves
 from village.tools.schemas.library import IndexReport, Skipped
