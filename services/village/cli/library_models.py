@@ -2,6 +2,7 @@
 
 from village.cli.output import errors
 from village.core.configuration import Configuration
+from village.core.retrieval.models import fetch_missing
 from village.tools.library.wiring import Wanted
 
 
@@ -21,7 +22,4 @@ def provide_library(configuration: Configuration) -> None:
 
 def provide(wanted: Wanted) -> None:
     wanted.check_folders()
-    for model in wanted.models:
-        if model.needs_download:
-            errors.print(f"Downloading {model.name} from Hugging Face, once.")  # the output may be an MCP stream
-        model.paths()
+    fetch_missing(wanted.models, errors.print)  # the output may be an MCP stream

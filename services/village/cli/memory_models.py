@@ -2,7 +2,7 @@
 
 from village.cli.output import say
 from village.core.configuration import Configuration
-from village.core.retrieval.models import Model
+from village.core.retrieval.models import Model, fetch_missing
 from village.memory.projections.wiring import Wanted
 
 
@@ -17,7 +17,4 @@ def models_of(configuration: Configuration) -> list[Model]:
 
 
 def provide_memory_models(configuration: Configuration) -> None:
-    for model in models_of(configuration):
-        if model.needs_download:
-            say(f"Downloading {model.name} from Hugging Face, once.")
-        model.paths()
+    fetch_missing(models_of(configuration), say)

@@ -3,11 +3,8 @@
 import re
 from typing import ClassVar
 
-from village.core.client import Origin
-from village.core.database import Connection
-from village.core.events import EventData
+from village.core.events import Draft, EventData
 from village.core.ids import OPERATOR
-from village.core.outbox import enqueue
 
 CLIENT_LABEL = r"^client:[A-Za-z0-9_]{1,50}$"
 
@@ -25,7 +22,6 @@ def client_label(name: str, signed_in_as: str = "") -> str:
     return f"client:{signed_in_as}_{plain}" if signed_in_as else f"client:{plain}"
 
 
-def note_outside_write(db: Connection, origin: Origin, wrote: str, at: str) -> None:
+def outside_write(client: str, wrote: str, at: str) -> Draft:
     """The operator let the client in, so the intervention is the operator's."""
-    if origin.client:
-        enqueue(db, ClientWrote(client=origin.client, wrote=wrote).draft(at, OPERATOR))
+    return ClientWrote(client=client, wrote=wrote).draft(at, OPERATOR)

@@ -3,13 +3,14 @@
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from village.core.errors import Unavailable, VillageError
 from village.core.files import private_folder
+from village.core.settings import ProjectionSettings
 
 T = TypeVar("T")
 Files = tuple[tuple[str, ...], ...]
@@ -93,6 +94,19 @@ class Model:
             raise Unavailable(
                 f"{self.name} could not be downloaded ({reason}). Check the network, or put a folder in {self.setting}."
             ) from error
+
+
+def local_embedder(settings: ProjectionSettings, beside: Path, copies: Path) -> Model | None:
+    """None if a lane makes the embeddings."""
+    model = Model(settings.memory_embedding_model, EMBEDDER, "MEMORY_EMBEDDING_MODEL", beside, copies)
+    return None if settings.memory_embedding_url else model
+
+
+def fetch_missing(models: Iterable[Model], announce: Callable[[str], None]) -> None:
+    for model in models:
+        if model.needs_download:
+            announce(f"Downloading {model.name} from Hugging Face, once.")
+        model.paths()
 
 
 def load_embedder(model: Model) -> Embedder:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from village.core.database import Connection, Database
 from village.core.errors import Unavailable
-from village.core.retrieval.models import EMBEDDER, RERANKER, Embedder, Model, load_embedder
+from village.core.retrieval.models import RERANKER, Embedder, Model, load_embedder, local_embedder
 from village.core.settings import ProjectionSettings
 from village.core.tasks import cancel, spawn
 from village.memory.access import Access
@@ -36,9 +36,8 @@ class Wanted:
 
     @property
     def embedder(self) -> Model | None:
-        name, is_local = self.settings.memory_embedding_model, not self.settings.memory_embedding_url
-        model = Model(name, EMBEDDER, "MEMORY_EMBEDDING_MODEL", self.beside, self.state / "models")
-        return model if self.settings.memory_semantic and is_local else None
+        model = local_embedder(self.settings, self.beside, self.state / "models")
+        return model if self.settings.memory_semantic else None
 
     @property
     def reranker(self) -> Model | None:

@@ -40,8 +40,7 @@ def results_in(turns: list[Turn]) -> list[Result]:
     for turn in turns:
         action = turn.action if turn.action and turn.outcome == "ok" else {}
         if action.get("action") == "execute_bash":
-            printed = "\n".join(line[2:] for line in turn.result.splitlines() if line.startswith("> "))
-            results.append(_of_command(cause_of(turn.id), str(action["command"]), printed, commands))
+            results.append(_of_command(cause_of(turn.id), str(action["command"]), _quoted_in(turn), commands))
             commands.append(str(action["command"]))
         elif action.get("action") == "calc_operation" or action.get("operation") == "verify":
             typed = " ".join(str(value) for name, value in action.items() if name != "action")
@@ -55,10 +54,13 @@ def read_in(turns: list[Turn]) -> list[Heard]:
     for turn in turns:
         action = turn.action if turn.action and turn.outcome == "ok" else {}
         label = label_of(action) if action else ""
-        text = "\n".join(line[2:] for line in turn.result.splitlines() if line.startswith("> "))[:_MOST_CHARS]
         if source := next((name for start, name in _READ_FROM.items() if label.startswith(start)), None):
-            read.append(Heard(ref=cause_of(turn.id), author=source, text=text))
+            read.append(Heard(ref=cause_of(turn.id), author=source, text=_quoted_in(turn)[:_MOST_CHARS]))
     return read
+
+
+def _quoted_in(turn: Turn) -> str:
+    return "\n".join(line[2:] for line in turn.result.splitlines() if line.startswith("> "))
 
 
 def _is_prose(line: str) -> bool:

@@ -180,6 +180,9 @@ class Shelves:
     def of(self, path: str) -> Folder:
         return self.documents if self.documents and f"{path}/".startswith(DOCUMENTS) else self.notes
 
+    def locate_folder(self, typed: str) -> str:
+        return self.locate("" if typed.strip() == "/" else typed)
+
     def locate(self, typed: str) -> str:
         typed = typed.strip().replace("\\", "/").removeprefix("./")
         folder = self.of(typed)

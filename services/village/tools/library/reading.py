@@ -70,7 +70,7 @@ class Reading:
         )
 
     def entries(self, asked: ListLibrary) -> Entries:
-        folder = self._shelves.locate("" if asked.folder.strip() == "/" else asked.folder)
+        folder = self._shelves.locate_folder(asked.folder)
         found = [
             encodable(path) + "/" * stat.S_ISDIR(status.st_mode)
             for path, status in self._shelves.of(folder).entries(folder)

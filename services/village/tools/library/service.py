@@ -52,7 +52,7 @@ class Library:
         return self._index.row("SELECT 1 FROM passages LIMIT 1") is not None
 
     async def search(self, asked: schemas.SearchLibrary) -> schemas.Hits:
-        folder = self._shelves.locate("" if asked.folder.strip() == "/" else asked.folder)
+        folder = self._shelves.locate_folder(asked.folder)
         hits = await searching.search(self._index, self._spaces, asked.model_copy(update={"folder": folder}))
         hits.items = [hit for hit in hits.items if self._shelves.of(hit.path).exists(hit.path)]
         hits.notices += ["The Library is being indexed, so some files may be missing."] * self._running.locked()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from village.core.errors import Unavailable
-from village.core.retrieval.models import EMBEDDER, IMAGE_EMBEDDER, Model
+from village.core.retrieval.models import IMAGE_EMBEDDER, Model, local_embedder
 from village.core.settings import LibrarySettings, ProjectionSettings
 
 
@@ -28,9 +28,8 @@ class Wanted:
 
     @property
     def text_model(self) -> Model | None:
-        name, is_local = self.embeddings.memory_embedding_model, not self.embeddings.memory_embedding_url
-        model = Model(name, EMBEDDER, "MEMORY_EMBEDDING_MODEL", self.beside, self.state / "models")
-        return model if self.settings.library_semantic and is_local else None
+        model = local_embedder(self.embeddings, self.beside, self.state / "models")
+        return model if self.settings.library_semantic else None
 
     @property
     def image_model(self) -> Model | None:
