@@ -177,18 +177,29 @@ async def test_an_action_rests_after_a_near_copy_and_then_comes_back(stage):
     await stage.does("ada", post("The script now.sh prints the date."), post("Does anyone have a word counter?"))
     assert "board_message" in await stage.offers("ada")
     await stage.does("ada", post("My script now.sh prints the current date."))
-    offers = [await stage.offers("ada") for _ in range(6)]
-    assert ["board_message" in one for one in offers] == [False] * 5 + [True]
+    offers = [await stage.offers("ada") for _ in range(9)]
+    assert ["board_message" in one for one in offers] == [False] * 8 + [True]
     assert all({"execute_bash", "private_note"} <= one.keys() for one in offers)
 
 
-async def test_a_resting_action_is_still_carried_out_and_the_shell_never_rests(stage):
+async def test_a_resting_action_is_still_carried_out_and_the_shell_rests_only_briefly(stage):
     await stage.does("ada", note("Same."), bash("echo one two three"))
     await stage.is_refused("ada", note("Same."))
     await stage.is_refused("ada", bash("echo one two three"))
-    offers = await stage.offers("ada")
-    assert ("private_note" in offers, "execute_bash" in offers) == (False, True)
+    offers = [await stage.offers("ada") for _ in range(3)]
+    assert [("private_note" in one, "execute_bash" in one) for one in offers] == [(False, False)] * 2 + [(False, True)]
     await stage.does("ada", note("Another."))
+
+
+async def test_an_example_that_was_copied_rests_its_action_and_is_not_shown_again(stage):
+    example = "Next I will look around."
+    await stage.does("ada", note(example), note("Mine."))
+    assert example in stage.site.requests("ada")[-1]["messages"][0]["content"]
+    assert "private_note" not in await stage.offers("ada")
+    await stage.does("ada", *[IDLE] * 8)
+    await stage.opening("ada")
+    opening = stage.site.requests("ada")[-1]["messages"][0]["content"]
+    assert ("- private_note: " in opening, example in opening) == (True, False)
 
 
 async def test_consolidating_is_not_offered_while_it_would_be_a_repeat(stage):

@@ -60,7 +60,8 @@ class Judge:
         admitted = action.model_dump(exclude_unset=True) if action else {}
         state, reply = _answered(resident, prompt, call, admitted), as_reply(admitted) if admitted else None
         if chosen := action or held:
-            repeats.note_choice(chosen, state, self.rules.policy, is_held=not action)
+            example = self.rules.wording.copied_example(chosen)
+            repeats.note_choice(chosen, state, self.rules.policy, is_held=not action, example=example)
         return _decided(resident, prompt, call, state, ending, action=fields, reply=reply)
 
     def _admit(self, resident: Resident, prompt: Prompt, fields: dict[str, Any]) -> Action:

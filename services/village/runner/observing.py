@@ -131,8 +131,9 @@ class Observer:
 
         def example(action: str) -> dict[str, Any] | None:
             """The schema asks for each field by name, so with one an action needs no example."""
-            is_spelled_out = free_text or policy.prompt == "full" or wording.has_example(action)
-            return wording.example(action, view.variant) if is_spelled_out else None
+            if free_text or policy.prompt == "full":
+                return wording.example(action, view.variant) or {}
+            return wording.example(action, view.variant, view.resident.state.copied_examples)
 
         new = [offer for action, offer in menu.offers.items() if view.attention.show("action", action.label())]
         entries = [entry(offer, example(offer.action.label())) for offer in new]

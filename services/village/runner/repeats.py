@@ -8,6 +8,7 @@ from village.runner.policy import Policy
 from village.runner.state import Done, State
 
 _MOST_TERMS = 40
+_SHORT_REST_TURNS = 2
 _OVERLAP_OF_A_NEAR_COPY = 0.6
 
 
@@ -54,17 +55,21 @@ def is_held_back(action: Action, state: State, hold_turns: int, in_sight_from: i
     return False
 
 
-def note_choice(action: Action, state: State, policy: Policy, *, is_held: bool) -> None:
-    """A command that is run again, or changed a little, may be work. So it is no copy, and the shell never rests."""
+def note_choice(action: Action, state: State, policy: Policy, *, is_held: bool, example: str | None) -> None:
+    """A command that is run again, or changed a little, may be work. So it is a copy only once it is held back."""
     attention, is_prose = state.attention, not (action.may_repeat or action.whole_fields)
     if is_held:
         state.stuck_until = state.turns + policy.repeat_hold_turns
     elif action.action not in state.tried:
         state.tried = [*state.tried, action.action]
+    if example and example not in state.copied_examples:
+        state.copied_examples = [*state.copied_examples, example]
     if is_copy := is_held or (is_prose and not attention.show("reply", _digest(action))):
         attention.copies = [*attention.copies[-1:], state.turns]
-    if is_prose and (is_copy or _is_near_copy(action, _within(state, policy.repeat_hold_turns))):
+    if is_prose and (is_copy or example or _is_near_copy(action, _within(state, policy.repeat_hold_turns))):
         state.rests = state.rests | {action.label(): state.turns + policy.rest_turns}
+    elif is_held:
+        state.rests = state.rests | {action.label(): state.turns + min(policy.rest_turns, _SHORT_REST_TURNS)}
 
 
 def is_resting(kind: type[Action], state: State) -> bool:

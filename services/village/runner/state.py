@@ -87,6 +87,8 @@ class State(BaseModel):
     recent: list[Done] = []
     tried: list[str] = []
     """The actions that it has ever chosen."""
+    copied_examples: list[str] = []
+    """The catalogue's examples that it has sent as they were. They are not shown to it again."""
     rests: dict[str, int] = {}
     """Actions that are left out of the schema, each up to a turn."""
     stuck_until: int = 0

@@ -2,11 +2,13 @@
 
 import functools
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
+from village.core.actions import Action
 from village.core.errors import BadSettings
 from village.core.events import digest
 from village.core.files import read_typed_file
@@ -15,6 +17,10 @@ from village.core.text import quote, to_json
 _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
 _JINJA.filters["quote"] = quote
 _compiled = functools.cache(_JINJA.from_string)
+
+
+def _first_value(example: dict[str, Any]) -> str:
+    return str(next(iter(example.values()), ""))
 
 
 class Wording:
@@ -44,12 +50,14 @@ class Wording:
     def cued(self) -> list[str]:
         return list(self._examples["cued"])
 
-    def has_example(self, action: str) -> bool:
-        return action in self._examples
+    def example(self, action: str, variant: int, but_not: Sequence[str] = ()) -> dict[str, Any] | None:
+        examples = [one for one in self._examples.get(action, ()) if _first_value(one) not in but_not]
+        return dict(examples[variant % len(examples)]) if examples else None
 
-    def example(self, action: str, variant: int) -> dict[str, Any]:
-        examples = self._examples.get(action) or [{}]
-        return dict(examples[variant % len(examples)])
+    def copied_example(self, action: Action) -> str | None:
+        sent = [" ".join(str(value).split()) for _, value in action]
+        shown = map(_first_value, self._examples.get(action.label(), ()))
+        return next((value for value in shown if value and value in sent), None)
 
     def say(self, phrase: str, **values: Any) -> str:
         return _compiled(self._sources[phrase]).render(values).strip()
