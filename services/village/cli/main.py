@@ -64,6 +64,26 @@ def doctor(
 
 
 @app.command()
+def probe(
+    resident: Annotated[str | None, typer.Argument(help="Whose model and lane; else each model once.")] = None,
+    env: Env = DEFAULT_ENV,
+    model: Annotated[str | None, typer.Option(help="Another model, on that resident's lane.")] = None,
+    half: Annotated[Literal["all", "tuning", "reported"], typer.Option(help="Which situations.")] = "all",
+    kind: Annotated[list[str] | None, typer.Option(help="Only this kind, such as repair.")] = None,
+    most: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="At most so many situations.")] = None,
+    preset: Annotated[
+        list[str] | None, typer.Option(help="A stage, a factor or a file, on top of your policy.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=10**6, help="For the model's sampling.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Play short, checked situations with a model, to see whether it will make a useful resident."""
+    from village.cli.probe import command
+
+    command.probe(env, command.Choice(resident, model, half, kind or [], most, preset or [], seed), as_json)
+
+
+@app.command()
 def run(
     env: Env = DEFAULT_ENV,
     turns: Annotated[

@@ -27,9 +27,13 @@ def show(env: Path, as_json: bool) -> None:
         say(f"{name}: {to_json(value)}" + ("" if value == shipped[name] else f"  (default {to_json(shipped[name])})"))
 
 
+def with_presets(configuration: Configuration, presets: list[str]) -> Policy:
+    return policy_with(_local_values(configuration, presets), configuration.path.parent / LOCAL_FILE)
+
+
 def diff(env: Path, presets: list[str]) -> None:
     configuration = load(env, locate_village)
-    wanted = policy_with(_local_values(configuration, presets), configuration.path.parent / LOCAL_FILE)
+    wanted = with_presets(configuration, presets)
     _list(list(setting_changes(policy_settings(_in_force(configuration)), policy_settings(wanted))))
 
 

@@ -1,0 +1,1 @@
+"""`village probe`: will a model make a useful resident?"""
