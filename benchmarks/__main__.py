@@ -1,13 +1,50 @@
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from benchmarks import library, observatory, real_model, recall, rewrites, scripted, search_speed, stack
+from benchmarks import (
+    lane_time,
+    library,
+    observatory,
+    real_model,
+    recall,
+    rewrites,
+    scripted,
+    search_speed,
+    speed,
+    stack,
+    targets,
+)
+from benchmarks.driving import Figure
+
+PARTS = {
+    "runner": scripted.measure,
+    "turns": speed.measure_turns,
+    "crowd": speed.measure_crowd,
+    "disk": speed.measure_disk,
+    "history": speed.measure_history,
+    "reference": lane_time.measure_against_reference,
+    "sharing": lane_time.measure_sharing,
+    "probe": lane_time.measure_probe,
+}
+
+
+def _run_parts(names: list[str], keep: bool) -> Iterator[Figure]:
+    if unknown := set(names) - PARTS.keys():
+        raise typer.BadParameter(f"there is no part {unknown.pop()!r}. Choose from {', '.join(PARTS)}.")
+    for found in (found for name in names for found in PARTS[name]()):
+        if isinstance(found, targets.Measure) and keep:
+            targets.keep([found])
+        yield found.figure() if isinstance(found, targets.Measure) else found
 
 
 def main(
-    model: Annotated[str | None, typer.Option(help="Measure this real model, and not the product's own speed.")] = None,
+    part: Annotated[list[str] | None, typer.Option(help=f"Only these, of {', '.join(PARTS)}.")] = None,
+    keep: Annotated[bool, typer.Option("--keep", help="Put the results into the plot in docs/.")] = False,
+    soak: Annotated[int | None, typer.Option(min=10, help="Watch memory and open files over so many turns.")] = None,
+    model: Annotated[str | None, typer.Option(help="Measure this real model in a starter village.")] = None,
     turns: Annotated[int, typer.Option(help="Turns for each of the three residents of that model.")] = 70,
     in_stack: Annotated[bool, typer.Option("--stack", help="Measure the containers.")] = False,
     env: Annotated[Path | None, typer.Option(help="Sum up the turns that this village has already taken.")] = None,
@@ -21,7 +58,9 @@ def main(
     notes: Annotated[int | None, typer.Option(min=1, help="Measure a Library of so many notes.")] = None,
     semantic: Annotated[bool, typer.Option("--semantic", help="With --notes, also search by meaning.")] = False,
 ) -> None:
-    if digests and env:
+    if soak:
+        figures = speed.soak(soak)
+    elif digests and env:
         figures = rewrites.measure(env, digests)
     elif notes:
         figures = library.measure(notes, semantic=semantic)
@@ -38,7 +77,7 @@ def main(
     elif model:
         figures = real_model.measure(model, turns)
     else:
-        figures = stack.measure() if in_stack else scripted.measure()
+        figures = stack.measure() if in_stack else _run_parts(part or list(PARTS), keep)
     for name, value in figures:
         print(f"{name}: {value}", flush=True)
 

@@ -55,7 +55,7 @@ def write_env(folder: Path, name: str, residents: list[tuple[str, int]], **keys:
 
 
 @contextmanager
-def running(env: Path, *flags: str) -> Iterator[None]:
+def running(env: Path, *flags: str) -> Iterator[subprocess.Popen[bytes]]:
     """Leaving it is a Ctrl-C."""
     feed = env.with_suffix(".txt")
     with feed.open("w") as output, subprocess.Popen([VILLAGE, "run", *flags, "--env", env], stdout=output) as process:
@@ -64,6 +64,6 @@ def running(env: Path, *flags: str) -> Iterator[None]:
                 if process.poll() is not None:
                     raise SystemExit("The village did not start.")
                 time.sleep(0.01)
-            yield
+            yield process
         finally:
             process.send_signal(signal.SIGINT)

@@ -44,19 +44,27 @@ def _connect(path: Path) -> sqlite3.Connection:
     return db
 
 
+def text(chance: random.Random, words: int) -> str:
+    return " ".join(chance.choices(WORDS, cum_weights=_WEIGHTS, k=words))
+
+
+def mark_as_counted(layout: Layout) -> None:
+    """Telemetry would have kept up with a record that grew over months."""
+    with closing(_connect(layout.database("commons"))) as db:
+        head = dict(db.execute("SELECT seq, hash FROM head").fetchone())
+    with closing(_connect(layout.database("telemetry"))) as db, db:
+        db.execute("UPDATE progress SET body = json_patch(body, ?)", [json.dumps(head)])
+
+
 def fill(layout: Layout, events: int) -> None:
     chance, directory, posts = random.Random(0), Directory(layout.secrets), count(1)
     residents, start = directory.residents(), datetime.now(UTC) - timedelta(seconds=events * _SECONDS_AN_EVENT)
-
-    def text(words: int) -> str:
-        return " ".join(chance.choices(WORDS, cum_weights=_WEIGHTS, k=words))
 
     with (
         closing(_connect(layout.database("commons"))) as commons,
         closing(_connect(layout.database("runner"))) as runner,
     ):
-        schema = json.dumps({"anyOf": []})
-        opening, offered = (insert(runner, "texts", digest=one[:9], text=one)["id"] for one in (text(600), schema))
+        opening = insert(runner, "texts", digest="opening", text=text(chance, 600))["id"]
         episodes, seq = {}, 0
         for turn in count(1):
             if seq >= events:
@@ -65,8 +73,12 @@ def fill(layout: Layout, events: int) -> None:
             at, cause, luck = stamp(start + timedelta(seconds=seq * _SECONDS_AN_EVENT)), f"turn:{turn}", chance.random()
             if who.key not in episodes or chance.random() < 1 / _EPISODE_TURNS:
                 episodes[who.key] = insert(runner, "episodes", resident=who.key, opening=opening)["id"]
-            action = {"action": "board_message", "to": "everyone" if luck < 0.2 else peer.id, "message": text(30)}
-            action = action if luck < 0.3 else {"action": "execute_bash", "command": text(6)}
+            action = {
+                "action": "board_message",
+                "to": "everyone" if luck < 0.2 else peer.id,
+                "message": text(chance, 30),
+            }
+            action = action if luck < 0.3 else {"action": "execute_bash", "command": text(chance, 6)}
             decided = TurnDecided(turn=turn, episode=episodes[who.key], action=action["action"], seal=_SEAL)
             journal.append(commons, decided.draft(at, who.id))
             if luck < 0.3:
@@ -77,22 +89,22 @@ def fill(layout: Layout, events: int) -> None:
                 for event in (JobStarted(job=f"J{turn}", place="habitat", seal=_SEAL), ended):
                     journal.append(commons, event.draft(at, who.id, cause))
             if turn % 50 == 1:
-                _make_things(Desk(commons, directory, who.id, at, cause), peer.id, turn // 50, text(8), chance)
+                _make_things(Desk(commons, directory, who.id, at, cause), peer.id, turn // 50, text(chance, 8), chance)
             seq = journal.append(
                 commons, TurnEnded(turn=turn, outcome="ok", failure=None, seal=_SEAL).draft(at, who.id, cause)
             )
             row = {"resident": who.key, "at": at}
             reply = json.dumps(action)
             texts = {
-                "observation": text(60),
+                "observation": text(chance, 60),
                 "action": reply,
                 "reply": reply,
-                "result": text(20),
+                "result": text(chance, 20),
                 "salt": "",
                 "outcome": "ok",
             }
             insert(
-                runner, "turns", id=turn, resident_id=who.id, episode=episodes[who.key], schema=offered, **row, **texts
+                runner, "turns", id=turn, resident_id=who.id, episode=episodes[who.key], offered="[]", **row, **texts
             )
             cost = {"waited_seconds": 0, "seconds": 9, "prompt_tokens": 3000, "reply_tokens": 60, "prose": 0}
             insert(runner, "calls", turn=turn, purpose="decision", model="well", **row, **cost)

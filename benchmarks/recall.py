@@ -23,6 +23,7 @@ from benchmarks.gateway import Running, chroma, gateway
 from village.core.retrieval.models import load_embedder
 from village.core.settings import ProjectionSettings
 from village.memory.projections.wiring import Wanted
+from village.runner.sources.recall import SHORTLIST
 
 TOP = 4
 Conversation = dict[str, Any]
@@ -30,6 +31,7 @@ Finder = Callable[[str], list[str]]
 """From a query to the ids of the best turns."""
 _WAYS = {
     "Lexical": ({"semantic": False, "rerank": False}, "sqlite"),
+    "Lexical, as a turn recalls unasked": ({"semantic": False, "rerank": False, "shortlist": SHORTLIST}, "sqlite"),
     "With Chroma": ({"rerank": False}, "sqlite+chroma"),
     "With Chroma and reranking": ({}, "sqlite+chroma+reranker"),
 }

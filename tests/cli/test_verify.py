@@ -66,6 +66,12 @@ def test_a_lost_database_is_named_and_not_made_anew(lived, service):
         assert f"{service}.db is missing" in lived.cli(command, status=1).stderr
 
 
+def test_an_emptied_database_is_named_and_not_made_anew(lived):
+    (path := lived.root / "authority/authority.db").write_bytes(b"")
+    assert "authority.db is empty" in lived.cli("run", status=1).stderr
+    assert path.read_bytes() == b""
+
+
 @pytest.mark.parametrize(("service", "said"), [("memory", "older than the journal"), ("commons", "journal has lost")])
 def test_a_village_with_one_database_from_an_older_copy_does_not_start(lived, service, said):
     path = lived.root / service / f"{service}.db"

@@ -2,9 +2,11 @@
 
 import re
 
+import httpx
 import pytest
 
 from tests.support import caller
+from village.observatory.app import create_app as observatory_app
 
 RESIDENT_ROUTES = {
     "commons": {
@@ -97,3 +99,30 @@ async def test_a_bad_body_gets_a_plain_answer(village, content, status, words):
     answer = await caller(village, "memory", "ada").post("/v1/memories", content=content, headers=headers)
     assert answer.status_code == status
     assert words in answer.text
+
+
+async def test_every_route_states_a_limit_and_refuses_more_before_reading_it_all(watched):
+    village, chunk = watched.stage.village, b" " * 2**18
+    apps = {name: village.apps[name] for name in village.apps.makers} | {"telemetry": watched.observers.app}
+    apps["observatory"] = observatory_app(watched.telemetry.surroundings, None)[0]
+    tried = 0
+    for name, app in apps.items():
+        http = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url=f"http://{name}")
+        for path, methods in app.openapi()["paths"].items():
+            for method, route in methods.items():
+                limit, sent = route["responses"]["413"]["x-max-body-bytes"], []
+                assert limit <= 64 * 2**20
+
+                async def endless(sent=sent):
+                    while True:
+                        sent.append(len(chunk))
+                        yield chunk
+
+                if "requestBody" in route:
+                    headers = {"Content-Type": next(iter(route["requestBody"]["content"]))}
+                    answer = await http.request(
+                        method, re.sub(r"\{\w+\}", "1", path), content=endless(), headers=headers
+                    )
+                    assert (answer.status_code, limit < sum(sent) <= limit + len(chunk)) == (413, True), (name, path)
+                    tried += 1
+    assert tried > 30

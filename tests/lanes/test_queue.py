@@ -1,4 +1,5 @@
 import asyncio
+from itertools import groupby
 
 from village.lanes.queue import LaneQueue, Sharing
 
@@ -39,3 +40,21 @@ async def test_a_kept_place_lapses_and_a_cancelled_wait_blocks_nobody():
     impatient.cancel()
     await patient
     assert served == ["gone for good", "patient"]
+
+
+async def test_those_who_wait_for_one_model_follow_each_other_and_none_goes_twice():
+    queue, order = LaneQueue(Sharing(1, 1, 600, 600)), []
+
+    async def resident(name):
+        for _ in range(3):
+            async with queue.place(name, load=name.isupper()):
+                order.append(name)
+                await asyncio.sleep(0)
+
+    await asyncio.gather(*map(resident, "aBcDeF"))
+    assert len(list(groupby(order, str.isupper))) <= 7
+    assert [sorted(order[start : start + 6]) for start in (0, 6, 12)] == [sorted("aBcDeF")] * 3
+
+
+async def test_no_place_is_kept_on_a_lane_that_answers_at_once():
+    assert await order_of(Sharing(1, 3, 600, 600, quick_seconds=600), calls=2) == "abcabc"

@@ -160,6 +160,6 @@ async def test_a_command_that_a_bare_quote_cut_short_comes_back_with_the_remedy(
 
 
 async def test_an_opening_names_the_home_by_the_path_that_the_shell_has(stage):
-    assert "Your home, /home/01, has nothing" in await stage.sees("ada")
+    assert "Your home has nothing" in await stage.sees("ada")
     assert "> /home/01" in await stage.does("ada", bash("pwd | tee where"))
     assert "In your home, /home/01: where." in await stage.opening("ada")

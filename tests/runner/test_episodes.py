@@ -207,3 +207,17 @@ async def test_consolidating_is_not_offered_while_it_would_be_a_repeat(stage):
     assert "memory_consolidate" in await stage.offers("ada")
     await stage.does("ada", {"action": "memory_consolidate"})
     assert "memory_consolidate" not in await stage.offers("ada")
+
+
+async def test_a_direct_message_comes_last_and_is_recalled_until_it_is_answered_or_let_pass(stage):
+    await stage.does("bo", post("What is in /commons/a.txt?", to="ada"))
+    first = (await stage.turn("ada", bash("cat /commons/a.txt"))).observation
+    assert first.endswith(
+        "> What is in /commons/a.txt?\n\nYour next action (execute_bash to read, run or rewrite that file, or another):"
+    )
+    later = [(await stage.turn("ada", bash(f"echo {number}"))).observation for number in range(3)]
+    assert ["You have not answered 02-bo" in one for one in later] == [True, True, False]
+    assert later[0].endswith("(board_message to answer, or another):")
+    await stage.does("bo", post("How are you?", to="ada"))
+    assert (await stage.turn("ada", post("Well."))).observation.endswith("(board_message to answer, or another):")
+    assert "not answered" not in await stage.sees("ada")

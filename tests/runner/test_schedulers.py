@@ -2,8 +2,11 @@ import asyncio
 from contextlib import ExitStack
 from itertools import groupby
 
+import pytest
+
 from tests.support import IDLE, Site, bash, calc, caller, eventually, fault, note, of, post, remember, search
 from village.lanes.scripted import Script
+from village.runner.schedulers.free import FreeScheduler
 
 STORY = {
     "ada": [bash("echo a >> /commons/log"), post("hi"), remember("a fact", "shared"), "junk", note("plan"), IDLE],
@@ -50,7 +53,7 @@ async def test_in_a_round_all_decide_before_any_acts_and_no_command_outlives_it(
 
 
 async def test_residents_on_one_endpoint_take_turns_in_a_row_and_one_at_a_time(site):
-    await site.settle(**{name: Script(seconds=0.02) for name in ("ada", "bo", "cy")}).policy(turns_in_a_row=4).run(12)
+    await site.settle(**{name: Script(seconds=0.03) for name in ("ada", "bo", "cy")}).policy(turns_in_a_row=4).run(12)
     runs = [len(list(run)) for _, run in groupby(request["model"] for request in site.lane.requests)]
     assert site.lane.most_at_once == 1
     assert runs.count(4) >= 6
@@ -85,6 +88,20 @@ async def test_a_slow_command_becomes_a_job_whose_end_wakes_its_owner(site):
     news = site.requests("ada")[1]["messages"][-1]["content"]
     for words in ("goes on as background job J1", "job J1 has ended", "exit code 0", "> finished"):
         assert words in news
+
+
+@pytest.mark.parametrize(
+    ("cycle", "keep_alive", "waits"),
+    [(90, "-1", [95, 180, 360, 720, 1440, 1800]), (90, "10m", [95, 180, 360, 540, 540, 540]), (0, "1h", [5] * 6)],
+)
+async def test_the_wait_doubles_with_each_idle_until_something_happens(site, cycle, keep_alive, waits):
+    site.settle(ada=[*[IDLE] * 7, post("up"), IDLE]).block(1, keep_alive=keep_alive).set(VILLAGE_CYCLE_SECONDS=cycle)
+    async with site.open() as village:
+        scheduler, found = FreeScheduler(village.runner.turns, village.runner.roster, None), []
+        for turn in range(9):
+            (ada := village.runner.roster.find("ada")).has_news = turn == 6
+            found.append(scheduler.usual_wait(ada, await scheduler.take_turn(ada)))
+    assert found == [*waits, waits[0], cycle, waits[0]]
 
 
 async def test_idle_adds_a_wait_except_in_a_run_of_counted_turns(site):

@@ -43,9 +43,8 @@ class Capabilities:
         self._surroundings = surroundings
 
     def standings(self, who: str | None) -> list[Standing]:
-        living = [one for one in self._surroundings.directory.residents() if not one.retired]
-        chosen = living if who is None else [self.resident(who)]
-        return [self._standing(one, self._database.rows(_NEWEST, [one.key])) for one in chosen]
+        chosen = self._surroundings.directory.residents() if who is None else [self.resident(who)]
+        return [self._standing(one, self._database.rows(_NEWEST, [one.key])) for one in chosen if not one.retired]
 
     def resident(self, typed: str) -> Caller:
         found = self._surroundings.directory.find(typed)

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp
 from village.authority.client import AuthorityClient
 from village.commons.client import CommonsClient
 from village.core.ids import OPERATOR
+from village.core.in_process import InProcess
 from village.core.tokens import Keyring
 from village.memory.client import MemoryClient
 from village.runner.client import RunnerClient
@@ -18,7 +19,9 @@ from village.tools.client import ToolsClient
 Wrap = Callable[[str, httpx.AsyncBaseTransport], httpx.AsyncBaseTransport]
 
 
-def in_process(name: str, app: ASGIApp, wrap: Wrap = lambda name, transport: transport) -> httpx.AsyncClient:
+def in_process(name: str, app: ASGIApp, wrap: Wrap | None = None) -> httpx.AsyncClient:
+    if wrap is None:
+        return InProcess(name, app)
     transport = wrap(name, httpx.ASGITransport(app, raise_app_exceptions=False))
     return httpx.AsyncClient(transport=transport, base_url=f"http://{name}", trust_env=False)
 

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from village.cli.applying import reach_founded
 from village.cli.checking import load
-from village.cli.output import local_time, say
+from village.cli.output import local_time, say, warn
 from village.cli.reaching import reach
 from village.core.actions import describe_action
 from village.core.configuration import locate_village
@@ -34,6 +34,8 @@ def status(env: Path, resident: str | None, as_json: bool) -> None:
     else:
         state = ("running" if found.running else "stopped") + (", and paused" if found.paused else "")
         say(f"The village at {configuration.layout.root} is {state}.")
+        if found.disk_full_since:
+            warn(f"Its disk has been full since {local_time(found.disk_full_since)}. It resumes once there is room.")
         for one in found.residents:
             say(_render(one))
 

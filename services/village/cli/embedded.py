@@ -1,6 +1,7 @@
 """Every service in one process. They still meet only through their HTTP clients."""
 
 import asyncio
+import functools
 import socket
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -15,6 +16,7 @@ from village.authority.client import AuthorityClient
 from village.authority.service import Authority
 from village.cli.clients import Clients, Wrap, in_process
 from village.cli.embedded_tools import EmbeddedTools
+from village.cli.keeping.backup import back_up_if_outdated
 from village.cli.memory_models import wanted_by
 from village.commons.app import create_app as commons_app
 from village.commons.client import CommonsClient
@@ -141,15 +143,17 @@ async def open_embedded(
     way: Way | None = None,
     clock: Clock | None = None,
     watch_pull: PullWatcher = lambda resident, done, total: None,
-    wrap: Wrap = lambda name, transport: transport,
+    wrap: Wrap | None = None,
 ) -> AsyncIterator[Embedded]:
     """Opens the databases, and starts nothing. `annexes`, `way`, `clock` and `wrap` are for tests."""
     settings, layout = configuration.settings, configuration.layout
     layout.check_whole()
+    await back_up_if_outdated(configuration)
     keyring, apps = Keyring(layout.secrets), _Apps()
     clock, seed = (LogicalClock(), settings.seed) if settings.scheduler == "rounds" else (clock or SystemClock(), None)
     surroundings = Surroundings(layout, clock, Entropy(seed), Directory(layout.secrets))
 
+    @functools.cache
     def http(name: str) -> httpx.AsyncClient:
         return in_process(name, lambda *call: apps[name](*call), wrap)
 

@@ -12,6 +12,7 @@ from village.cli.checking import load
 from village.cli.clients import Clients
 from village.cli.output import say
 from village.cli.reaching import reach
+from village.commons.schemas.journal import Head
 from village.core.configuration import Configuration, locate_village
 from village.core.errors import NotFound
 from village.core.files import WITH_DATABASES
@@ -23,7 +24,7 @@ def _print_lines(records: Iterable[BaseModel]) -> None:
     sys.stdout.buffer.flush()
 
 
-def _founded(env: Path) -> Configuration:
+def founded_village(env: Path) -> Configuration:
     configuration = load(env, locate_village)
     if not configuration.layout.founded:
         raise NotFound(f"There is no village at {configuration.layout.root} yet. `village run` founds one.")
@@ -69,7 +70,7 @@ def print_turns(env: Path, resident: str | None) -> None:
 
 def print_prompt(env: Path, turn: int, as_json: bool) -> None:
     async def show() -> None:
-        async with reach(_founded(env)) as clients:
+        async with reach(founded_village(env)) as clients:
             prompt = await clients.runner.prompt(turn)
         if as_json:
             _print_lines([prompt])
@@ -79,14 +80,23 @@ def print_prompt(env: Path, turn: int, as_json: bool) -> None:
     asyncio.run(show())
 
 
-def verify(env: Path) -> None:
-    configuration = _founded(env)
+async def check_record(configuration: Configuration) -> Head:
+    async with reach(configuration, settle=False) as clients:
+        for name in WITH_DATABASES:
+            await getattr(clients, name).verify()
+        return await clients.commons.head()
 
-    async def check() -> None:
+
+def verify(env: Path, against: Path | None) -> None:
+    configuration = founded_village(env)
+
+    async def compare(mirror: Path) -> int:
+        from village.cli.keeping.mirroring import check_against
+
         async with reach(configuration, settle=False) as clients:
-            for name in WITH_DATABASES:
-                await getattr(clients, name).verify()
-            head = await clients.commons.head()
-        say(f"The chain of {head.seq} events is whole, and every database agrees with it.\nJournal hash: {head.hash}")
+            return await check_against(clients.commons, mirror)
 
-    asyncio.run(check())
+    if against:
+        say(f"The journal begins with the {asyncio.run(compare(against))} events in {against}.")
+    head = asyncio.run(check_record(configuration))
+    say(f"The chain of {head.seq} events is whole, and every database agrees with it.\nJournal hash: {head.hash}")

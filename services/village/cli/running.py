@@ -147,6 +147,7 @@ class _Warnings(logging.Handler):
 
 def _start_logging(layout: Layout) -> None:
     file = RotatingFileHandler(private_folder(layout.logs) / SERVICES_LOG, "a", _LOG_BYTES, 2, "utf-8")
+    logging.raiseExceptions = False  # on a full disk, the terminal still gets its line
     logging.basicConfig(
         format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=[file], level=logging.WARNING
     )

@@ -12,11 +12,13 @@ from village.core.tokens import Caller
 
 _MOST_CHANGED = 12
 _LETTERS_KEPT_WAITING = 20
+_ENDS = "SELECT seq, (SELECT max(id) FROM posts) FROM head"
 _SEATED = "json_extract(body, '$.seats.\"' || ? || '\".active')"
 
 
 def agenda_of(shelves: Shelves, resident: Caller, interest: Interest) -> Agenda:
     newest, me = interest.newest, resident.key
+    seq, last_post = shelves.db.execute(_ENDS).fetchone()
 
     def gather(kind: type[AnItem], *more: list[AnItem]) -> list[AnItem]:
         changed = [] if interest.after is None else shelves.changed_since(kind, interest.after, _MOST_CHANGED)
@@ -39,7 +41,8 @@ def agenda_of(shelves: Shelves, resident: Caller, interest: Interest) -> Agenda:
     by_peers = shelves.select(Artifact, f"{LIVE} AND json_extract(body, '$.author') != ?", me, limit=newest)
     letter = max(interest.letters_after, shelves.count(Letter) - _LETTERS_KEPT_WAITING) + 1
     return Agenda(
-        seq=shelves.db.execute("SELECT seq FROM head").fetchone()[0],
+        seq=seq,
+        last_post=last_post or 0,
         tasks=tasks,
         artifacts=gather(Artifact, by_peers),
         has_artifacts=bool(by_peers or shelves.select(Artifact, LIVE, limit=1)),

@@ -6,7 +6,17 @@ from village.commons.schemas.board import BoardView, NewPost, Post
 from village.commons.schemas.journal import Delivery, EventPage, Head, Receipt, Selection
 from village.commons.service import Commons
 from village.commons.society_routes import artifact_routes, notice_routes, work_routes
-from village.core.app import ONLOOKERS, AReader, AWriter, PageSize, Position, RequestOrigin, only, service_app
+from village.core.app import (
+    ONLOOKERS,
+    AReader,
+    AWriter,
+    PageSize,
+    Position,
+    RequestOrigin,
+    body_limit,
+    only,
+    service_app,
+)
 from village.core.database import MAX_ROW_ID
 from village.core.tokens import Caller
 
@@ -54,7 +64,7 @@ def create_app(commons: Commons) -> FastAPI:
     async def read_head() -> Head:
         return commons.journal.head()
 
-    @app.post("/v1/events", max_body_size=MAX_DELIVERY_BYTES)
+    @app.post("/v1/events", **body_limit(MAX_DELIVERY_BYTES))
     async def receive_events(service: Annotated[Caller, only("service")], delivery: Delivery) -> Receipt:
         return Receipt(received=await commons.journal.receive(service.id, delivery.entries))
 

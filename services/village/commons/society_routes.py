@@ -34,7 +34,7 @@ from village.commons.schemas.teams import AnySubtaskOperation, AnyTeamOperation,
 from village.commons.screening import screen
 from village.commons.service import Commons
 from village.commons.shelves import Desk
-from village.core.app import ONLOOKERS, AResident, PageSize, Position, RequestOrigin, only
+from village.core.app import ONLOOKERS, AResident, PageSize, Position, RequestOrigin, body_limit, only
 from village.core.bundles import MAX_BUNDLE_BODY_BYTES, Bundle
 from village.core.errors import Forbidden, NotFound
 from village.core.tokens import Caller
@@ -103,7 +103,7 @@ def _add_listing(routes: APIRouter, commons: Commons, kind: type[Item]) -> None:
 def artifact_routes(commons: Commons) -> APIRouter:
     routes, society = APIRouter(prefix="/v1/artifacts"), commons.society
 
-    @routes.post("", max_body_size=MAX_BUNDLE_BODY_BYTES)
+    @routes.post("", **body_limit(MAX_BUNDLE_BODY_BYTES))
     async def register(author: AResident, new: NewArtifact, origin: RequestOrigin) -> ArtifactAnswer:
         request = f"register {new.bundle.path} {new.check}"  # a retry may find the files changed
         return await society.change(author, origin, request, ArtifactAnswer, lambda desk: artifacts.register(desk, new))

@@ -1,5 +1,6 @@
 """The base of every action. The turn's schema and the catalogue derive from its subclasses."""
 
+import functools
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -38,11 +39,16 @@ class Action(BaseModel):
     @classmethod
     def tags(cls) -> dict[str, str]:
         """The fields that say which action this is."""
-        return {name: cls.model_fields[name].default for name in ("action", "operation") if name in cls.model_fields}
+        return _tags(cls)
 
     @classmethod
     def label(cls) -> str:
-        return ".".join(cls.tags().values())
+        return ".".join(_tags(cls).values())
+
+
+@functools.cache
+def _tags(kind: type[Action]) -> dict[str, str]:
+    return {name: kind.model_fields[name].default for name in ("action", "operation") if name in kind.model_fields}
 
 
 def label_of(action: dict[str, Any]) -> str:

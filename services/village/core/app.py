@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from fastapi import Depends, FastAPI, Header, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
+from fastapi.security.utils import get_authorization_scheme_param
 
 from village import __version__
 from village.core.client import Origin
@@ -19,28 +20,35 @@ from village.core.tokens import Caller, CallerKind, Directory
 
 log = logging.getLogger(__name__)
 MAX_BODY_BYTES = 2**20
-_bearer = HTTPBearer(auto_error=False)
+ClientLabel = Annotated[str | None, Header(pattern=CLIENT_LABEL)]
+
+
+class _Only(HTTPBearer):
+    """One dependency and not two, since each costs every request."""
+
+    def __init__(self, kinds: tuple[CallerKind, ...]) -> None:
+        super().__init__(scheme_name="HTTPBearer")
+        self._kinds = kinds
+
+    async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
+        scheme, token = get_authorization_scheme_param(request.headers.get("Authorization"))
+        if scheme.lower() != "bearer" or not token:
+            raise Unauthorized("Send the header `Authorization: Bearer TOKEN`. `village token WHO` prints a token.")
+        directory: Directory = request.app.state.directory
+        found = directory.identify(token)
+        if found.kind not in self._kinds:
+            raise Forbidden(f"This route is for the {' or '.join(self._kinds)} token, and yours is {found.id}'s.")
+        return found
 
 
 def only(*kinds: CallerKind) -> Any:
-    async def caller(
-        request: Request, sent: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-    ) -> Caller:
-        if sent is None:
-            raise Unauthorized("Send the header `Authorization: Bearer TOKEN`. `village token WHO` prints a token.")
-        directory: Directory = request.app.state.directory
-        found = directory.identify(sent.credentials)
-        if found.kind not in kinds:
-            raise Forbidden(f"This route is for the {' or '.join(kinds)} token, and yours is {found.id}'s.")
-        return found
-
-    return Depends(caller)
+    return Depends(_Only(kinds))
 
 
 async def _origin(
     village_cause: Annotated[str | None, Header(max_length=100)] = None,
     idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
-    village_client: Annotated[str | None, Header(pattern=CLIENT_LABEL)] = None,
+    village_client: ClientLabel = None,
 ) -> Origin:
     return Origin(village_cause or None, idempotency_key or None, village_client)
 
@@ -56,6 +64,12 @@ Position = Annotated[int, Query(ge=0, le=MAX_ROW_ID)]
 PageSize = Annotated[int, Query(ge=0, le=1000)]
 
 
+def body_limit(most: int) -> dict[str, Any]:
+    """Options for an app or a route, which both enforce the limit and state it in the OpenAPI document."""
+    stated = {"description": f"The body has more than {most} bytes.", "x-max-body-bytes": most}
+    return {"max_body_size": most, "responses": {413: stated}}
+
+
 def service_app(
     name: str,
     directory: Directory,
@@ -66,7 +80,7 @@ def service_app(
     app = FastAPI(
         title=f"AI Village: {name}",
         version=__version__,
-        max_body_size=max_body_bytes,
+        **body_limit(max_body_bytes),
         docs_url=None,  # both documentation pages load their scripts from the internet
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

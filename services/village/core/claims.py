@@ -34,6 +34,7 @@ _NUMBER_WORD = re.compile(
 )
 _SPEECH = "said|says|claims|claimed|reports|reported|mentioned|thinks|believes|told|wrote|printed"
 _SPEAKER = re.compile(rf"(?:according to|^per) ([\w.-]*\w)|([\w.-]*\w) (?:{_SPEECH})\b")
+_MAY_NAME_A_SPEAKER = re.compile(f"according to|^per |{_SPEECH}")
 _CLAUSE_END = re.compile(r"(?<=[.!?])\s+|[;\n。]")
 _PHRASE_END = re.compile(r"(?<=[.!?,])\s+|[;\n。]|\s(?:but|so)\s")
 _PATH = re.compile(r"\S*\w[./]\w\S*")
@@ -55,7 +56,7 @@ class Claim:
     is_hedged: bool
     denies: bool
 
-    @property
+    @functools.cached_property
     def terms(self) -> frozenset[str]:
         return self.words | self.numbers
 
@@ -77,7 +78,7 @@ def _plain(number: str) -> str:
     return re.sub(r"^0+(?=\d)|\.0+$|,", "", number if "." in number else number.replace("k", "000"))
 
 
-@functools.lru_cache(maxsize=512)
+@functools.lru_cache(maxsize=2048)
 def claim_of(text: str) -> Claim:
     plain, hedges = _HEDGE.subn(" ", _RESIDENT.sub(" ", text))
     plain, denials = _DENIAL.subn(" ", _CONTRAST.sub(r"\1", _in_digits(plain.lower())))
@@ -116,10 +117,14 @@ def closest(claim: Claim, text: str) -> Claim:
 
 def restates(text: str, source: str) -> bool:
     """Naming the speaker adds nothing to a claim."""
-    said, names = claim_of(source), speakers(text)
+    said = claim_of(source)
+    if not claim_of(text).numbers <= said.numbers:
+        return False
+    names = speakers(text)
 
     def is_said(claim: Claim) -> bool:
-        return replace(claim, words=claim.words - (names - said.words) or claim.words).is_within(said)
+        unnamed = replace(claim, words=claim.words - (names - said.words) or claim.words) if names else claim
+        return unnamed.is_within(said)
 
     if not is_said(claim_of(text)):
         return False
@@ -129,15 +134,20 @@ def restates(text: str, source: str) -> bool:
 
 def say_the_same(one: str, other: str) -> bool:
     """Or one says it among other things. A word or two in a longer text are chance."""
-    shorter, longer = sorted((one, other), key=lambda text: len(claim_of(text).terms))
+    first, second = claim_of(one).terms, claim_of(other).terms
+    if 2 * len(first & second) < min(len(first), len(second)) - len(speakers(one)) - len(speakers(other)):
+        return False  # most pairs end here
+    shorter, longer = (other, one) if len(second) < len(first) else (one, other)
     return restates(longer, shorter) or (len(claim_of(shorter).terms) > 2 and restates(shorter, longer))
 
 
-def speakers(text: str) -> set[str]:
+@functools.lru_cache(maxsize=2048)
+def speakers(text: str) -> frozenset[str]:
     """Whom or what a text names as its source."""
-    text = text.lower()
-    names = [*_RESIDENT.findall(text), *map("".join, _SPEAKER.findall(_RESIDENT.sub(r"\1", text)))]
-    return set(without_stop_words(record_terms(" ".join(names))))
+    names = _RESIDENT.findall(text := text.lower())
+    if _MAY_NAME_A_SPEAKER.search(text):
+        names += map("".join, _SPEAKER.findall(_RESIDENT.sub(r"\1", text)))
+    return frozenset(without_stop_words(record_terms(" ".join(names))) if names else ())
 
 
 def numbers_in(text: str) -> set[str]:

@@ -2,16 +2,18 @@
 
 import functools
 import ipaddress
+import json
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 from pydantic import BaseModel
 
 from village.core.errors import BY_STATUS, Unavailable, VillageError
+from village.core.in_process import Answer, InProcess
 
 
 @dataclass(frozen=True)
@@ -50,20 +52,22 @@ class ServiceClient:
         origin: Origin | None = None,
     ) -> bytes:
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        headers |= origin.headers() if origin else {}
+        asked = urlencode({name: value for name, value in query.items() if value is not None}, True) if query else ""
+        exchange = self._http.exchange if isinstance(self._http, InProcess) else self._exchange
+        answer = await exchange(method, path, asked, headers, body.model_dump_json().encode() if body else b"")
+        if httpx.codes.is_success(answer.status):
+            return answer.content
+        detail = json.loads(answer.content)["detail"] if answer.is_json else answer.content.decode(errors="replace")
+        raise BY_STATUS.get(answer.status, VillageError)(detail)
+
+    async def _exchange(self, method: str, path: str, query: str, headers: dict[str, str], body: bytes) -> Answer:
         try:
-            response = await self._http.request(
-                method,
-                path,
-                content=body.model_dump_json() if body else None,
-                params={name: value for name, value in query.items() if value is not None} if query else None,
-                headers=headers | (origin.headers() if origin else {}),
-            )
+            response = await self._http.request(method, f"{path}?{query}".rstrip("?"), content=body, headers=headers)
         except httpx.TransportError as error:
             raise Unavailable(f"The {self._http.base_url.host} service does not answer: {error!r}") from error
-        if response.is_success:
-            return response.content
-        is_ours = response.headers.get("Content-Type") == "application/json"
-        raise BY_STATUS.get(response.status_code, VillageError)(response.json()["detail"] if is_ours else response.text)
+        is_json = response.headers.get("Content-Type") == "application/json"
+        return Answer(response.status_code, is_json, response.content)
 
 
 def segment(typed: str) -> str:

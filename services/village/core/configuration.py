@@ -86,6 +86,14 @@ def _warnings(settings: Settings, residents: list[ResidentSettings]) -> Iterator
         url = getattr(settings, f"{use}_url").removesuffix("/v1")
         if getattr(settings, f"{use}_model") and url in lane_labels(residents):
             yield f"{key_for(f'{use}_url')} is a resident's lane, which each call will slow. Give it one of its own."
+    firsts: dict[tuple[str, str], ResidentSettings] = {}
+    for one in (one for one in residents if one.api_type == "ollama"):
+        if (first := firsts.setdefault((one.endpoint, one.model), one)).load != one.load:
+            field = "num_ctx" if first.num_ctx != one.num_ctx else "num_thread"
+            yield (
+                f"{one.setting(field)} differs from {first.setting(field)}, so their lane loads {one.model} again "
+                "whenever they change places. Give both the same."
+            )
     if settings.wikipedia_enabled and not settings.has_wikipedia:
         yield f"{key_for('wikipedia_user_agent')} is empty, so Wikipedia stays closed. Give a name and a contact."
 

@@ -15,6 +15,7 @@ Connection = sqlite3.Connection
 Row = sqlite3.Row
 Parameters = Sequence[Any] | Mapping[str, Any]
 MAX_ROW_ID = 2**63 - 1
+_LOG_BYTES = 8 * 2**20
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -30,13 +31,41 @@ def next_id(db: Connection, table: str) -> int:
     return int(db.execute(f"SELECT coalesce(max(id), 0) + 1 FROM {table}").fetchone()[0])
 
 
+def damage(path: Path, detail: object) -> Damaged:
+    return Damaged(f"{path} is damaged: {detail}. It was left as it is. `village restore` brings back a backup.")
+
+
+@contextmanager
+def named_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        # Text that is no longer UTF-8 is reported by Python, and so has no SQLite code.
+        code = getattr(error, "sqlite_errorcode", None)
+        if (code is None and isinstance(error, sqlite3.OperationalError)) or (code or 0) & 0xFF in _DAMAGE_CODES:
+            raise damage(path, str(error).partition(" with text")[0]) from error
+        if isinstance(error, sqlite3.OperationalError):
+            raise Unavailable(f"{path}: {error}. Check its disk and its permissions.") from error
+        raise
+
+
+def _scripts(migrations: Path) -> list[Path]:
+    return sorted(migrations.glob("[0-9]*.sql"))
+
+
+def is_outdated(path: Path, migrations: Path) -> bool:
+    """Whether opening it would migrate data."""
+    with named_errors(path), closing(sqlite3.connect(path, timeout=10)) as db:
+        return bool(0 < db.execute("PRAGMA user_version").fetchone()[0] < len(_scripts(migrations)))
+
+
 class Database:
     def __init__(self, path: Path, migrations: Path) -> None:
         self.path = path
         private_folder(path.parent)
-        with self._named_errors():
+        with named_errors(self.path):
             self._writer = self._connect()
-            self._migrate(sorted(migrations.glob("[0-9]*.sql")))
+            self._migrate(_scripts(migrations))
             self._reader = self._connect()
         self._queue: list[tuple[Callable[[Connection], Any], asyncio.Future[Any]]] = []
         self._committer: asyncio.Task[None] | None = None
@@ -47,7 +76,7 @@ class Database:
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[Row]:
         """For indexed look-ups, which cost less than a hop to a thread."""
-        with self._named_errors():
+        with named_errors(self.path):
             return self._reader.execute(sql, parameters).fetchall()
 
     def row(self, sql: str, parameters: Parameters = ()) -> Row | None:
@@ -59,7 +88,7 @@ class Database:
 
     def glance(self, work: Callable[[Connection], T]) -> T:
         """Several such look-ups, on one snapshot."""
-        with self._named_errors():
+        with named_errors(self.path):
             self._reader.execute("BEGIN")
             try:
                 return work(self._reader)
@@ -70,7 +99,7 @@ class Database:
         """For slow reads: in a thread, on one snapshot."""
 
         def on_snapshot() -> T:
-            with self._named_errors():
+            with named_errors(self.path):
                 try:
                     db = self._spare_readers.pop()
                 except IndexError:
@@ -95,11 +124,11 @@ class Database:
 
     async def check_file(self) -> None:
         def integrity() -> str:
-            with self._named_errors(), closing(self._connect()) as db:
+            with named_errors(self.path), closing(self._connect()) as db:
                 return str(db.execute("PRAGMA integrity_check(1)").fetchone()[0])
 
         if (verdict := await asyncio.to_thread(integrity)) != "ok":
-            raise self._damage(verdict.splitlines()[-1])
+            raise damage(self.path, verdict.splitlines()[-1])
 
     async def close(self) -> None:
         if self._committer:
@@ -111,7 +140,7 @@ class Database:
         while self._queue:
             batch, self._queue = self._queue, []
             try:
-                with self._named_errors():
+                with named_errors(self.path):
                     self._writer.execute("BEGIN IMMEDIATE")
                     outcomes = [self._attempt(work) for work, _ in batch]
                     # Only the sync leaves the loop: a thread would queue for the GIL at every statement.
@@ -147,28 +176,16 @@ class Database:
         db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False, timeout=10)
         db.row_factory = Row
         db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+        db.execute(f"PRAGMA journal_size_limit={_LOG_BYTES}")  # or it stays as large as one long read once made it
         return db
 
     def _migrate(self, scripts: list[Path]) -> None:
         version = self._writer.execute("PRAGMA user_version").fetchone()[0]
         if version > len(scripts):
             raise VillageError(f"{self.path} was written by a newer AI Village (format {version}). Upgrade this one.")
+        if 0 < version < len(scripts):  # a container may be started with no `village` command to back it all up
+            with closing(sqlite3.connect(self.path.with_name(f"{self.path.name}.format-{version}"))) as copy:
+                self._writer.backup(copy)
         for number, script in enumerate(scripts[version:], version + 1):
             sql = script.read_text(encoding="utf-8")
             self._writer.executescript(f"BEGIN IMMEDIATE;\n{sql}\nPRAGMA user_version={number}; COMMIT;")
-
-    def _damage(self, detail: object) -> Damaged:
-        return Damaged(f"{self.path} is damaged: {detail}. It was left as it is; put back a copy from a backup.")
-
-    @contextmanager
-    def _named_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            # Text that is no longer UTF-8 is reported by Python, and so has no SQLite code.
-            code = getattr(error, "sqlite_errorcode", None)
-            if (code is None and isinstance(error, sqlite3.OperationalError)) or (code or 0) & 0xFF in _DAMAGE_CODES:
-                raise self._damage(str(error).partition(" with text")[0]) from error
-            if isinstance(error, sqlite3.OperationalError):
-                raise Unavailable(f"{self.path}: {error}. Check its disk and its permissions.") from error
-            raise

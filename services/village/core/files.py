@@ -9,13 +9,13 @@ from village.core.errors import BadSettings, Damaged
 
 MAX_TYPED_FILE_BYTES = 4 * 2**20
 WITH_DATABASES = ("commons", "memory", "authority", "sandbox", "tools", "runner")
-_PACKAGE = Path(__file__).resolve().parent.parent
+PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def bundled(name: str) -> Path:
     """A file or folder from the top of the checkout, or the wheel's copy of it."""
-    in_wheel = _PACKAGE / "bundled" / name
-    return in_wheel if in_wheel.exists() else _PACKAGE.parent.parent / name
+    in_wheel = PACKAGE / "bundled" / name
+    return in_wheel if in_wheel.exists() else PACKAGE.parent.parent / name
 
 
 def cache_folder() -> Path:
@@ -107,6 +107,11 @@ class Layout:
         return self.root / "logs"
 
     @property
+    def restoring_mark(self) -> Path:
+        """From a restore until the next start, which puts it on record."""
+        return self.state("runner") / "restored.json"
+
+    @property
     def founded(self) -> bool:
         return self._founding_mark.exists() or self.database("runner").exists()
 
@@ -115,10 +120,11 @@ class Layout:
             write_private(self._founding_mark, "The state of an AI Village. Its databases belong together.\n")
 
     def check_whole(self) -> None:
-        """Opening a database that is gone would quietly make an empty one."""
+        """Opening a database that is gone or emptied would quietly make a new one."""
         for path in map(self.database, WITH_DATABASES if self.founded else ()):
-            if not path.exists():
-                raise Damaged(f"{path} is missing. Put back a copy from a backup, or choose another VILLAGE_ROOT.")
+            if not path.exists() or not path.stat().st_size:
+                problem = "empty" if path.exists() else "missing"
+                raise Damaged(f"{path} is {problem}. Restore a backup, or choose another VILLAGE_ROOT.")
 
     @property
     def _founding_mark(self) -> Path:

@@ -53,14 +53,17 @@ class Outbox:
                 await self._forget(entries[-1].number)
 
     async def relay(self) -> None:
+        trouble = ""
         while True:
             changed = self._database.changed
             try:
                 await self.drain()
+                trouble = ""
                 await changed.wait()
                 await asyncio.sleep(GATHER_SECONDS)
             except VillageError as error:
-                log.warning("Events of %s are waiting: %s", self._database.path.stem, error)
+                if trouble != (trouble := str(error)):
+                    log.warning("Events of %s are waiting: %s", self._database.path.stem, error)
                 await asyncio.sleep(RETRY_SECONDS)
 
     async def check_position(self) -> None:

@@ -1,6 +1,7 @@
 """Every setting, grouped by the service that reads it. docs/settings.md is generated from these descriptions."""
 
 import ipaddress
+import math
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -498,6 +499,17 @@ class ResidentSettings(BaseModel):
     @property
     def endpoint(self) -> str:
         return self.url.removesuffix("/v1")
+
+    @property
+    def load(self) -> tuple[str, int, int | None]:
+        """Ollama loads the model again when any of these differs from the call before."""
+        return self.model, self.num_ctx, self.num_thread
+
+    @property
+    def keep_alive_seconds(self) -> float:
+        units = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
+        parts = re.findall(r"([\d.]+)([a-z]*)", self.keep_alive)
+        return math.inf if self.keep_alive.startswith("-") else sum(float(size) * units[unit] for size, unit in parts)
 
     def setting(self, field: str) -> str:
         return block_key(self.number, field)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
+_COMPACT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 _LINE_BREAKERS = re.compile("[\x7f-\x9f\u2028\u2029]")
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -35,7 +36,7 @@ Text = Annotated[str, BeforeValidator(encodable)]
 
 def to_json(value: Any) -> str:
     """Compact JSON that is one line to every reader and inert in a terminal. Hashes cover these bytes."""
-    text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    text = _COMPACT.encode(value)
     return _LINE_BREAKERS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 

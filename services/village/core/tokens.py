@@ -12,7 +12,7 @@ from pydantic import BaseModel, TypeAdapter
 from village.core.errors import Damaged, Unauthorized
 from village.core.events import digest
 from village.core.files import private_folder, write_if_changed, write_private
-from village.core.ids import OBSERVER, OPERATOR, POLLER, VISITOR, find_resident, key_of
+from village.core.ids import BUILT_INS, OBSERVER, OPERATOR, POLLER, VISITOR, key_of, name_of
 from village.core.settings import Role
 
 CallerKind = Literal["operator", "observer", "service", "resident", "visitor", "poller", "client"]
@@ -63,6 +63,8 @@ class Directory:
         self._version: tuple[int, int] | None = None
         self._by_digest: dict[str, Caller] = {}
         self._by_key: dict[str, Caller] = {}
+        self._by_name: dict[str, Caller] = {}
+        self._residents: list[Caller] = []
         self._retired: set[str] = set()
 
     def identify(self, token: str) -> Caller:
@@ -73,13 +75,15 @@ class Directory:
         return caller
 
     def id_of(self, key: str) -> str:
-        self._refresh()
+        """Every request begins with `identify`, so only a stranger is worth another look at the file."""
+        if key.isdigit() and key not in self._by_key:
+            self._refresh()
         return self._by_key[key].id if key in self._by_key else key
 
     def residents(self) -> list[Caller]:
         """The living come first, since a newcomer may have taken a retired resident's name."""
         self._refresh()
-        return sorted((one for one in self._by_key.values() if one.kind == "resident"), key=lambda one: one.retired)
+        return list(self._residents)
 
     def retired(self) -> set[str]:
         self._refresh()
@@ -87,9 +91,8 @@ class Directory:
 
     def find(self, typed: str) -> Caller | None:
         """The resident, or the operator, that a name or an id means."""
-        found = find_resident(typed, (resident.id for resident in self.residents()))
-        key = key_of(found) if found else OPERATOR if typed.strip().lower() == OPERATOR else None
-        return self._by_key.get(key) if key else None
+        self._refresh()
+        return self._by_name.get(typed.strip().lower())
 
     def _refresh(self) -> None:
         status = self.path.stat()
@@ -98,6 +101,10 @@ class Directory:
             self._by_digest = {caller.token_digest: caller for caller in callers}
             self._by_key = {caller.key: caller for caller in callers}
             self._retired = {caller.id for caller in callers if caller.retired}
+            self._residents = sorted((one for one in callers if one.kind == "resident"), key=lambda one: one.retired)
+            named = {name: one for one in self._residents[::-1] for name in (one.id, name_of(one.id))}
+            self._by_name = {name: one for name, one in named.items() if name not in BUILT_INS}
+            self._by_name |= {one.id: one for one in callers if one.id == OPERATOR}
             self._version = version
 
 

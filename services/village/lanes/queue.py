@@ -1,11 +1,12 @@
 """The queue in front of one endpoint.
 
 Residents who alternate on a model evict each other's prompt cache, and residents who alternate between models may
-evict the model. So a resident keeps its place for a few calls in a row, unless someone has waited too long.
+evict the model. So a resident keeps its place for a few calls in a row, unless someone has waited too long,
+and those who wait for one model follow each other.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -18,6 +19,8 @@ class Sharing:
     """Once anyone has waited this long, nobody gets a further call in a row."""
     hold_seconds: float
     """How long a place is kept between two calls, while its resident acts."""
+    quick_seconds: float = 0
+    """After a call that took less, waiting for the resident would cost more than its cache saves."""
 
 
 @dataclass
@@ -29,6 +32,7 @@ class _Place:
 @dataclass
 class _Waiter:
     since: float
+    load: Hashable
     admitted: asyncio.Event
 
 
@@ -37,25 +41,28 @@ class LaneQueue:
         self.sharing = sharing
         self._places: dict[str, _Place] = {}
         self._waiting: dict[str, _Waiter] = {}
+        self._loaded: Hashable = None
 
     @asynccontextmanager
-    async def place(self, who: str) -> AsyncIterator[None]:
+    async def place(self, who: str, load: Hashable = None) -> AsyncIterator[None]:
+        """`load` stands for the model and the options that it is loaded with."""
         loop = asyncio.get_running_loop()
         try:
             if who not in self._places or not self._may_stay(self._places[who]):
                 self.leave(who)
-                waiter = self._waiting[who] = _Waiter(loop.time(), asyncio.Event())
+                waiter = self._waiting[who] = _Waiter(loop.time(), load, asyncio.Event())
                 self._admit()
                 await waiter.admitted.wait()
             place = self._places[who]
             if place.expiry:
                 place.expiry.cancel()
+            started = loop.time()
             yield
         except BaseException:
             self.leave(who)
             raise
         place.calls += 1
-        if self._may_stay(place):
+        if loop.time() - started >= self.sharing.quick_seconds and self._may_stay(place):
             place.expiry = loop.call_later(self.sharing.hold_seconds, self.leave, who)
         else:
             self.leave(who)
@@ -69,11 +76,14 @@ class LaneQueue:
     def _may_stay(self, place: _Place) -> bool:
         if not self._waiting:
             return True
-        longest_wait = asyncio.get_running_loop().time() - next(iter(self._waiting.values())).since
+        longest_wait = asyncio.get_running_loop().time() - min(waiter.since for waiter in self._waiting.values())
         return place.calls < self.sharing.calls_in_a_row and longest_wait < self.sharing.patience_seconds
 
     def _admit(self) -> None:
         while self._waiting and len(self._places) < self.sharing.places:
             who = next(iter(self._waiting))
             self._places[who] = _Place()
-            self._waiting.pop(who).admitted.set()
+            (waiter := self._waiting.pop(who)).admitted.set()
+            if waiter.load != self._loaded:  # those who wait for this model go next, once each
+                self._loaded = waiter.load
+                self._waiting = dict(sorted(self._waiting.items(), key=lambda one: one[1].load != waiter.load))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import httpx
+import pydantic_core
 from pydantic import BaseModel, ValidationError
 
 from village.lanes.errors import BadRequest, LaneError, ModelMissing, Overflow, ServerError, TimedOut, Unreachable
@@ -31,8 +32,10 @@ class Wire:
 
     async def _pieces(self, path: str, body: dict[str, Any] | None, *, by_line: bool) -> AsyncIterator[bytes]:
         headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
+        method, content = ("GET", None) if body is None else ("POST", pydantic_core.to_json(body))
+        headers |= {"Content-Type": "application/json"} if content else {}
         with self._transport_errors():
-            async with self._http.stream("GET" if body is None else "POST", path, json=body, headers=headers) as answer:
+            async with self._http.stream(method, path, content=content, headers=headers) as answer:
                 pending = b""
                 async for chunk in answer.aiter_bytes():
                     pending += chunk

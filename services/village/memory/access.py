@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from village.core.database import Connection, Row
-from village.core.text import to_json
 from village.core.tokens import Caller, Directory
 from village.memory.schemas import Filter
 
@@ -29,11 +29,11 @@ class Access:
         owner = wanted.agent and (found.key if (found := directory.find(wanted.agent)) else "nobody")
         return cls(reader.key if reader.kind in ("resident", "client") else None, now, wanted.scope, wanted.kind, owner)
 
-    @property
+    @cached_property
     def on_record(self) -> "Access":
         return replace(self, taken_back=True)
 
-    @property
+    @cached_property
     def condition(self) -> str:
         conditions = {
             "(expires_at IS NULL OR expires_at > :now)": True,
@@ -53,4 +53,5 @@ class Access:
         """Those of `ids` that may be read, oldest first."""
         query = f"""SELECT {columns} FROM records JOIN wordings USING (id)
             WHERE id IN (SELECT value FROM json_each(:ids)) AND {self.condition} ORDER BY id"""
-        return db.execute(query, self.parameters | {"ids": to_json(list(ids))}).fetchall()
+        wanted = list(ids)
+        return db.execute(query, self.parameters | {"ids": str(wanted)}).fetchall() if wanted else []

@@ -5,6 +5,7 @@ from fastapi import Depends, FastAPI, Query
 from village.core.app import (
     OPERATOR_ONLY,
     SERVICES_ONLY,
+    ClientLabel,
     PageSize,
     Position,
     RequestOrigin,
@@ -38,10 +39,10 @@ def _as_client(caller: Caller, label: str | None) -> Caller:
 
 
 async def _reader(
-    caller: Annotated[Caller, only("resident", "operator", "observer", "service")], origin: RequestOrigin
+    caller: Annotated[Caller, only("resident", "operator", "observer", "service")], village_client: ClientLabel = None
 ) -> Caller:
     """A client that has signed in to the tools reads as a resident would."""
-    return _as_client(caller, origin.client) if caller.kind == "service" else caller
+    return _as_client(caller, village_client) if caller.kind == "service" else caller
 
 
 async def _writer(caller: Annotated[Caller, only("resident", "operator", "service")], origin: RequestOrigin) -> Caller:

@@ -17,10 +17,10 @@ from village.core.events import digest
 from village.core.retrieval.scoring import bm25
 from village.core.retrieval.shortlist import best_first, weights_of
 from village.core.retrieval.terms import query_terms, record_terms
+from village.core.text import to_json
 from village.memory.access import SHARED, Access
 
-SHORTLIST = 150
-UNFILED = 128
+UNFILED = 32
 """Records wait until there are so many, since filing rewrites a page for each of their terms."""
 _BLOCK_BITS = 16
 _FILED = ""
@@ -70,7 +70,7 @@ def file_waiting(db: Connection) -> None:
         )
 
 
-def search(db: Connection, access: Access, query: str, size: int = SHORTLIST) -> Matches:
+def search(db: Connection, access: Access, query: str, size: int) -> Matches:
     terms = query_terms(query)
     wanted = {"audience": [SHARED, access.reader], "owner": [access.owner], "kind": [access.kind]}
     labels = [f"{name}:{value}" for name, values in wanted.items() for value in values if value]
@@ -102,10 +102,10 @@ def _last_filed(db: Connection) -> int:
 
 
 def _bitmaps(db: Connection, terms: set[str]) -> dict[str, BitMap]:
-    found = {}
-    for term in terms:
-        blocks = db.execute("SELECT ids FROM postings WHERE term = ?", [term])
-        found[term] = BitMap.union(BitMap(), *(BitMap.deserialize(ids) for (ids,) in blocks))
+    found = {term: BitMap() for term in terms}
+    query = "SELECT term, ids FROM postings WHERE term IN (SELECT value FROM json_each(?))"
+    for term, ids in db.execute(query, [to_json(list(terms))]):
+        found[term] |= BitMap.deserialize(ids)
     for row in db.execute(_UNFILED, {"filed": found[_FILED].max() if found[_FILED] else 0}):
         for term in terms.intersection([_FILED, *_labels(row), *row["terms"].split()]):
             found[term].add(row["id"])

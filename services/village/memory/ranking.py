@@ -10,7 +10,7 @@ from village.memory.access import Access
 
 _NEIGHBOURS_SHARE = 0.5
 _LEAST_OVERLAP_OF_COPIES = 0.8
-_BATCH = 40
+_SPARE_ROWS = 4
 
 
 @dataclass
@@ -41,9 +41,10 @@ def distinct(db: Connection, access: Access, scores: Mapping[int, float], limit:
     order = sorted(scores, key=lambda number: (-scores[number], -number))
     kept: list[tuple[Claim, Ranked]] = []
     variants: list[tuple[Claim, Ranked]] = []
-    for start in range(0, len(order), _BATCH):
-        rows = {row["id"]: row for row in access.rows(db, order[start : start + _BATCH])}
-        for row in (rows[number] for number in order[start : start + _BATCH] if number in rows):
+    size = limit + _SPARE_ROWS
+    for start in range(0, len(order), size):
+        rows = {row["id"]: row for row in access.rows(db, order[start : start + size])}
+        for row in (rows[number] for number in order[start : start + size] if number in rows):
             if len(kept) == limit:
                 return [ranked for _, ranked in kept]
             claim = claim_of(row["content"])

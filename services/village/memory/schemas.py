@@ -191,6 +191,7 @@ class Search(Filter):
     limit: int | None = Field(None, ge=1, description="MEMORY_MAX_RESULTS is the default and the most.")
     semantic: bool = Field(True, description="False leaves Chroma out.")
     rerank: bool = Field(True, description="False leaves the reranker out.")
+    shortlist: int = Field(150, ge=1, le=1000, description="How many records are scored by their words.")
     snippet_chars: int = Field(160, ge=20, le=50_000)
 
 

@@ -16,7 +16,8 @@ from village.memory.schemas import Search
 
 SQLITE = "sqlite"
 _RERANKED = 30
-_WITH_NEIGHBOURS = 50
+# A thread would queue for the interpreter at every row, which costs more than a small search itself.
+_MOST_WITHOUT_A_THREAD = 30
 _PASSAGE_CHARS = 600
 
 
@@ -32,14 +33,14 @@ async def search(database: Database, projections: Projections, access: Access, a
     reranker = await projections.reranker() if asked.rerank else None
 
     def rank(db: Connection) -> tuple[list[Ranked], dict[str, float]]:
-        matches = index.search(db, access, asked.query, max(index.SHORTLIST, limit))
+        matches = index.search(db, access, asked.query, max(asked.shortlist, limit))
         scores = scaled(matches.scores)
         if near is not None:
             scores = fused(scores, _by_meaning(db, access, near, scores))
-        scores = with_neighbours(db, access, scores, max(_WITH_NEIGHBOURS, limit))
+        scores = with_neighbours(db, access, scores, max(asked.shortlist // 3, limit))
         return distinct(db, access, scores, max(limit, _RERANKED) if reranker else limit), matches.weights
 
-    ranked, weights = await database.read(rank)
+    ranked, weights = database.glance(rank) if asked.shortlist <= _MOST_WITHOUT_A_THREAD else await database.read(rank)
 
     def part(one: Ranked, chars: int) -> str:
         """Where no word matches, the chunk that is nearest in meaning."""
@@ -59,7 +60,7 @@ async def search(database: Database, projections: Projections, access: Access, a
         return [(one, part(one, asked.snippet_chars)) for one in ranked[:limit]]
 
     parts = {SQLITE: True, "chroma": near is not None, "reranker": reranker}
-    hits = await asyncio.to_thread(finish)
+    hits = await asyncio.to_thread(finish) if reranker or near else finish()
     return Found(hits, "+".join(name for name, served in parts.items() if served))
 
 

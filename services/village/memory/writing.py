@@ -22,6 +22,7 @@ from village.memory.schemas import Evidence, Filter, NewMemory, State, number_of
 from village.memory.standing import Footing, footing_of
 
 DISPUTE = "dispute"
+_CHECKED_APART = {"content", "scope"}
 _HOUR = timedelta(hours=1)
 
 
@@ -146,7 +147,9 @@ class Writing:
     def _admit(self, new: NewMemory) -> None:
         if len(new.content) > (limit := self.settings.memory_max_content_chars):
             raise TooLarge(f"A memory holds at most {limit} characters, and this has {len(new.content)}. Split it.")
-        if holds_credential(new.content) or holds_credential(new.model_dump_json(exclude={"content"})):
+        if holds_credential(new.content) or holds_credential(
+            new.model_dump_json(exclude=_CHECKED_APART, exclude_defaults=True)
+        ):
             raise Refused("That looks like a password, a key or a token, which no memory may hold. Leave it out.")
         if not (quota := self.settings.memory_writes_per_hour):
             return

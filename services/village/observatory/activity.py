@@ -72,6 +72,7 @@ _PHRASES = {
     "intervention.paused": "paused {resident}",
     "intervention.resumed": "resumed {resident}",
     "intervention.restarted": "restarted {resident}",
+    "intervention.restored": "restored a backup of {events} events",
     "intervention.slept": "put the village to sleep",
     "intervention.woke": "woke the village",
     "intervention.goal_set": "set a goal",
@@ -86,6 +87,7 @@ _PHRASES = {
     "environment.lane_up": "has {lane} back",
     "environment.updated": "updated {packages} packages",
     "environment.rebooted": "rebooted",
+    "environment.disk_freed": "has room on its disk again",
 }
 _IF_NONE = {"resident": "everyone", "action": "no action"}
 _SELF_EVIDENT = ("title", "project", "path", "message", "content", "text")

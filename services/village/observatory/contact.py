@@ -9,7 +9,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
 from village.commons.schemas.notices import NewMessage
-from village.core.app import headers_of
+from village.core.app import body_limit, headers_of
 from village.core.briefs import ObservatoryBrief
 from village.core.errors import Refused, TooLarge, Unauthorized, Unavailable, VillageError
 from village.core.events import digest
@@ -59,7 +59,7 @@ def contact_routes(site: Site) -> APIRouter:
     async def form(visit: AVisit, done: bool = False) -> Response:
         return visit.page("contact", brief=site.briefing.read(), done=done, problem="", message="", name="")
 
-    @routes.post("/contact", max_body_size=_BODY_BYTES)
+    @routes.post("/contact", **body_limit(_BODY_BYTES))
     async def receive(visit: AVisit) -> Response:
         brief, address = site.briefing.read(), address_of(visit.request)
         async with visit.request.form(max_files=0, max_fields=10) as fields:

@@ -5,6 +5,7 @@ import re
 from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 
+from village.core.app import body_limit
 from village.observatory.access import SESSION
 from village.observatory.guard import refuse_foreign
 from village.observatory.site import AVisit
@@ -17,7 +18,7 @@ async def form(visit: AVisit) -> Response:
     return visit.page("sign_in", problem="", then="/")
 
 
-@routes.post("/sign-in", max_body_size=4096)
+@routes.post("/sign-in", **body_limit(4096))
 async def sign_in(visit: AVisit) -> Response:
     request, access = visit.request, visit.site.access
     refuse_foreign(request)

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import FastAPI, Path, Query
 
 from village.core.actions import ActionResult, NewAction
-from village.core.app import ONLOOKERS, OPERATOR_ONLY, PageSize, Position, RequestOrigin, only, service_app
+from village.core.app import ONLOOKERS, OPERATOR_ONLY, PageSize, Position, RequestOrigin, body_limit, only, service_app
 from village.core.database import MAX_ROW_ID
 from village.core.tokens import Caller
 from village.runner.policy import Policy
@@ -13,6 +13,8 @@ from village.runner.schemas import (
     Control,
     Controlled,
     DigestPage,
+    Held,
+    Hold,
     LaneTokens,
     PastPrompt,
     Plan,
@@ -93,7 +95,12 @@ def create_app(runner: Runner) -> FastAPI:
     async def restart(control: Control) -> Controlled:
         return _listed(await runner.restart(control.resident))
 
-    @app.post("/v1/apply", dependencies=[OPERATOR_ONLY], max_body_size=MAX_SETUP_BYTES)
+    @app.put("/v1/hold", dependencies=[OPERATOR_ONLY])
+    async def hold(wanted: Hold) -> Held:
+        """For a backup: no action begins for so long."""
+        return Held(still_acting=runner.turns.gate.hold(wanted.seconds))
+
+    @app.post("/v1/apply", dependencies=[OPERATOR_ONLY], **body_limit(MAX_SETUP_BYTES))
     async def apply(setup: Setup, dry_run: bool = False) -> Plan:
         return await runner.apply(setup, dry_run=dry_run)
 

@@ -19,6 +19,7 @@ from village.runner.schemas import Call
 
 PullWatcher = Callable[[ResidentSettings, int, int], None]
 HOLD_SECONDS = 2
+QUICK_SECONDS = 0.02
 DESCRIBE_SECONDS = 30
 # Below this, one odd error would leave room for little more than an opening.
 LEAST_GUESSED_BUDGET = 2000
@@ -62,7 +63,7 @@ class Asker:
         assert lane
         resident.phase = "queued"
         try:
-            async with self._endpoint(resident).queue.place(resident.key):
+            async with self._endpoint(resident).queue.place(resident.key, resident.settings.load):
                 resident.phase, started = "deciding", time.monotonic()
                 call.waited_seconds = round(started - queued, 3)
                 try:
@@ -124,5 +125,7 @@ class Asker:
     def _endpoint(self, resident: Resident) -> Endpoint:
         policy = self._rules.policy
         in_a_row = 1 if self._rules.in_rounds else policy.turns_in_a_row
-        sharing = Sharing(self._rules.settings.lane_concurrency, in_a_row, policy.lane_patience_seconds, HOLD_SECONDS)
+        sharing = Sharing(
+            self._rules.settings.lane_concurrency, in_a_row, policy.lane_patience_seconds, HOLD_SECONDS, QUICK_SECONDS
+        )
         return self._endpoints.at(resident.settings.endpoint, sharing)

@@ -8,6 +8,8 @@ from village.runner.schemas import (
     Control,
     Controlled,
     DigestPage,
+    Held,
+    Hold,
     LaneTokens,
     PastPrompt,
     Plan,
@@ -58,6 +60,10 @@ class RunnerClient(ServiceClient):
     async def control(self, verb: Literal["pause", "resume", "restart"], resident: str | None = None) -> list[str]:
         answer = await self._call("POST", f"/v1/{verb}", Control(resident=resident))
         return Controlled.model_validate_json(answer).residents
+
+    async def hold(self, seconds: float) -> int:
+        """Returns how many actions are still under way."""
+        return Held.model_validate_json(await self._call("PUT", "/v1/hold", Hold(seconds=seconds))).still_acting
 
     async def note_update(self, update: Updated) -> None:
         await self._call("POST", "/v1/updates", update)

@@ -1,25 +1,41 @@
 """The last line of an observation, which names actions only while that helps."""
 
+from village.commons.schemas.artifacts import Verify
+from village.commons.schemas.board import BoardMessage
 from village.runner.menu import Menu
-from village.runner.plugins import Rules
-from village.runner.resident import Resident
+from village.runner.plugins import Rules, View
+from village.sandbox.schemas import ExecuteBash
 
 _NEWCOMER_TURNS = 20
 _SAME_IN_A_ROW = 3
 
 
-def cue(resident: Resident, menu: Menu, rules: Rules) -> str:
+def cue(view: View, menu: Menu, rules: Rules) -> str:
     """A small model favours the first name, so each takes that place in turn.
 
     Led to an action that it has no use for, a model copies its last one of that kind. Led nowhere, the smallest copy
     their last reply for ever. So a newcomer hears what it has not tried, and a stuck one what it has not lately.
     """
-    state, offered = resident.state, {kind.tags()["action"] for kind in menu.offers}
+    if view.addressed:
+        return "\n".join([*view.addressed, "", _after_a_message(view, menu, rules)])
+    state, offered = view.resident.state, {kind.tags()["action"] for kind in menu.offers}
     possible = [name for name in rules.wording.cued if name in offered]
     lately = [done.action for done in state.recent]
     if state.turns < state.stuck_until or (lately and lately[-_SAME_IN_A_ROW:].count(lately[-1]) == _SAME_IN_A_ROW):
         names = [name for name in possible if name not in lately] or possible
     else:
         names = [name for name in possible if name not in state.tried and state.turns < _NEWCOMER_TURNS]
-    first = (resident.settings.number + state.turns) % max(len(names), 1)
+    first = (view.resident.settings.number + state.turns) % max(len(names), 1)
     return rules.wording.say("cue", actions=[*names[first:], *names[:first]])
+
+
+def _after_a_message(view: View, menu: Menu, rules: Rules) -> str:
+    """Led nowhere, a small model hardly ever answers. Led to answer, it invents what a file holds."""
+    say, asked, state = rules.wording.say, view.attention.asked, view.resident.state
+    to_verify = menu.offers[Verify].choices["artifact"] if Verify in menu.offers else []
+    if not asked or not all(map(state.attention.has_seen, to_verify)):
+        return say("cue", actions=[])
+    has_looked = asked.turn < state.turns and state.last_action.get("action") == "execute_bash"
+    if asked.names_a_file and not has_looked and ExecuteBash in menu.offers:
+        return say("cue_to_look")
+    return say("cue_to_answer") if BoardMessage in menu.offers else say("cue", actions=[])

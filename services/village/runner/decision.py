@@ -118,7 +118,7 @@ def _decided(
         resident=resident,
         opening=prompt.earlier[0].text if prompt.opens_episode else None,
         observation=prompt.observation,
-        schema=prompt.menu.schema(),
+        branches=prompt.menu.branches,
         call=call,
         state=state,
         action=action,

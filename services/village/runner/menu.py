@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from village.core.actions import Action
+from village.core.events import digest
 from village.core.text import to_json
+from village.runner.offered import Branch, Form, filled
 from village.runner.plugins import Offer
 
 # A lane compiles a bound into that many grammar rules, and crashes at 2,000.
@@ -28,21 +30,18 @@ class Menu:
         self.binds = binds
         """Whether the lane is given the schema."""
         self.allowed = {offer.action for offer in offers}
-        self._branches = offers = [offer for offer in offers if offer.is_listed]
+        offers = [offer for offer in offers if offer.is_listed]
         self.offers: dict[type[Action], Offer] = {}
         for offer in offers:
             self.offers.setdefault(offer.action, offer)
         # A model that rambles past its output budget wastes the turn. A bound closes the string before that.
         self._longest = reply_tokens * _CHARS_PER_TOKEN
+        self.branches: list[Branch] = [
+            (_form(offer.action, self._longest, offer.hidden, offer.needs), dict(offer.choices)) for offer in offers
+        ]
 
     def schema(self) -> dict[str, Any]:
-        branches = []
-        for offer in self._branches:
-            branch = _branch(offer.action, self._longest)
-            choices = {name: {"type": "string", "enum": values} for name, values in offer.choices.items()}
-            shown = {name: field for name, field in branch["properties"].items() if name not in offer.hidden}
-            branches.append({**branch, "properties": shown | choices, "required": [*branch["required"], *offer.needs]})
-        return {"anyOf": branches}
+        return {"anyOf": [filled(form.schema, choices) for form, choices in self.branches]}
 
     def bound(self, action: type[Action], field: str) -> int | None:
         limit: int | None = _branch(action, self._longest)["properties"][field].get("maxLength")
@@ -68,6 +67,14 @@ def _fields(action: type[Action]) -> dict[str, dict[str, Any]]:
     """In the model's order, which has `action` first. A lane forces that order, and it steers the choice."""
     fields: dict[str, dict[str, Any]] = action.model_json_schema()["properties"]
     return fields
+
+
+@functools.cache
+def _form(action: type[Action], longest: int, hidden: tuple[str, ...], needs: tuple[str, ...]) -> Form:
+    branch = _branch(action, longest)
+    shown = {name: field for name, field in branch["properties"].items() if name not in hidden}
+    schema = branch | {"properties": shown, "required": [*branch["required"], *needs]}
+    return Form(schema, text := to_json(schema), digest(text))
 
 
 @functools.cache

@@ -69,13 +69,13 @@ class Observer:
 
     async def _go_on(self, resident: Resident, earlier: list[Message]) -> Prompt:
         state = resident.state
-        view = View(resident, state.attention.model_copy(deep=True), opening=False, variant=self._variant(resident))
+        view = View(resident, state.attention.duplicate(), opening=False, variant=self._variant(resident))
         news = await self._news(view)
         if state.unanswered:  # the same prompt is asked again, so what is new has to wait
-            view.attention = state.attention.model_copy(deep=True)
+            view.attention = state.attention.duplicate()
             return Prompt(earlier, "", False, state.tokens, await self._menu(view), view.attention, state.epoch)
         menu = await self._menu(view)
-        text = _joined(state.last_result, *news, self._catalogue(view, menu), cue(resident, menu, self._rules))
+        text = _joined(state.last_result, *news, self._catalogue(view, menu), cue(view, menu, self._rules))
         return Prompt(earlier, text, False, state.tokens + cost(text), menu, view.attention, state.epoch)
 
     async def _open_episode(self, resident: Resident) -> Prompt:
@@ -98,11 +98,11 @@ class Observer:
             last = wording.say(
                 "last_turn", action=shorten(as_reply(state.last_action), _LAST_ACTION_CHARS), result=last
             )
-        text = _joined(*overview, last, cue(resident, menu, self._rules))
+        text = _joined(*overview, last, cue(view, menu, self._rules))
         if (excess := cost(opening) + cost(text) - self._rules.budget(resident)) > 0:
             # The result was sized for a larger context, and would keep every new episode from fitting.
             kept = len(last) * (cost(last) - excess) // cost(last)
-            text = _joined(*overview, shorten(last, max(kept, _LAST_ACTION_CHARS)), cue(resident, menu, self._rules))
+            text = _joined(*overview, shorten(last, max(kept, _LAST_ACTION_CHARS)), cue(view, menu, self._rules))
         return Prompt(
             [Message.of("system", opening)], text, True, cost(opening) + cost(text), menu, view.attention, epoch
         )

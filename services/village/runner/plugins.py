@@ -53,6 +53,8 @@ class View:
     opening: bool
     topics: list[str] = field(default_factory=list)
     """Text that the resident is looking at, for later sources to relate to."""
+    addressed: list[str] = field(default_factory=list)
+    """Direct messages. They come last, since a small model heeds what it has just read."""
     resources: Resources | None = None
     """What the sandbox reported in this look, once a source has asked."""
     agenda: Agenda | None = None

@@ -69,6 +69,7 @@ class Limits(_Strict):
     )
     digest_chars: int = Field(ge=200, le=8000, description="A digest with more text than this is rewritten.")
     idle_wait_seconds: float = Field(ge=0, description="Extra wait after `idle`.")
+    longest_wait_seconds: float = Field(ge=0, description="Each further `idle` doubles the cycle, up to this.")
     wake_gap_seconds: float = Field(ge=0, description="The least time between two early wakings of one resident.")
     turns_in_a_row: int = Field(ge=1, description="Turns that a resident may take before yielding a shared endpoint.")
     lane_patience_seconds: float = Field(ge=0, description="Once anyone has queued this long, each takes one turn.")

@@ -1,6 +1,7 @@
 """The record of turns and episodes. A resident's state in memory changes only after its write is on disk."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from village.core.text import defuse, to_json
 from village.lanes.errors import Failure
 from village.lanes.types import Message
 from village.runner.environment import note_lane
+from village.runner.offered import Branch, packed, unpacked
 from village.runner.remembering.store import note_shown, store_aside, store_digest
 from village.runner.resident import Resident, Unfinished, Unsaved
 from village.runner.schemas import Call, Outcome, PastPrompt, Turn, TurnDecided, TurnEnded
@@ -36,7 +38,7 @@ class Decided:
     opening: str | None
     """The start of a new episode."""
     observation: str
-    schema: dict[str, Any]
+    branches: list[Branch]
     call: Call
     state: State
     action: dict[str, Any] | None
@@ -75,6 +77,13 @@ def _text_id(db: Connection, text: str) -> int:
     return int((found or insert(db, "texts", digest=mark, text=text))["id"])
 
 
+def _offered(db: Connection, branches: list[Branch]) -> str:
+    query = "SELECT digest, id FROM texts WHERE digest IN (SELECT value FROM json_each(?))"
+    ids = dict(db.execute(query, [to_json([form.digest for form, _ in branches])]).fetchall())
+    ids |= {form.digest: _text_id(db, form.text) for form, _ in branches if form.digest not in ids}
+    return to_json(packed(branches, ids))
+
+
 def _added(observation: str, reply: str | None) -> list[Message]:
     messages = [Message.of("user", observation)] if observation else []
     return [*messages, Message.of("assistant", reply)] if reply else messages
@@ -105,7 +114,7 @@ class Record:
                 resident.unfinished = Unfinished(turn, episode, decided.action)
 
     async def ending(self, resident: Resident, turn: int, ending: Ending, state: State) -> None:
-        await self._database.write(lambda db: self._end(db, turn, ending, state))
+        await self._database.write(lambda db: self._end(db, resident, turn, ending, state))
         resident.state, resident.unfinished = state, None
 
     async def abandoned(self, resident: Resident, call: Call) -> None:
@@ -134,13 +143,13 @@ class Record:
         return resident.messages
 
     def prompt(self, turn: int) -> PastPrompt:
-        row = self._database.row(
-            "SELECT episode, text FROM turns JOIN texts ON texts.id = schema WHERE turns.id = ?", [turn]
-        )
+        row = self._database.row("SELECT episode, offered FROM turns WHERE id = ?", [turn])
         if row is None:
             raise NotFound(f"There is no turn {turn}. `village turns` lists them.")
         messages = [{"role": one.role, "content": one.text} for one in self.messages(row["episode"], turn)]
-        return PastPrompt(messages=messages, offered=json.loads(row["text"]))
+        forms = "SELECT id, text FROM texts WHERE id IN (SELECT value FROM json_each(?))"
+        texts = {one["id"]: one["text"] for one in self._database.rows(forms, [row["offered"]])}
+        return PastPrompt(messages=messages, offered=unpacked(json.loads(row["offered"]), texts))
 
     def turns(
         self, *, after: int, limit: int, key: str | None, newest: bool, ids: list[int], before: int = MAX_ROW_ID
@@ -154,6 +163,13 @@ class Record:
             query, {"after": after, "before": before, "key": key, "ids": to_json(ids), "limit": limit}
         )
         return [_turn(row) for row in (reversed(rows) if newest else rows)]
+
+    def turns_with(self, actions: Sequence[str], key: str, among_newest: int) -> list[Turn]:
+        """Oldest first."""
+        newest = "SELECT id, action FROM turns WHERE resident = ? ORDER BY id DESC LIMIT ?"
+        query = f"SELECT id FROM ({newest}) WHERE json_extract(action, '$.action') IN (SELECT value FROM json_each(?))"
+        ids = [row[0] for row in self._database.rows(query, [key, among_newest, to_json(actions)])]
+        return self.turns(after=0, limit=len(ids), key=None, newest=False, ids=ids) if ids else []
 
     def last_turn(self, key: str) -> int | None:
         turn: int | None = self._database.value("SELECT max(id) FROM turns WHERE resident = ?", [key])
@@ -186,7 +202,7 @@ class Record:
             round=round_number,
             at=self._surroundings.now(),
             observation=decided.observation,
-            schema=_text_id(db, to_json(decided.schema)),
+            offered=_offered(db, decided.branches),
             action=decided.action and to_json(decided.action),
             reply=decided.reply,
             failure=decided.failure,
@@ -200,12 +216,12 @@ class Record:
         enqueue(db, _decided(row).draft(row["at"], resident.id))
         note_lane(db, resident, decided.failure, row["at"], cause_of(turn))
         if decided.ending:
-            self._end(db, turn, decided.ending, state)
+            self._end(db, resident, turn, decided.ending, state)
         else:
-            self._save(db, resident.key, state)
+            self._save(db, resident, state)
         return turn, row["episode"]
 
-    def _end(self, db: Connection, turn: int, ending: Ending, state: State) -> None:
+    def _end(self, db: Connection, resident: Resident, turn: int, ending: Ending, state: State) -> None:
         row = db.execute(
             "UPDATE turns SET outcome = ?, result = ?, ended_at = ? WHERE id = ? RETURNING *",
             [ending.outcome, defuse(ending.result), self._surroundings.now(), turn],
@@ -215,8 +231,8 @@ class Record:
             state.last_result = row["result"]
         if ending.ends_episode:
             state.episode = None
-        self._save(db, row["resident"], state)
+        self._save(db, resident, state)
 
-    def _save(self, db: Connection, key: str, state: State) -> None:
-        db.execute("UPDATE residents SET state = ? WHERE key = ?", [state.model_dump_json(), key])
-        note_shown(db, key, state.attention)
+    def _save(self, db: Connection, resident: Resident, state: State) -> None:
+        db.execute("UPDATE residents SET state = ? WHERE key = ?", [state.model_dump_json(), resident.key])
+        note_shown(db, resident, state.attention)

@@ -62,7 +62,7 @@ class Actions:
 
     def kind_of(self, fields: dict[str, Any]) -> type[Action]:
         for action in self._actions:
-            if all(fields.get(tag) == value for tag, value in action.tags().items()):
+            if action.tags().items() <= fields.items():
                 return action
         raise InvalidReply("the reply names no known action")
 

@@ -55,6 +55,8 @@ class Resident:
     """Attempts in a row that failed inside the village."""
     fault: tuple[str, str] | None = None
     """When and why the last of those failed."""
+    idles: int = 0
+    """Turns in a row that it idled, since anything last happened for it."""
     has_news: bool = False
     hurried: bool = False
     stirred: asyncio.Event = field(default_factory=asyncio.Event)
@@ -92,5 +94,5 @@ class Resident:
     def start_afresh(self) -> None:
         self.epoch += 1
         self.lane = self.facts = self.fault = None
-        self.failures, self.faults, self.hurried = 0, 0, True
+        self.failures, self.faults, self.idles, self.hurried = 0, 0, 0, True
         self.interrupt()

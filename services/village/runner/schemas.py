@@ -15,6 +15,7 @@ Phase = Literal[
     "stopped",
     "paused",
     "asleep",
+    "disk_full",
     "retired",
     "resting",
     "backing_off",
@@ -172,6 +173,7 @@ class ResidentStatus(BaseModel):
 class Status(BaseModel):
     running: bool
     paused: bool
+    disk_full_since: str | None = None
     residents: list[ResidentStatus]
 
 
@@ -182,6 +184,14 @@ class LaneTokens(BaseModel):
 
 class Control(BaseModel):
     resident: str | None = None
+
+
+class Hold(BaseModel):
+    seconds: float = Field(ge=0, le=60)
+
+
+class Held(BaseModel):
+    still_acting: int
 
 
 class Controlled(BaseModel):
@@ -282,6 +292,21 @@ class LaneUp(EventData):
     kind: ClassVar[str] = "environment.lane_up"
 
     lane: str
+
+
+class DiskFreed(EventData):
+    kind: ClassVar[str] = "environment.disk_freed"
+
+    since: str
+    """When the full disk paused the village."""
+
+
+class Restored(EventData):
+    kind: ClassVar[str] = "intervention.restored"
+
+    taken_at: str
+    events: int
+    """How many the backup had."""
 
 
 class Rebooted(EventData):

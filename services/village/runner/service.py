@@ -10,7 +10,7 @@ from village.core.client import Origin
 from village.core.clock import LogicalClock
 from village.core.database import Database
 from village.core.errors import Forbidden, Refused
-from village.core.ids import ENVIRONMENT, key_of
+from village.core.ids import ENVIRONMENT, OPERATOR, key_of
 from village.core.outbox import Outbox
 from village.core.settings import key_for
 from village.core.surroundings import Surroundings
@@ -22,6 +22,7 @@ from village.runner.asking import Asker, PullWatcher
 from village.runner.changes import policy_settings, roster_changes, setting_changes
 from village.runner.decision import Judge
 from village.runner.environment import BOOT_ID, note_boot
+from village.runner.gate import Gate
 from village.runner.observing import Observer
 from village.runner.open_village import Neighbours, Own, open_village
 from village.runner.plugins import Rules, World
@@ -36,7 +37,17 @@ from village.runner.roster import Roster
 from village.runner.schedulers.base import Scheduler
 from village.runner.schedulers.free import FreeScheduler
 from village.runner.schedulers.rounds import RoundsScheduler
-from village.runner.schemas import Phase, Plan, ResidentStatus, Setup, Status, Updated, VillageStarted, VillageStopped
+from village.runner.schemas import (
+    Phase,
+    Plan,
+    ResidentStatus,
+    Restored,
+    Setup,
+    Status,
+    Updated,
+    VillageStarted,
+    VillageStopped,
+)
 from village.runner.turn import Turns
 from village.runner.waking import wake_on_news
 
@@ -91,6 +102,7 @@ class Runner:
             Consolidator(rules, self.record, self.recollection, witness, asides),
             self.recollection,
             world,
+            Gate(surroundings, self.roster),
         )
         self._scheduler: Scheduler | None = None
         self._at_start: dict[str, object] = {}
@@ -117,6 +129,9 @@ class Runner:
         try:
             if not self.rules.in_rounds:
                 await self._database.write(lambda db: note_boot(db, self._way.boot_id, self.surroundings.now()))
+            if (mark := self.surroundings.layout.restoring_mark).exists():
+                await self.roster.note(Restored.model_validate_json(mark.read_bytes()), OPERATOR)
+                mark.unlink()
             await self.roster.note(VillageStarted(way=self._way.name), "runner")
             async with in_background(stop_when_told(), wake_on_news(commons, self.roster, (await commons.head()).seq)):
                 await scheduler.run()
@@ -193,7 +208,8 @@ class Runner:
         chosen = self.roster.everyone.values() if name is None else [self.roster.find(name, living_only=False)]
         residents = [self._status_of(resident) for resident in chosen]
         all_paused = {resident.paused for resident in self.roster.living} == {True}
-        return Status(running=self._scheduler is not None, paused=all_paused, residents=residents)
+        running, full_since = self._scheduler is not None, self.turns.gate.full_since
+        return Status(running=running, paused=all_paused, disk_full_since=full_since, residents=residents)
 
     async def verify(self) -> None:
         await self.outbox.verify(*record.LEDGERS, notes.LEDGER, DIGEST_LEDGER)
@@ -234,4 +250,6 @@ class Runner:
             return "retired"
         if resident.paused and not (self._scheduler and resident.unfinished):
             return "paused"
-        return resident.phase if self._scheduler else "stopped"
+        if not self._scheduler:
+            return "stopped"
+        return "disk_full" if self.turns.gate.full_since else resident.phase

@@ -10,6 +10,14 @@ Step = Literal["search", "consult", "work", "record"]
 _CARRIED_OVER = 5
 
 
+class Asked(BaseModel):
+    """The latest direct message, until the resident posts or has let it pass."""
+
+    author: str
+    names_a_file: bool
+    turn: int
+
+
 class Attention(BaseModel):
     """How far the resident has read in each source, and which ids it has been shown in this episode."""
 
@@ -25,10 +33,16 @@ class Attention(BaseModel):
     """The resident's count of turns at the opening."""
     copies: list[int] = []
     """The latest turns in which it copied a reply of this episode."""
+    asked: Asked | None = None
 
     def afresh(self, cursors: dict[str, int], factors: str, turns: int) -> "Attention":
         items = dict.fromkeys(list(self.items)[-_CARRIED_OVER:], "")
         return Attention(cursors=dict(cursors), items=items, factors=factors, archived=dict(self.archived), began=turns)
+
+    def duplicate(self) -> "Attention":
+        """Several times faster than a deep copy, and a turn needs two."""
+        parts = {name: dict(getattr(self, name)) for name in ("cursors", "items", "archived")}
+        return self.model_copy(update=parts | {"shown": {kind: list(names) for kind, names in self.shown.items()}})
 
     def see(self, item: str, face: str) -> None:
         others = [pair for pair in self.items.items() if pair[0] != item]
@@ -98,3 +112,8 @@ class State(BaseModel):
     memory_calls: int = 0
     """Lane calls that were no decisions."""
     checkpoint: Progress = Progress()
+
+    def duplicate(self) -> "State":
+        """Its lists and dicts are only ever replaced, and so can be shared."""
+        parts = {"attention": self.attention.duplicate(), "checkpoint": self.checkpoint.model_copy()}
+        return self.model_copy(update=parts)

@@ -15,6 +15,7 @@ from village.lanes.types import Question
 from village.runner import repeats
 from village.runner.asking import Asker
 from village.runner.decision import Judge
+from village.runner.gate import Gate
 from village.runner.observing import Observer
 from village.runner.plugins import Deed, Interrupted, Rules, World
 from village.runner.record import Decided, Ending, Record, cause_of
@@ -41,6 +42,7 @@ class Turns:
     consolidator: Consolidator
     recollection: Recollection
     world: World
+    gate: Gate
 
     async def step(self, resident: Resident) -> Outcome | None:
         """One turn. None if the operator cut in before there was a decision."""
@@ -75,7 +77,11 @@ class Turns:
 
     async def act(self, resident: Resident) -> Outcome:
         """Carry out the recorded decision. After a crash this runs again, and its key keeps it from acting twice."""
-        turn, state = resident.unfinished, resident.state.model_copy(deep=True)
+        async with self.gate.acting():
+            return await self._act(resident)
+
+    async def _act(self, resident: Resident) -> Outcome:
+        turn, state = resident.unfinished, resident.state.duplicate()
         assert turn
         resident.phase, cause = "acting", cause_of(turn.turn)
         action = self.judge.actions.parse(turn.action)

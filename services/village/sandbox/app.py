@@ -1,6 +1,6 @@
 from fastapi import FastAPI
 
-from village.core.app import AResident, PageSize, Position, RequestOrigin, only, service_app
+from village.core.app import AResident, PageSize, Position, RequestOrigin, body_limit, only, service_app
 from village.core.bundles import MAX_BUNDLE_BODY_BYTES, Bundle
 from village.core.settings import SandboxSettings
 from village.sandbox.schemas import HomePath, Job, JobPage, NewCheck, NewCopy, NewJob, Resources
@@ -14,7 +14,7 @@ def create_app(sandbox: Sandbox) -> FastAPI:
     async def run(resident: AResident, new: NewJob, origin: RequestOrigin) -> Job:
         return await sandbox.run(resident, new, origin)
 
-    @app.post("/v1/checks", max_body_size=MAX_BUNDLE_BODY_BYTES)
+    @app.post("/v1/checks", **body_limit(MAX_BUNDLE_BODY_BYTES))
     async def check(resident: AResident, new: NewCheck, origin: RequestOrigin) -> Job:
         return await sandbox.check(resident, new, origin)
 
@@ -22,7 +22,7 @@ def create_app(sandbox: Sandbox) -> FastAPI:
     async def pack(resident: AResident, wanted: HomePath) -> Bundle:
         return await sandbox.pack(resident, wanted.path)
 
-    @app.post("/v1/copies", max_body_size=MAX_BUNDLE_BODY_BYTES)
+    @app.post("/v1/copies", **body_limit(MAX_BUNDLE_BODY_BYTES))
     async def unpack(resident: AResident, new: NewCopy) -> HomePath:
         return HomePath(path=await sandbox.unpack(resident, new))
 

@@ -100,6 +100,10 @@ class Jobs:
     def unfinished(self) -> list[int]:
         return sorted(row[0] for row in self._database.rows("SELECT id FROM jobs WHERE state = 'running'"))
 
+    def last_ending(self, owner: Caller) -> int:
+        query = "SELECT max(ending) FROM jobs WHERE owner = ? AND ending IS NOT NULL"
+        return self._database.value(query, [owner.key]) or 0
+
     def ended_after(self, owner: Caller, ending: int, limit: int) -> list[Job]:
         query = "SELECT * FROM jobs WHERE owner = ? AND ending > ? ORDER BY ending LIMIT ?"
         return [_job(row) for row in self._database.rows(query, [owner.key, ending, limit])]

@@ -26,7 +26,7 @@ NEEDED: dict[Place, Capability] = {"nursery": "gpu", "forge": "builder"}
 
 
 class ExecuteBash(Action):
-    """Run a bash command: look around, write a script, run it. /commons is shared."""
+    """Run a bash command: read a file with cat, write one with echo and >, run a script. /commons is shared."""
 
     action: Literal["execute_bash"] = "execute_bash"
     command: Words = words(MAX_COMMAND_CHARS, "a shell command")
@@ -116,6 +116,8 @@ class Resources(BaseModel):
     gpu_lease_seconds: float
     disks: list[str]
     has_network: bool
+    last_ending: int
+    """How many of the caller's background jobs have ended."""
     files: dict[str, int]
     """Some of what the caller's home holds, each with the time of its last change."""
 

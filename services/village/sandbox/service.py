@@ -1,9 +1,12 @@
 import asyncio
 import logging
+import math
 import shutil
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import psutil
 
@@ -31,6 +34,7 @@ from village.sandbox.schemas import NEEDED, Gpu, Job, NewCheck, NewCopy, NewJob,
 from village.sandbox.watchdog import MIB, Watchdog
 
 log = logging.getLogger(__name__)
+_MEASURE_SECONDS = _RETRY_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ class Sandbox:
         self._doors = Doors(habitat, neighbours.runner, self._running.values)
         self._carrier = Carrier(habitat, self.jobs)
         self._stopping = self._clean_room_opens = False
+        self._host, self._measured_at = dict[str, int](), -math.inf
 
     def configure(self, settings: SandboxSettings) -> None:
         keep_settings(self.surroundings.layout.state("sandbox"), settings)
@@ -142,11 +147,9 @@ class Sandbox:
             await job.recorded.wait()
 
     async def resources(self, resident: Caller) -> Resources:
-        allowed = psutil.Process().cpu_affinity() if psutil.LINUX else None
         return Resources(
-            cores=len(allowed) if allowed else psutil.cpu_count() or 1,
-            free_memory_mib=psutil.virtual_memory().available // MIB,
-            free_disk_mib=shutil.disk_usage(self.surroundings.layout.state("sandbox")).free // MIB,
+            **self._measure_host(),
+            last_ending=self.jobs.last_ending(resident),
             home_is_full=self._watchdog.home_is_full(resident.key),
             commons_is_full=self._watchdog.commons_is_full(),
             shell_problem=self.shell_problem,
@@ -157,6 +160,16 @@ class Sandbox:
             has_network=self._habitat.has_network,
             files={} if self.shell_problem else await self._carrier.listing(resident),
         )
+
+    def _measure_host(self) -> dict[str, Any]:
+        if time.monotonic() - self._measured_at > _MEASURE_SECONDS:
+            allowed, self._measured_at = psutil.Process().cpu_affinity() if psutil.LINUX else None, time.monotonic()
+            self._host = {
+                "cores": len(allowed) if allowed else psutil.cpu_count() or 1,
+                "free_memory_mib": psutil.virtual_memory().available // MIB,
+                "free_disk_mib": shutil.disk_usage(self.surroundings.layout.state("sandbox")).free // MIB,
+            }
+        return self._host
 
     def _check_open(self) -> None:
         if self._stopping:
@@ -209,10 +222,21 @@ class Sandbox:
             command = replace(command, archive=archive(new.bundle), limits=replace(limits, file_bytes=None))
         try:
             exit_code = await self._execute(job, command, place)
-            await self.jobs.end(number, job.ended_as or "exited", None if job.ended_as else exit_code, job.output())
+            await self._record_end(job, None if job.ended_as else exit_code)
         finally:
             del self._running[number]
             job.recorded.set()
+
+    async def _record_end(self, job: Running, exit_code: int | None) -> None:
+        """On a full disk it waits, or the job would pass for running until the next start."""
+        state = job.ended_as or "exited"
+        while True:
+            try:
+                return await self.jobs.end(job.number, state, exit_code, job.output())
+            except Unavailable:
+                if self._stopping:
+                    raise
+                await asyncio.sleep(_RETRY_SECONDS)
 
     async def _execute(self, job: Running, command: Command, place: Place) -> int | None:
         settings = self._watchdog.settings

@@ -18,7 +18,10 @@ from village.core.files import cache_folder, private_folder
 
 _START_SECONDS = 60
 # Restarts a server that dies, and ends it when the pipe from the village closes, even after kill -9.
-_SUPERVISOR = 'while :; do "$0" serve; sleep 2; done </dev/null & read -r _; kill -KILL 0'
+# It also empties the log, which gets a line for each call, when that passes 5 MB.
+_SUPERVISOR = """while :; do "$0" serve; sleep 2; done </dev/null &
+while sleep 60; do [ "$(wc -c <"$1")" -lt 5000000 ] || : >"$1"; done </dev/null &
+read -r _; kill -KILL 0"""
 
 
 def ollama_answers(url: str) -> bool:
@@ -58,9 +61,10 @@ def _server(program: Path, url: str, log: Path) -> Iterator[None]:
         "OLLAMA_NO_CLOUD": "1",
         "OLLAMA_NOPRUNE": "1",  # or a starting server would delete what another is downloading
     }
-    with log.open("wb") as output:
+    log.write_bytes(b"")
+    with log.open("ab") as output:
         supervisor = subprocess.Popen(
-            ["/bin/sh", "-c", _SUPERVISOR, program],
+            ["/bin/sh", "-c", _SUPERVISOR, program, log],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,

@@ -99,10 +99,10 @@ def _advice(resident: ResidentSettings, played: list[Played], score: Score, time
     if facts and facts.context < resident.num_ctx:
         yield f"{key('num_ctx')}={facts.context}: the model has no more."
     if facts and facts.share_on_gpu and facts.share_on_gpu < 1:
-        yield f"Only {facts.share_on_gpu:.0%} of the model is on the GPU. Lower {key('num_ctx')}, or take a smaller one."
+        yield f"Only {facts.share_on_gpu:.0%} of the model is on the GPU. Lower {key('num_ctx')}."
     longest = max(turn.call.reply_tokens or 0 for turn in turns)
     if not failures and 0 < 4 * longest <= _AMPLE_REPLY_TOKENS < resident.num_predict:
-        yield f"{key('num_predict')}={_AMPLE_REPLY_TOKENS}: its longest reply had {longest} tokens, and episodes gain the rest."
+        yield f"{key('num_predict')}={_AMPLE_REPLY_TOKENS}: no reply passed {longest} tokens. Episodes gain the rest."
     if facts and facts.can_think and resident.think_level != "off":
         yield f"Thinking takes lane time. Probe again with {key('think_level')}=off, and compare."
     if resident.temperature is None and score.right.value < _USEFUL:

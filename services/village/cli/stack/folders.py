@@ -59,11 +59,18 @@ def make_mounted_folders(layout: Layout, stack: Stack) -> None:
             private_folder(source)
 
 
-def take_back_files(layout: Layout) -> None:
-    """In the stack, residents' files belong to subordinate ids, which bubblewrap cannot use."""
+def folders_of_residents(layout: Layout) -> list[Path]:
     homes, *others = (layout.state("sandbox") / name for name in _SHARED)
-    folders: list[Path] = [*homes.glob("*"), *filter(Path.exists, others)]
+    return [*homes.glob("*"), *filter(Path.exists, others)]
+
+
+def given_to_the_stack(layout: Layout) -> list[Path]:
+    """In the stack, residents' files belong to subordinate ids, which this user cannot otherwise reach."""
     ours = (os.geteuid(), os.getegid())
-    if os.geteuid() and (given := [one for one in folders if (one.stat().st_uid, one.stat().st_gid) != ours]):
+    return [one for one in folders_of_residents(layout) if ours[0] and (one.stat().st_uid, one.stat().st_gid) != ours]
+
+
+def take_back_files(layout: Layout) -> None:
+    if given := given_to_the_stack(layout):
         say("Taking the homes back from the stack.")
         output_of("podman", "unshare", "chown", "--recursive", "--no-dereference", "0:0", *given)

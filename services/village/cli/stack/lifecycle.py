@@ -13,6 +13,7 @@ from village.cli.applying import bring_in_line, describe
 from village.cli.checking import load, load_and_warn
 from village.cli.findings import Finding, report
 from village.cli.first_run.models import provide_models
+from village.cli.keeping.backup import back_up_if_outdated
 from village.cli.library_models import library_of, provide
 from village.cli.memory_models import provide_memory_models
 from village.cli.output import say, warn
@@ -47,6 +48,8 @@ def up(env: Path, *, check_lanes: bool = True, install: bool = False, ignore_uni
         stack, was_up, was_installed = compose.declared(), is_up(name), bool(units.installed())
         prepare_root(configuration.layout)
         make_mounted_folders(configuration.layout, stack)
+        if was_up:  # a stopped village is backed up when it is opened
+            asyncio.run(back_up_if_outdated(configuration))
         build_missing(configuration, stack)
         try:
             os.environ |= proxy_variables(configuration.settings)
@@ -80,6 +83,7 @@ def build(env: Path, afresh: bool) -> None:
     configuration = load_and_warn(env)
     stack = Compose(configuration).declared()
     output_of("podman", "version")
+    asyncio.run(back_up_if_outdated(configuration))
     build_missing(configuration, stack, afresh=afresh)
     say(f"Up to date: {' '.join(service.image for service in stack.services.values())}")
 

@@ -36,6 +36,8 @@ class Agenda(BaseModel):
     """Each list is oldest first."""
 
     seq: int
+    last_post: int
+    """Whoever may read it. While it stays the same, there is no need to look at the Board."""
     tasks: list[Task]
     artifacts: list[Artifact]
     has_artifacts: bool

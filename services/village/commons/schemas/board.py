@@ -9,7 +9,7 @@ MAX_POST_CHARS = 4000
 
 
 class BoardMessage(Action):
-    """Post on the Board, to everyone or to one peer."""
+    """Speak on the Board: answer a peer, or tell everyone."""
 
     action: Literal["board_message"] = "board_message"
     to: Words = words(100, "who")

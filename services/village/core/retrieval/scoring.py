@@ -1,7 +1,6 @@
 """BM25, and the fusion of scores. Fusing ranks would lose how far the best hit is ahead."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
@@ -16,8 +15,11 @@ def rarity(records: int, with_term: int) -> float:
 
 
 def bm25(terms: list[str], weights: Mapping[str, float], mean_length: float) -> float:
-    found, damping = Counter(filter(weights.__contains__, terms)), _K1 * (1 - _B + _B * len(terms) / mean_length)
-    return sum(weights[term] * count * (_K1 + 1) / (count + damping) for term, count in sorted(found.items()))
+    score, damping = 0.0, _K1 * (1 - _B + _B * len(terms) / mean_length)
+    for term in sorted(weights.keys() & terms):
+        count = terms.count(term)
+        score += weights[term] * count * (_K1 + 1) / (count + damping)
+    return score
 
 
 def scaled(scores: Mapping[Key, float], floor: float = 0) -> dict[Key, float]:

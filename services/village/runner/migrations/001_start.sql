@@ -23,6 +23,7 @@ CREATE TABLE episodes (
 ) STRICT;
 
 -- A turn's prompt is its episode's opening, each earlier observation and reply of the episode, and its own observation.
+-- offered is its schema: a JSON list with the id of each branch's text, and after that id any choices for its fields.
 -- outcome is null between the decision and the end of the action.
 CREATE TABLE turns (
     id INTEGER PRIMARY KEY,
@@ -32,7 +33,7 @@ CREATE TABLE turns (
     round INTEGER,
     at TEXT NOT NULL,
     observation TEXT NOT NULL,
-    schema INTEGER NOT NULL REFERENCES texts,
+    offered TEXT NOT NULL,
     action TEXT,
     reply TEXT,
     failure TEXT,

@@ -36,10 +36,10 @@ def store_aside(db: Connection, resident: Resident, aside: Aside) -> None:
     insert(db, "asides", **dict(aside) | {"call": call["id"], "offered": to_json(aside.offered)})
 
 
-def note_shown(db: Connection, key: str, attention: Attention) -> None:
+def note_shown(db: Connection, resident: Resident, attention: Attention) -> None:
     for kind in filter(attention.shown.get, _LASTING):
-        query = "INSERT OR IGNORE INTO shown SELECT ?, ?, value FROM json_each(?)"
-        db.execute(query, [key, kind, to_json(attention.shown[kind])])
+        new = set(attention.shown[kind]).difference(resident.state.attention.shown.get(kind, ()))
+        db.executemany("INSERT OR IGNORE INTO shown VALUES (?, ?, ?)", [(resident.key, kind, name) for name in new])
 
 
 class Recollection:
@@ -79,7 +79,7 @@ class Recollection:
 
     async def note_shown(self, resident: Resident, attention: Attention) -> None:
         if attention.shown:
-            await self._database.write(lambda db: note_shown(db, resident.key, attention))
+            await self._database.write(lambda db: note_shown(db, resident, attention))
 
     def shown_of(self, resident: Resident, kind: str, names: Iterable[str]) -> set[str]:
         query = "SELECT name FROM shown WHERE resident = ? AND kind = ? AND name IN (SELECT value FROM json_each(?))"

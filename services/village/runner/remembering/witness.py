@@ -18,6 +18,7 @@ from village.runner.state import Attention
 from village.sandbox.client import SandboxClient
 
 _TURNS = 60
+_WITH_RESULTS = ("execute_bash", "calc_operation", "artifact_operation", "research_request", "library_operation")
 _RESULTS = 12
 _POSTS = 40
 _MEMORIES = 40
@@ -92,7 +93,7 @@ class Witness:
     sandbox: SandboxClient
 
     async def evidence(self, resident: Resident) -> Evidence:
-        turns = self.record.turns(after=0, limit=_TURNS, key=resident.key, newest=True, ids=[])
+        turns = self.record.turns_with(_WITH_RESULTS, resident.key, _TURNS)
         posts, attention = await self.posts_known_to(resident, _POSTS), resident.state.attention
         return Evidence(
             results=[*await self._jobs(resident, attention, turns), *results_in(turns)[:_RESULTS]],

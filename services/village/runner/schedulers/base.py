@@ -1,5 +1,6 @@
 """What both schedulers need: a count of turns left, back-off, and a way to stop."""
 
+import asyncio
 import logging
 from abc import ABC, abstractmethod
 from datetime import datetime
@@ -14,6 +15,7 @@ from village.runner.turn import Turns
 log = logging.getLogger(__name__)
 _FIRST_BACK_OFF_SECONDS = 0.5
 _FAULTS_BEFORE_GIVING_UP = 8
+_ROOM_SECONDS = 0.5
 
 
 class Scheduler(ABC):
@@ -49,6 +51,14 @@ class Scheduler(ABC):
         opening = closed_until(self.rules.policy.hours, self.turns.surroundings.clock.now())
         await self.roster.set_asleep(stamp(opening) if opening else None)
         return opening
+
+    async def wait_for_room(self) -> bool:
+        """Returns whether the disk was full."""
+        was_full = False
+        while not self.stopping and not await self.turns.gate.has_room():
+            was_full = True
+            await asyncio.sleep(_ROOM_SECONDS)
+        return was_full
 
     def is_over(self) -> bool:
         waited_for = (

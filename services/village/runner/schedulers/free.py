@@ -11,6 +11,7 @@ from village.runner.schemas import Idle, Outcome
 # The lane is well after an unusable reply, so a slip or two costs no extra wait.
 _SLIPS_WITHOUT_BACK_OFF = 2
 _NAP_SECONDS = 30
+_SHARE_OF_KEEP_ALIVE = 0.9
 
 
 class FreeScheduler(Scheduler):
@@ -43,9 +44,9 @@ class FreeScheduler(Scheduler):
                 await resident.stirred.wait()
                 continue
             try:
-                if not resident.unfinished and await self._sleep(resident):
+                if await self.wait_for_room() or (not resident.unfinished and await self._sleep(resident)):
                     continue
-                outcome = await self._take_turn(resident)
+                outcome = await self.take_turn(resident)
                 resident.faults = 0
             except Exception as error:
                 self.note_fault(resident, error)
@@ -67,13 +68,16 @@ class FreeScheduler(Scheduler):
         await wait_at_most(resident.stirred, min(seconds, _NAP_SECONDS))
         return True
 
-    async def _take_turn(self, resident: Resident) -> Outcome | None:
+    async def take_turn(self, resident: Resident) -> Outcome | None:
         if resident.unfinished:
             await self.turns.act(resident)
             self.roster.changed.set()
             return None
+        had_news = resident.has_news
         outcome = await self.turns.step(resident)
         if outcome:
+            idled = outcome == "ok" and resident.state.last_action == Idle.tags()
+            resident.idles = (1 if had_news else resident.idles + 1) if idled else 0
             resident.failures = resident.failures + 1 if outcome in ("lane_error", "invalid") else 0
         return outcome
 
@@ -85,7 +89,7 @@ class FreeScheduler(Scheduler):
         back_off = self.back_off(failures, resident.key) if failures > 0 else 0
         resident.phase = "backing_off" if back_off else "resting"
         while self.has_turns_left(resident) and not resident.hurried:
-            due = began + max(back_off, self._usual_wait(resident, outcome))
+            due = began + max(back_off, self.usual_wait(resident, outcome))
             early = max(began + back_off, woken_at + self.rules.policy.wake_gap_seconds) if resident.has_news else due
             if now() >= min(due, early):
                 return now() if now() < due else woken_at
@@ -94,8 +98,13 @@ class FreeScheduler(Scheduler):
             await wait_at_most(resident.stirred, min(due, early) - now())
         return woken_at
 
-    def _usual_wait(self, resident: Resident, outcome: Outcome) -> float:
+    def usual_wait(self, resident: Resident, outcome: Outcome) -> float:
         if outcome == "lane_error":
             return 0
-        idled = self.limit is None and resident.state.last_action == Idle.tags()
-        return self.rules.settings.cycle_seconds + (self.rules.policy.idle_wait_seconds if idled else 0)
+        cycle, policy = self.rules.settings.cycle_seconds, self.rules.policy
+        if self.limit is not None or not resident.idles:
+            return cycle
+        # A wait that outlasts the model's stay on its lane would cost a reload.
+        stay = resident.settings.keep_alive_seconds * _SHARE_OF_KEEP_ALIVE
+        longest = min(policy.longest_wait_seconds, stay if stay > cycle else math.inf)
+        return max(min(cycle * 2.0 ** min(resident.idles - 1, 30), longest), cycle + policy.idle_wait_seconds)

@@ -1,10 +1,12 @@
 """All decide at once, then act in a seeded order, on a logical clock. One seed and one script give one journal."""
 
 import asyncio
+import functools
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
 from village.core.clock import LogicalClock
+from village.core.errors import Unavailable
 from village.core.tasks import wait_at_most
 from village.runner.record import Decided
 from village.runner.resident import Resident
@@ -28,7 +30,7 @@ class RoundsScheduler(Scheduler):
         """`settle` brings every service's waiting events into the journal, in a fixed order."""
         super().__init__(turns, roster, limit)
         self._clock = clock
-        self._settle = settle
+        self._settle = functools.partial(self._despite_a_full_disk, settle)
 
     async def run(self) -> None:
         barren_rounds = 0
@@ -36,6 +38,8 @@ class RoundsScheduler(Scheduler):
         while not self.is_over():
             self.roster.changed.clear()
             players = [one for one in self.roster.living if self.has_turns_left(one) and not one.paused]
+            if await self.wait_for_room():
+                continue
             if not players:
                 await self._settle()
                 await wait_at_most(self.roster.changed, _SETTLE_SECONDS_WHILE_PAUSED)
@@ -57,9 +61,17 @@ class RoundsScheduler(Scheduler):
         if self.stopping or not decisions:
             self._clock.time = before
             return False
-        await self.turns.record.decisions(decisions, number)
+        await self._despite_a_full_disk(lambda: self.turns.record.decisions(decisions, number))
         await self._act_in_order()
         return any(not decided.ending or decided.ending.outcome != "lane_error" for decided in decisions)
+
+    async def _despite_a_full_disk(self, write: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                return await write()
+            except Unavailable:
+                if not await self.wait_for_room():
+                    raise
 
     async def _decide(self, resident: Resident) -> Decided | None:
         try:
@@ -82,6 +94,7 @@ class RoundsScheduler(Scheduler):
                     await self.turns.act(resident)
                 except Exception as error:
                     self.note_fault(resident, error)
+                    await self.wait_for_room()
                     await asyncio.sleep(self.back_off(resident.faults, resident.key))
             resident.phase = "resting"
             await self._settle()

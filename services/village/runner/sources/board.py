@@ -1,3 +1,4 @@
+import re
 from dataclasses import dataclass
 
 from village.commons.client import CommonsClient
@@ -5,8 +6,11 @@ from village.commons.schemas.board import Post
 from village.core.ids import OPERATOR
 from village.core.text import estimate_tokens, one_line, printable, shorten
 from village.runner.plugins import Rules, View
+from village.runner.state import Asked
 
 _DIRECT_SHARE = 3
+_FILE = re.compile(r"(?<![\w/])/\w[\w./-]*\w|\b[\w-]{2,}\.[a-z]{2,4}\b", re.ASCII)
+_TURNS_RECALLED = 2
 _OVERVIEW_TOKENS = 400
 _NEWCOMERS_TOKENS = 240  # a first prompt also explains every action, and has a budget of 1,500
 _FULL_OVERVIEW_TOKENS = 2200
@@ -20,6 +24,10 @@ class BoardSource:
     async def observe(self, view: View) -> list[str]:
         """Old posts to everyone may be left out. A direct message waits until there is room for it."""
         policy, cursors, room = self.rules.policy, view.attention.cursors, self.rules.room(view.resident)
+        last_post = view.agenda.last_post if view.agenda else None
+        if not view.opening and last_post is not None and last_post == cursors.get("board read"):
+            self._recall_question(view)
+            return []
         board = await self.commons.acting_as(view.resident.token).board(
             after=0 if view.opening else cursors.get("board", 0),
             limit=max(self.rules.settings.board_tail_lines, 1) if view.opening else policy.posts_per_turn,
@@ -27,7 +35,7 @@ class BoardSource:
             read_up_to=cursors.get("direct", 0),
             unread_limit=policy.posts_per_turn,
         )
-        tokens_left = self._allowance(view)
+        tokens_left, turns = self._allowance(view), view.resident.state.turns
         goal = view.agenda and view.agenda.goal
         posts: list[str] = []
         longest = min(policy.post_chars * (2 if policy.prompt == "full" else 1), room)
@@ -50,11 +58,26 @@ class BoardSource:
                     post.id,
                     min(policy.post_chars * _DIRECT_SHARE, self.rules.room(view.resident)),
                 )
-                lines.append(self._show(view, post, shorten(printable(post.message), limit)))
-                room -= len(lines[-1])
+                view.addressed.append(self._show(view, post, shorten(printable(post.message), limit)))
+                room -= len(view.addressed[-1])
                 cursors["board"] = max(cursors.get("board", 0), post.id)
                 view.topics.insert(0, post.message)
+                names_a_file = bool(_FILE.search(post.message[:limit]))
+                view.attention.asked = Asked(author=post.author, names_a_file=names_a_file, turn=turns)
+        if last_post is not None and len(view.addressed) == len(board.unread) < policy.posts_per_turn:
+            cursors["board read"] = last_post
+        self._recall_question(view)
         return ["\n".join(lines)]
+
+    def _recall_question(self, view: View) -> None:
+        """By the time that it has looked something up, a small model has forgotten why."""
+        state, asked = view.resident.state, view.attention.asked
+        if not asked or view.addressed:
+            return
+        if state.last_action.get("action") in ("board_message", "idle") or state.turns - asked.turn > _TURNS_RECALLED:
+            view.attention.asked = None
+        else:
+            view.addressed.append(self.rules.wording.say("unanswered", author=asked.author))
 
     def _allowance(self, view: View) -> int:
         if view.opening and not self.rules.settings.board_tail_lines:

@@ -21,7 +21,7 @@ class HomeSource:
             path: files[path] for path, at in archived if path in files and at in (None, files[path])
         }
         if view.opening and not files and not view.resources.shell_problem:
-            return [self.rules.wording.say("home_empty", path=home)]
+            return [self.rules.wording.say("home_empty")]
         known = [path for path in shown.get("file", ()) if path in files]
         listed_before = shown.get("listed", ())
         new = [path for path in files if path not in listed_before][:_NAMED_PER_TURN]

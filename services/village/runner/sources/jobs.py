@@ -16,7 +16,11 @@ class JobSource:
 
     async def observe(self, view: View) -> list[str]:
         cursors, paragraphs = view.attention.cursors, []
-        for job in await self.sandbox.acting_as(view.resident.token).ended(cursors.get("jobs", 0), _JOBS_PER_TURN):
+        sandbox = self.sandbox.acting_as(view.resident.token)
+        view.resources = await sandbox.resources()
+        if view.resources.last_ending == cursors.get("jobs", 0):
+            return []
+        for job in await sandbox.ended(cursors.get("jobs", 0), _JOBS_PER_TURN):
             cursors["jobs"] = job.ending or 0
             view.attention.show("job", str(job.ending))
             command, result = (

@@ -11,6 +11,7 @@ log = logging.getLogger(__name__)
 # A search costs more with every word.
 _QUERY_WORDS = 12
 _QUERY_CHARS = 200
+SHORTLIST = 24
 _FIELDS_WITH_NO_TOPIC = (
     "action",
     "operation",
@@ -50,7 +51,7 @@ class RecallSource:
             # Reranking would cost every turn a good part of a second.
             limit, chars = policy.memory_snippets * scale, policy.snippet_chars * scale
             hits = await self.memory.acting_as(resident.token).search(
-                Search(query=query, limit=limit, snippet_chars=chars, rerank=False)
+                Search(query=query, limit=limit, snippet_chars=chars, rerank=False, shortlist=SHORTLIST)
             )
         except Unavailable as error:
             log.warning("%s goes without recalled memories: %s", resident.id, error)

@@ -12,7 +12,7 @@ class ResourceSource:
     async def observe(self, view: View) -> list[str]:
         """Residents act on what they see, so figures come once in an episode, and each warning once."""
         say, settings = self.rules.wording.say, self.rules.settings
-        found = view.resources = await self.sandbox.acting_as(view.resident.token).resources()
+        found = view.resources = view.resources or await self.sandbox.acting_as(view.resident.token).resources()
         if self.rules.in_rounds:  # free memory and disk differ from run to run
             return [say("resources", resources=found, memory=None)] if view.opening else []
         memory, disk = (

@@ -14,7 +14,7 @@ from village.telemetry.auditor.findings import Note, Over
 from village.telemetry.schemas import Finding, ResidentsGpu, Sample
 
 State = TypeVar("State", bound=Hashable)
-_AT_REST = ("stopped", "paused", "asleep", "retired", "pulling", "resting")
+_AT_REST = ("stopped", "paused", "asleep", "disk_full", "retired", "pulling", "resting")
 _RUNNER = "runner"
 _IDLE_PERCENT = 2
 _STUCK_AT = {

@@ -1,0 +1,129 @@
+"""`village backup`, and the backup that comes before a migration."""
+
+import asyncio
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from village import __version__
+from village.cli.keeping import archive, habitat, snapshot
+from village.cli.keeping.places import check_out_of_reach
+from village.cli.output import errors, megabytes, say
+from village.cli.reaching import reach, runs_or_is_locked
+from village.cli.records import founded_village
+from village.commons.schemas.journal import Head
+from village.core.clock import stamp
+from village.core.configuration import Configuration
+from village.core.database import is_outdated, named_errors
+from village.core.errors import Conflict
+from village.core.files import PACKAGE, WITH_DATABASES, Layout, private_folder
+from village.core.locks import StateLock
+from village.core.tasks import in_background
+from village.runner.policy import LOCAL_FILE
+
+_HOLD_SECONDS = 15
+_FOLDERS = (*WITH_DATABASES, "telemetry", "secrets")
+# Residents' files are packed apart. The rest is made again from the record, or downloaded again.
+_LEFT_OUT = (
+    *("sandbox/homes", "sandbox/commons", "sandbox/stewardship", "sandbox/etc"),
+    *("commons/events.jsonl", "memory/chroma", "memory/models", "tools/models"),
+)
+
+
+def back_up(env: Path, typed: Path | None) -> None:
+    configuration = founded_village(env)
+    target = typed if typed and not typed.is_dir() else (typed or Path()) / _name("village")
+    check_out_of_reach(configuration, target)
+    if target.exists():
+        raise Conflict(f"{target} exists already, and a backup never replaces a file. Name another.")
+
+    async def take() -> Head:
+        state = StateLock(configuration.layout)
+        if await runs_or_is_locked(configuration.layout, state):
+            return await _write(configuration, target, _holding(configuration))
+        try:
+            return await _write(configuration, target, nullcontext())
+        finally:
+            state.release()
+
+    head = asyncio.run(take())
+    say(
+        f"Backed up {head.seq} events to {target} ({megabytes(target.stat().st_size)}). It holds the village's secrets."
+    )
+
+
+async def back_up_if_outdated(configuration: Configuration) -> None:
+    layout = configuration.layout
+    if any(is_outdated(path, PACKAGE / path.stem / "migrations") for path in snapshot.databases_of(layout)):
+        target = layout.root / "backups" / _name(f"before-{__version__}")
+        errors.print(f"This version stores its data in a newer format. Backing up to {target} first.")
+        await _write(configuration, target, nullcontext())
+
+
+def _name(stem: str) -> str:
+    return f"{stem}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.tar.gz"
+
+
+@asynccontextmanager
+async def _holding(configuration: Configuration) -> AsyncIterator[None]:
+    """Lanes go on deciding, and nobody acts. The hold lapses if this command dies."""
+    async with reach(configuration) as clients:
+
+        async def renew() -> None:
+            while True:
+                await clients.runner.hold(_HOLD_SECONDS)
+                await asyncio.sleep(_HOLD_SECONDS / 5)
+
+        try:
+            while await clients.runner.hold(_HOLD_SECONDS):  # noqa: ASYNC110 - the runner is another process
+                await asyncio.sleep(0.1)
+            async with in_background(renew()):
+                yield
+        finally:
+            await clients.runner.hold(0)
+
+
+async def _write(configuration: Configuration, target: Path, stillness: AbstractAsyncContextManager[None]) -> Head:
+    layout = configuration.layout
+    layout.check_whole()
+    with (
+        tempfile.TemporaryDirectory(prefix=".backup-", dir=private_folder(target.absolute().parent)) as name,
+        ExitStack() as reading,
+    ):
+        staging, at = Path(name) / "files", stamp(datetime.now(UTC))
+        async with stillness:
+            readers = reading.enter_context(snapshot.frozen(snapshot.databases_of(layout)))
+            await asyncio.to_thread(_copy_files, configuration, private_folder(staging))
+        for path, reader in readers.items():
+            snapshot.copy(path, reader, staging / archive.STATE / path.relative_to(layout.root))
+        with named_errors(journal := layout.database("commons")):
+            seq, last = readers[journal].execute("SELECT seq, hash FROM head").fetchone()
+        reading.close()
+        head, draft = Head(seq=seq, hash=last), Path(name) / "draft"
+        archive.write(staging, archive.Contents(version=__version__, at=at, head=head), draft)
+        draft.rename(target)
+    return head
+
+
+def _copy_files(configuration: Configuration, staging: Path) -> None:
+    layout, local_policy = configuration.layout, configuration.path.parent / LOCAL_FILE
+    wanted = {archive.ENV: configuration.path, f"{archive.SETTINGS}/{LOCAL_FILE}": local_policy}
+    wanted |= {f"{archive.STATE}/{path.relative_to(layout.root)}": path for path in _plain_files(layout)}
+    for name, path in wanted.items():
+        with suppress(FileNotFoundError):
+            shutil.copy(path, private_folder((staging / name).parent) / Path(name).name)
+    habitat.pack(layout, staging / archive.HABITAT)
+
+
+def _plain_files(layout: Layout) -> Iterator[Path]:
+    folders, left_out = list(map(layout.state, _FOLDERS)), {layout.root / name for name in _LEFT_OUT}
+    while folders:
+        for path in (folder := folders.pop()).glob("*"):
+            is_database = folder.parent == layout.root and ".db" in path.name
+            if path.is_dir() and not path.is_symlink() and path not in left_out:
+                folders.append(path)
+            elif path.is_file() and not (is_database or path.is_symlink() or path in left_out):
+                yield path

@@ -1,0 +1,45 @@
+"""The commands. Each imports its work when it is called."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from village.cli.options import DEFAULT_ENV, Env
+
+app = typer.Typer()
+
+
+@app.command()
+def backup(
+    target: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="A new file, or a folder for one.")] = None,
+    env: Env = DEFAULT_ENV,
+) -> None:
+    """Write one private archive of the village, running or stopped, with its homes and settings."""
+    from village.cli.keeping.backup import back_up
+
+    back_up(env, target)
+
+
+@app.command()
+def restore(
+    source: Annotated[Path, typer.Argument(metavar="FILE", help="What `village backup` wrote.")],
+    env: Env = DEFAULT_ENV,
+    root: Annotated[Path | None, typer.Option(help="Where it goes, if there is no settings file yet.")] = None,
+) -> None:
+    """Bring a backup back into an empty root, and verify it."""
+    from village.cli.keeping import restoring
+
+    restoring.restore(source, env, root)
+
+
+@app.command()
+def mirror(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="On storage that residents cannot reach.")],
+    env: Env = DEFAULT_ENV,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until Ctrl-C.")] = False,
+) -> None:
+    """Append what is new of the journal, the turns and the telemetry to a copy."""
+    from village.cli.keeping import mirroring
+
+    mirroring.mirror(env, folder, follow)

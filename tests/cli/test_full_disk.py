@@ -1,0 +1,58 @@
+"""A real file system that fills up: a small one in memory, in a mount namespace of the test's own."""
+
+import json
+import shlex
+import subprocess
+import sys
+from collections import Counter
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support import bash, note, post, remember, wait_until
+from village.cli.first_run.programs import find_bubblewrap
+
+pytestmark = pytest.mark.thorough
+
+
+def fill(path):
+    with suppress(OSError), path.open("wb", buffering=0) as file:
+        while True:
+            file.write(bytes(2**16))
+
+
+@pytest.mark.parametrize("scheduler", ["free", "rounds"])
+def test_the_village_pauses_on_a_full_disk_and_resumes_with_nothing_lost(site, scheduler):
+    numbers, forms = count(), [post, lambda text: remember(text, "shared"), lambda text: bash(f"echo {text}"), note]
+    site.settle(ada=[], bo=[]).set(MEMORY_WRITES_PER_HOUR=0, VILLAGE_SCHEDULER=scheduler).root.mkdir()
+    site.lane.decide = lambda request: forms[(number := next(numbers)) % 4](f"text-{number}")
+    village, output = f"{shlex.quote(sys.executable)} -m village", site.folder / "output.txt"
+    script = f"{village} run && {village} verify && {village} events >events && {village} turns >turns"
+    small_disk = [find_bubblewrap(), "--dev-bind", "/", "/", "--size", str(64 * 2**20), "--tmpfs", site.root]
+    with output.open("w") as file:
+        process = subprocess.Popen([*small_disk, "sh", "-c", script], cwd=site.folder, stdout=file, stderr=file)
+    wait_until(lambda: len(site.lane.requests) > 5)
+    (running,) = [one for one in psutil.Process(process.pid).children(True) if one.cmdline()[-2:] == ["village", "run"]]
+    site.stack.callback(lambda: running.is_running() and running.kill())
+    ballast = Path(f"/proc/{running.pid}/root{site.root}/ballast")
+    for times in (1, 2, 3):
+        fill(ballast)
+        wait_until(lambda times=times: output.read_text().count("The disk is full. The village is paused") == times)
+        before = len(site.lane.requests)
+        ballast.unlink()
+        wait_until(lambda before=before: len(site.lane.requests) > before + 8)
+    running.terminate()
+    assert process.wait(60) == 0, output.read_text()
+    assert "Traceback" not in output.read_text()
+
+    events, turns = ([*map(json.loads, (site.folder / name).read_text().splitlines())] for name in ("events", "turns"))
+    stored = Counter(event["data"].get("message") or event["data"].get("content") for event in events)
+    done = [turn["action"] for turn in turns if turn["outcome"] == "ok" and turn["action"]["action"] != "private_note"]
+    assert {stored[text] for one in done if (text := one.get("message") or one.get("content"))} == {1}
+    assert sum(event["kind"] == "environment.disk_freed" for event in events) == 3
+    assert Counter(event["kind"] for event in events)["job.ended"] == sum(
+        "command" in (turn["action"] or {}) for turn in turns
+    )
