@@ -31,10 +31,11 @@ PARTS = {
 }
 
 
-def _run_parts(names: list[str], keep: bool) -> Iterator[Figure]:
+def _run_parts(names: list[str], keep: bool, env: Path | None) -> Iterator[Figure]:
     if unknown := set(names) - PARTS.keys():
         raise typer.BadParameter(f"there is no part {unknown.pop()!r}. Choose from {', '.join(PARTS)}.")
-    for found in (found for name in names for found in PARTS[name]()):
+    parts = PARTS | {"probe": lambda: lane_time.measure_probe(env)}
+    for found in (found for name in names for found in parts[name]()):
         if isinstance(found, targets.Measure) and keep:
             targets.keep([found])
         yield found.figure() if isinstance(found, targets.Measure) else found
@@ -47,7 +48,9 @@ def main(
     model: Annotated[str | None, typer.Option(help="Measure this real model in a starter village.")] = None,
     turns: Annotated[int, typer.Option(help="Turns for each of the three residents of that model.")] = 70,
     in_stack: Annotated[bool, typer.Option("--stack", help="Measure the containers.")] = False,
-    env: Annotated[Path | None, typer.Option(help="Sum up the turns that this village has already taken.")] = None,
+    env: Annotated[
+        Path | None, typer.Option(help="Sum up the turns that this village has already taken; or probe its model.")
+    ] = None,
     questions: Annotated[
         Path | None, typer.Option("--recall", exists=True, help="Measure memory's recall on these conversations.")
     ] = None,
@@ -72,12 +75,12 @@ def main(
         figures = recall.measure(questions)
     elif records:
         figures = search_speed.measure(records)
-    elif env:
+    elif env and not part:
         figures = real_model.summarise(env)
     elif model:
         figures = real_model.measure(model, turns)
     else:
-        figures = stack.measure() if in_stack else _run_parts(part or list(PARTS), keep)
+        figures = stack.measure() if in_stack else _run_parts(part or list(PARTS), keep, env)
     for name, value in figures:
         print(f"{name}: {value}", flush=True)
 

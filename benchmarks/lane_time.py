@@ -69,8 +69,8 @@ def measure_sharing() -> Iterator[Measure | Figure]:
         )
 
 
-def measure_probe() -> Iterator[Measure | Figure]:
-    env, right = _starter("smollm2-1.7b"), []
+def measure_probe(env: Path | None = None) -> Iterator[Measure | Figure]:
+    env, right = env or _starter("smollm2-1.7b"), []
     for name, presets in (("a schema", ()), ("free text", ("--preset", "free-text"))):
         said = village("probe", "--half", "reported", *presets, "--json", "--env", env)
         env.with_name(f"{name}.json").write_text(said)

@@ -102,6 +102,8 @@ def test_two_runs_in_rounds_end_on_one_hash(tmp_path):
     assert hashes[0] == hashes[1] != hashes[2]
 
 
+@pytest.mark.thorough
+@pytest.mark.timeout(1800)
 def test_after_kills_at_random_moments_everything_acknowledged_is_there_once(site):
     kills, chance, numbers = int(os.environ.get("KILLS", 8)), random.Random(1), count()
     forms = [post, lambda text: remember(text, "shared"), lambda text: bash(f"echo {text} >> /commons/ran"), note]

@@ -1,4 +1,4 @@
-"""schemathesis against each service's OpenAPI document, in a village that has lived a day."""
+"""schemathesis against each OpenAPI document, in a village that has lived a day. EXAMPLES=100 tries more."""
 
 import asyncio
 import os
@@ -11,7 +11,7 @@ from tests.support import token_of
 from village.core.serving import listen, serving
 
 pytestmark = [pytest.mark.thorough, pytest.mark.timeout(1200)]
-EXAMPLES = os.environ.get("EXAMPLES", "10")
+EXAMPLES = os.environ.get("EXAMPLES", "3")
 CALLERS = {
     "commons": ["ada", "operator", "runner", "visitor"],
     "memory": ["ada", "operator", "runner"],

@@ -31,13 +31,14 @@ EFFECTS = {
     "authority_operation.revoke": "capability.revoked",
 }
 ONCE_A_TURN = {*EFFECTS.values(), "task.created", "artifact.registered", "artifact.adopted", "turn.ended"}
+ONCE_A_TURN |= {"task.released", "motion.made", "library.changed"}
 PRIVATE = re.compile(r"only([a-z]+)\d+x")
 
 
 def lost_or_doubled(turns, events):
     caused = defaultdict(Counter)
     for event in events:
-        if event.kind in ONCE_A_TURN:
+        if event.kind in ONCE_A_TURN and event.data.get("reason") not in ("left_team", "team_ended"):
             caused[event.cause][event.kind] += 1
     for turn in turns:
         kinds, label = caused[f"turn:{turn.id}"], label_of(turn.action) if turn.action else ""

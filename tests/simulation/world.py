@@ -34,6 +34,14 @@ async def deliver(app, scope, body, send=None):
     await app(dict(scope), receive, send or discard)
 
 
+def weight_of(branch):
+    """What only the village's state makes possible is rare, and so is preferred."""
+    family, has_choices = branch["properties"]["action"]["const"].partition("_")[0], '"enum"' in json.dumps(branch)
+    if family in ("task", "team", "artifact"):
+        return 25 if has_choices else 5
+    return 3 if has_choices and family != "calc" else 1
+
+
 class World:
     """Each service lives in one opening of the village. To restart it is to hand it to a new opening."""
 
@@ -120,12 +128,10 @@ class World:
             note(f"only{me}{number}x"),
             bash(f"echo only{me}{number}x >> .ran; echo 'echo {number}' > tool{number}.sh"),
         ]
-        if chance.random() < 0.4:
+        if chance.random() < 0.3:
             return chance.choice(own)
         branches = [one for one in request["format"]["anyOf"] if "command" not in one["properties"]]
-        # What only the village's state makes possible is rare, and so is preferred.
-        weights = [8 if '"enum"' in json.dumps(one) and "calc" not in json.dumps(one) else 1 for one in branches]
-        reply = sample(chance.choices(branches, weights)[0], chance)
+        reply = sample(chance.choices(branches, map(weight_of, branches))[0], chance)
         return reply | ({"check": f"sh {reply['path']} | grep ."} if "check" in reply else {})
 
     async def turn(self, resident):

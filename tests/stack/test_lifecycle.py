@@ -1,5 +1,9 @@
+import os
+import random
+import signal
 import socket
 import subprocess
+import time
 from functools import partial
 from pathlib import Path
 
@@ -70,6 +74,44 @@ def test_units_bring_back_every_killed_container_and_lose_nothing(fresh):
     fresh.cli("down")
     assert fresh.containers() == {}
     assert_nothing_doubled(fresh)
+
+
+@pytest.mark.skipif("KILLS" not in os.environ, reason="takes long; KILLS=200 asks for it")
+def test_many_kills_across_the_services_lose_nothing(fresh):
+    fresh.settle(ada=chatter("ada"), bo=chatter("bo")).set(MEMORY_WRITES_PER_HOUR=0).cli("install")
+    chance, kills = random.Random(1), 0
+    while kills < int(os.environ["KILLS"]):
+        asked, before = len(fresh.lane.requests), fresh.containers()
+        wait_until(lambda asked=asked: len(fresh.lane.requests) > asked + 3)
+        for name in (chosen := chance.sample(sorted(before), len(before) - 1)):
+            time.sleep(chance.uniform(0, 0.15))
+            os.kill(before[name]["State"]["Pid"], signal.SIGKILL)
+        kills += len(chosen)
+        wait_until(partial(are_back, fresh, {name: before[name]["Id"] for name in chosen}), patience=300)
+    fresh.wait_for_turns(6)
+    fresh.cli("down")
+    assert_nothing_doubled(fresh)
+    print(f"{kills} kills, {len(fresh.lines('turns'))} turns")
+
+
+def test_a_backup_of_the_live_stack_has_the_homes_and_a_damaged_database_is_named(fresh):
+    fresh.settle(ada=chatter("ada"), bo=chatter("bo")).set(MEMORY_WRITES_PER_HOUR=0).cli("up")
+    fresh.wait_for_turns(8)
+    fresh.cli("backup", archive := fresh.folder / "copy.tar.gz")
+    fresh.cli("mirror", fresh.folder / "mirror")
+    fresh.cli("down")
+    path = fresh.root / "memory/memory.db"
+    path.write_bytes(damaged := b"\xa5" * path.stat().st_size)
+    assert "memory.db is damaged" in fresh.cli("up", status=1).stderr
+    assert path.read_bytes() == damaged
+    fresh.root = fresh.folder / "restored"
+    fresh.set(VILLAGE_ROOT=fresh.root).cli("restore", archive)
+    assert (fresh.root / "sandbox/homes/01/log").read_text().startswith("0\n")
+    fresh.cli("up")
+    fresh.wait_for_turns(8)
+    fresh.cli("down")
+    assert_nothing_doubled(fresh)
+    assert not [turn for turn in fresh.lines("turns") if "denied" in turn["result"]]
 
 
 def test_installing_again_changes_only_what_differs_and_uninstalling_keeps_the_data(fresh):
