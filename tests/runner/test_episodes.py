@@ -3,7 +3,7 @@
 import statistics
 from itertools import pairwise
 
-from tests.support import IDLE, bash, caller, fault, note, of, offered, post, remember
+from tests.support import IDLE, bash, caller, fault, note, of, offered, post, remember, search
 from village.core.files import bundled
 from village.core.text import estimate_tokens
 from village.lanes.scripted import Script
@@ -221,3 +221,10 @@ async def test_a_direct_message_comes_last_and_is_recalled_until_it_is_answered_
     await stage.does("bo", post("How are you?", to="ada"))
     assert (await stage.turn("ada", post("Well."))).observation.endswith("(board_message to answer, or another):")
     assert "not answered" not in await stage.sees("ada")
+
+
+async def test_a_search_rests_only_after_it_found_nothing(stage):
+    await stage.does("ada", remember("The heron is grey."), search("heron"))
+    assert "memory_search" in await stage.offers("ada")
+    await stage.does("ada", search("walrus"))
+    assert "memory_search" not in await stage.offers("ada")

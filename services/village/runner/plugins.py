@@ -111,6 +111,10 @@ class Deed:
         return Origin(self.origin.cause, self.origin.key and f"{self.origin.key}/{name}")
 
 
+class NothingFound(str):
+    """The result of a search in vain."""
+
+
 class Interrupted(VillageError):
     """The action began and did not end. The message is for the resident."""
 

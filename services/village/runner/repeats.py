@@ -72,6 +72,12 @@ def note_choice(action: Action, state: State, policy: Policy, *, is_held: bool, 
         state.rests = state.rests | {action.label(): state.turns + min(policy.rest_turns, _SHORT_REST_TURNS)}
 
 
+def note_search_in_vain(action: Action, state: State, policy: Policy) -> None:
+    """A small model mostly sends that very search again. Under the checkpoint, searching must stay possible."""
+    if policy.checkpoint == "off":
+        state.rests = state.rests | {action.label(): state.turns + policy.rest_turns}
+
+
 def is_resting(kind: type[Action], state: State) -> bool:
     """After one copy of its own words a small model mostly writes another, unless that action is out of reach."""
     return state.turns < state.rests.get(kind.label(), 0)

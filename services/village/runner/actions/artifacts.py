@@ -21,7 +21,7 @@ from village.core.bundles import Bundle
 from village.core.errors import Refused
 from village.core.ids import home_of
 from village.runner.describing import describe, mark_seen
-from village.runner.plugins import Deed, Interrupted, Offer, Rules, View, offer
+from village.runner.plugins import Deed, Interrupted, NothingFound, Offer, Rules, View, offer
 from village.sandbox.client import SandboxClient
 from village.sandbox.schemas import Job, NewCheck, NewCopy
 
@@ -112,7 +112,8 @@ class ArtifactFamily:
         return answer.artifact, say("artifact_existed" if answer.existed else "registered", artifact=answer.artifact)
 
     async def _verify(self, artifact: Artifact, deed: Deed) -> tuple[Artifact, str]:
-        artifact.admit_verifier(deed.resident.id)
+        if deed.resident.id not in artifact.verdicts:  # or this may be a retry, which only the commons can tell
+            artifact.admit_verifier(deed.resident.id)
         bundle = await self.commons.acting_as(deed.resident.token).files(artifact)
         whole = await self._run_check(artifact, bundle, deed, "whole")
         emptied = await self._run_check(artifact, bundle.emptied(), deed, "emptied") if whole.exit_code == 0 else None
@@ -131,7 +132,8 @@ class ArtifactFamily:
         return job
 
     async def _adopt(self, artifact: Artifact, deed: Deed) -> tuple[Artifact, str]:
-        artifact.admit_use()
+        if deed.resident.id not in artifact.adopters:
+            artifact.admit_use()
         commons, sandbox = self.commons.acting_as(deed.resident.token), self.sandbox.acting_as(deed.resident.token)
         path = await sandbox.unpack(NewCopy(bundle=await commons.files(artifact), label=artifact.id))
         artifact = await commons.record_adoption(artifact, path, deed.origin)
@@ -148,7 +150,7 @@ class ArtifactFamily:
                 return "\n".join([*lines, say("more_artifacts")])
             lines.append(describe(artifact, deed.resident.id, deed.attention, self.rules, whole=True))
             room -= len(lines[-1])
-        return "\n".join(lines) or say("no_artifacts")
+        return "\n".join(lines) or NothingFound(say("no_artifacts"))
 
 
 def _run(job: Job) -> Run:
