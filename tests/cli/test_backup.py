@@ -63,6 +63,7 @@ def test_a_busy_village_comes_back_on_another_path_with_its_homes_and_carries_on
 
 def test_a_restore_keeps_the_journal_the_tokens_and_odd_files(lived, archive):
     other = elsewhere(lived).settle(ada=[])
+    (other.root / "sandbox/etc").mkdir(parents=True)  # as `village init` leaves it on a host with Podman
     restoring.restore(archive, other.env, None)
     home = other.root / "sandbox/homes/01"
     assert (home / "a b/c/d").stat().st_mode & stat.S_IXUSR
@@ -76,6 +77,7 @@ def test_neither_command_replaces_anything_or_writes_where_residents_read(lived,
         (lambda: backup.back_up(lived.env, archive), "exists already"),
         (lambda: backup.back_up(lived.env, lived.root / "sandbox/commons"), "Residents can reach"),
         (lambda: restoring.restore(archive, lived.env, None), "is not empty"),
+        (lambda: backup.back_up(lived.set(VILLAGE_CYCLE_SECONDS="soon").env, lived.folder), "has a mistake"),
     ]:
         with pytest.raises(VillageError, match=said):
             attempt()
@@ -99,6 +101,17 @@ def test_a_damaged_database_is_named_and_gives_no_backup(lived):
     with pytest.raises(VillageError, match=r"memory\.db is damaged"):
         backup.back_up(lived.env, lived.folder)
     assert not list(lived.folder.glob("*backup*")) + list(lived.folder.glob("*.gz"))
+
+
+def test_homes_behind_a_link_are_kept_and_damaged_telemetry_is_no_obstacle(lived):
+    homes = lived.root / "sandbox/homes"
+    homes.symlink_to(homes.rename(lived.folder / "big disk"))
+    (lived.root / "telemetry").mkdir()
+    (lived.root / "telemetry/telemetry.db").write_bytes(b"\xa5" * 8192)
+    backup.back_up(lived.env, archive := lived.folder / "copy.tar.gz")
+    restoring.restore(archive, (other := elsewhere(lived).settle(ada=[])).env, None)
+    assert not (other.root / "sandbox/homes").is_symlink()
+    assert (other.root / "sandbox/homes/01/a b/c/d").read_text() == "kept\n"
 
 
 def test_a_migration_is_preceded_by_a_backup_of_the_old_format(lived, monkeypatch):

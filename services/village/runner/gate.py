@@ -6,6 +6,7 @@ import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from village.core.errors import Unavailable
 from village.core.ids import ENVIRONMENT
 from village.core.surroundings import Surroundings
 from village.runner.roster import Roster
@@ -44,8 +45,11 @@ class Gate:
         free_mib = shutil.disk_usage(self._state).free / 2**20
         if self.full_since and free_mib >= ROOMY_MIB:
             since, self.full_since = self.full_since, None
-            log.warning("There is room on the disk again. The village resumes.")
-            await self._roster.note(DiskFreed(since=since), ENVIRONMENT)
+            try:
+                await self._roster.note(DiskFreed(since=since), ENVIRONMENT)
+                log.warning("There is room on the disk again. The village resumes.")
+            except Unavailable:
+                self.full_since = since
         elif not self.full_since and free_mib < FULL_MIB:
             self.full_since = self._surroundings.now()
             log.warning("The disk is full. The village is paused, and resumes once %s MiB are free.", ROOMY_MIB)

@@ -8,17 +8,19 @@ from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanag
 from datetime import UTC, datetime
 from pathlib import Path
 
+import filelock
+
 from village import __version__
 from village.cli.keeping import archive, habitat, snapshot
-from village.cli.keeping.places import check_out_of_reach
-from village.cli.output import errors, megabytes, say
+from village.cli.keeping.places import check_out_of_reach, outside_folders
+from village.cli.output import errors, megabytes, say, warn
 from village.cli.reaching import reach, runs_or_is_locked
 from village.cli.records import founded_village
 from village.commons.schemas.journal import Head
 from village.core.clock import stamp
 from village.core.configuration import Configuration
 from village.core.database import is_outdated, named_errors
-from village.core.errors import Conflict
+from village.core.errors import Conflict, Damaged, Unavailable
 from village.core.files import PACKAGE, WITH_DATABASES, Layout, private_folder
 from village.core.locks import StateLock
 from village.core.tasks import in_background
@@ -49,7 +51,10 @@ def back_up(env: Path, typed: Path | None) -> None:
         finally:
             state.release()
 
-    head = asyncio.run(take())
+    with filelock.FileLock(private_folder(configuration.layout.run) / "backup.lock"):  # or one would end another's hold
+        head = asyncio.run(take())
+    if outside := outside_folders(configuration):
+        warn(f"Folders outside the root are not in it: {', '.join(map(str, outside))}.")
     say(
         f"Backed up {head.seq} events to {target} ({megabytes(target.stat().st_size)}). It holds the village's secrets."
     )
@@ -74,7 +79,8 @@ async def _holding(configuration: Configuration) -> AsyncIterator[None]:
 
         async def renew() -> None:
             while True:
-                await clients.runner.hold(_HOLD_SECONDS)
+                with suppress(Unavailable):  # a runner that is away does not act either
+                    await clients.runner.hold(_HOLD_SECONDS)
                 await asyncio.sleep(_HOLD_SECONDS / 5)
 
         try:
@@ -83,7 +89,8 @@ async def _holding(configuration: Configuration) -> AsyncIterator[None]:
             async with in_background(renew()):
                 yield
         finally:
-            await clients.runner.hold(0)
+            with suppress(Unavailable):
+                await clients.runner.hold(0)
 
 
 async def _write(configuration: Configuration, target: Path, stillness: AbstractAsyncContextManager[None]) -> Head:
@@ -94,9 +101,10 @@ async def _write(configuration: Configuration, target: Path, stillness: Abstract
         ExitStack() as reading,
     ):
         staging, at = Path(name) / "files", stamp(datetime.now(UTC))
+        _copy_telemetry(layout, private_folder(staging))
         async with stillness:
             readers = reading.enter_context(snapshot.frozen(snapshot.databases_of(layout)))
-            await asyncio.to_thread(_copy_files, configuration, private_folder(staging))
+            await asyncio.to_thread(_copy_files, configuration, staging)
         for path, reader in readers.items():
             snapshot.copy(path, reader, staging / archive.STATE / path.relative_to(layout.root))
         with named_errors(journal := layout.database("commons")):
@@ -106,6 +114,17 @@ async def _write(configuration: Configuration, target: Path, stillness: Abstract
         archive.write(staging, archive.Contents(version=__version__, at=at, head=head), draft)
         draft.rename(target)
     return head
+
+
+def _copy_telemetry(layout: Layout, staging: Path) -> None:
+    """A village runs without it. It is copied first, so that it is never ahead of the journal."""
+    target = staging / archive.STATE / (source := layout.database("telemetry")).relative_to(layout.root)
+    try:
+        if source.exists():
+            snapshot.copy_apart(source, target)
+    except Damaged:
+        target.unlink(missing_ok=True)
+        warn(f"{source} is damaged, and is left out. Its tallies are counted again from the record.")
 
 
 def _copy_files(configuration: Configuration, staging: Path) -> None:

@@ -30,8 +30,10 @@ def pack(layout: Layout, target: Path) -> None:
         return
     prefix = ("podman", "unshare") if given_to_the_stack(layout) else ()
     options = ("--sparse", "--ignore-failed-read", "--warning=no-file-ignored")
-    done = _tar("--create", "--file", target, *options, "--directory", state, *names, prefix=prefix)
-    if done.returncode not in (0, 1):  # 1 says that a background job changed a file meanwhile
+    done = _tar(
+        "--create", "--file", target, *options, "--directory", state, *(f"{name}/." for name in names), prefix=prefix
+    )
+    if done.returncode not in (0, 1) or not target.exists():  # GNU tar's 1 says that a file changed meanwhile
         raise Unavailable(f"The homes could not be copied: {shorten(one_line(done.stderr), 400)}")
     for line in done.stderr.splitlines()[:_MOST_COMPLAINTS]:
         warn(shorten(one_line(line), 200))

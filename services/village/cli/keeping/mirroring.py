@@ -82,12 +82,18 @@ async def _copy_page(clients: Clients, folder: Path) -> int:
     return len(page)
 
 
+def _time_of(sample: bytes) -> str:
+    with suppress(ValueError, KeyError, TypeError):  # a power cut can leave a line of zeros
+        return str(json.loads(sample)["at"])
+    return ""
+
+
 def _copy_samples(layout: Layout, folder: Path) -> None:
     samples = _Lines(folder / SAMPLES)
     for path in sorted(layout.state("telemetry").glob("samples/*.jsonl")):
         if path.name[:10] >= (last := samples.last.get("at", ""))[:10]:
             with suppress(FileNotFoundError), path.open("rb") as lines:  # it may be thinned meanwhile
-                samples.add([line for line in lines if line.endswith(b"\n") and json.loads(line)["at"] > last])
+                samples.add([line for line in lines if line.endswith(b"\n") and _time_of(line) > last])
 
 
 def mirror(env: Path, folder: Path, follow: bool) -> None:

@@ -5,11 +5,21 @@ from pathlib import Path
 from village.core.configuration import Configuration
 from village.core.errors import Refused
 from village.core.settings import parse_disks
+from village.sandbox.mounts import SYSTEM
+
+
+def outside_folders(configuration: Configuration) -> list[Path]:
+    """The operator's own, which residents use."""
+    settings = configuration.settings
+    library = [configuration.beside(typed) for typed in (settings.library_dir, settings.library_documents) if typed]
+    return [*parse_disks(settings.commons_disks).values(), *library]
 
 
 def check_out_of_reach(configuration: Configuration, target: Path) -> None:
-    settings, layout = configuration.settings, configuration.layout
-    readable = [layout.state("sandbox"), layout.state("tools"), *parse_disks(settings.commons_disks).values()]
-    readable += [configuration.beside(typed) for typed in (settings.library_dir, settings.library_documents) if typed]
-    if any(target.resolve().is_relative_to(folder.resolve()) for folder in readable):
+    if not configuration.residents:
+        raise Refused(
+            f"{configuration.path} has a mistake, so what residents can read is unknown. See `village check`."
+        )
+    readable = [*map(configuration.layout.state, ("sandbox", "tools")), *map(Path, SYSTEM)]
+    if any(target.resolve().is_relative_to(one.resolve()) for one in (*readable, *outside_folders(configuration))):
         raise Refused(f"Residents can reach {target}, and it would hold everyone's private text. Choose another place.")

@@ -17,7 +17,7 @@ from village.core.settings import Settings, key_for
 from village.core.text import to_json
 from village.runner.policy import LOCAL_FILE
 
-_MADE_BY_ANY_COMMAND = {"run", "logs", "secrets", "lost+found"}
+_MADE_BY_ANY_COMMAND = {"run", "logs", "secrets", "egress", "sandbox/etc", "lost+found"}
 _STAGING = ".restoring-"
 
 
@@ -25,8 +25,8 @@ def restore(source: Path, env: Path, typed_root: Path | None) -> None:
     if not source.is_file():
         raise NotFound(f"There is no file {source}.")
     root = _root_for(env, typed_root)
-    in_the_way = [path for path in root.glob("*") if path.name not in _MADE_BY_ANY_COMMAND]
-    if any(not path.name.startswith(_STAGING) for path in in_the_way):
+    there = {path.relative_to(root).as_posix() for path in (*root.glob("*"), *root.glob("sandbox/*"))} - {"sandbox"}
+    if any(not name.startswith(_STAGING) for name in there - _MADE_BY_ANY_COMMAND):
         raise Conflict(f"{root} is not empty, and a restore replaces nothing. Move it aside, or choose another root.")
     with tempfile.TemporaryDirectory(prefix=_STAGING, dir=private_folder(root)) as name:
         staging = Path(name)
@@ -60,7 +60,8 @@ def _verify(staging: Path, layout: Layout, contents: archive.Contents, source: P
 def _move_in(restored: Path, root: Path) -> None:
     for name in ("run", "backups"):
         shutil.rmtree(restored / name, ignore_errors=True)
-    shutil.rmtree(root / "secrets", ignore_errors=True)
+    for name in ("secrets", "sandbox"):
+        shutil.rmtree(root / name, ignore_errors=True)
     for path in sorted(restored.iterdir()):
         path.chmod(0o700 if path.is_dir() else 0o600)
         path.rename(root / path.name)

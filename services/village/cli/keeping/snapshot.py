@@ -12,7 +12,7 @@ _PATIENCE_SECONDS = 60
 
 
 def databases_of(layout: Layout) -> list[Path]:
-    return [path for path in map(layout.database, (*WITH_DATABASES, "telemetry")) if path.exists()]
+    return [path for path in map(layout.database, WITH_DATABASES) if path.exists()]
 
 
 def _connect(stack: ExitStack, path: Path) -> sqlite3.Connection:
@@ -31,6 +31,12 @@ def frozen(paths: list[Path]) -> Iterator[dict[Path, sqlite3.Connection]]:
                     reader.execute("BEGIN")
                     reader.execute("SELECT count(*) FROM sqlite_schema").fetchall()
         yield readers
+
+
+def copy_apart(source: Path, target: Path) -> None:
+    """For a database that need not agree with the others."""
+    with frozen([source]) as readers:
+        copy(source, readers[source], target)
 
 
 def copy(source: Path, reader: sqlite3.Connection, target: Path) -> None:

@@ -65,16 +65,17 @@ def probe(env: Path, choice: Choice, as_json: bool) -> None:
     if is_running(configuration.layout):
         warn("The village is running. The probe shares its lanes, and both will be slower.")
     bubblewrap = provide_bubblewrap()
-    with serving_ollama(_of_candidates(configuration, choice)):
-        configuration = provide_models(_of_candidates(configuration, choice))
-        for candidate in choice.candidates(configuration.residents):
+    with serving_ollama(configuration := _of_candidates(configuration, choice)):
+        for candidate in provide_models(configuration).residents:
             played = asyncio.run(_play(Stage(configuration, candidate, policy, bubblewrap, choice.seed), situations))
             report = report_on(candidate, played, configuration.settings.ollama_timeout_seconds)
             print(report.model_dump_json(), flush=True) if as_json else _show(report)
 
 
 def _of_candidates(configuration: Configuration, choice: Choice) -> Configuration:
-    return replace(configuration, residents=choice.candidates(configuration.residents))
+    """The fallback is for the first run, and taking it would edit the .env."""
+    settings = configuration.settings.model_copy(update={"model_fallback": False})
+    return replace(configuration, settings=settings, residents=choice.candidates(configuration.residents))
 
 
 async def _play(stage: Stage, situations: list[Situation]) -> list[Played]:

@@ -66,12 +66,15 @@ class RoundsScheduler(Scheduler):
         return any(not decided.ending or decided.ending.outcome != "lane_error" for decided in decisions)
 
     async def _despite_a_full_disk(self, write: Callable[[], Awaitable[None]]) -> None:
+        """One failure with room to spare may come of a disk that was full a moment ago."""
+        had_room = False
         while True:
             try:
                 return await write()
             except Unavailable:
-                if not await self.wait_for_room():
+                if (has_room := not await self.wait_for_room()) and had_room:
                     raise
+                had_room = has_room
 
     async def _decide(self, resident: Resident) -> Decided | None:
         try:
