@@ -24,11 +24,17 @@ def fill(path):
             file.write(bytes(2**16))
 
 
+def has_a_child_asleep(process):
+    with suppress(psutil.NoSuchProcess):
+        return any(child.name() == "sleep" for child in process.children(True))
+
+
 @pytest.mark.parametrize("scheduler", ["free", "rounds"])
 def test_the_village_pauses_on_a_full_disk_and_resumes_with_nothing_lost(site, scheduler):
     numbers, forms = count(), [post, lambda text: remember(text, "shared"), lambda text: bash(f"echo {text}"), note]
     site.settle(ada=[], bo=[]).set(MEMORY_WRITES_PER_HOUR=0, VILLAGE_SCHEDULER=scheduler).root.mkdir()
-    site.lane.decide = lambda request: forms[(number := next(numbers)) % 4](f"text-{number}")
+    slow = {6: bash("sleep 3")}  # the disk first fills up under this command
+    site.lane.decide = lambda request: slow.get(number := next(numbers)) or forms[number % 4](f"text-{number}")
     village, output = f"{shlex.quote(sys.executable)} -m village", site.folder / "output.txt"
     script = f"{village} run && {village} verify && {village} events >events && {village} turns >turns"
     small_disk = [find_bubblewrap(), "--dev-bind", "/", "/", "--size", str(64 * 2**20), "--tmpfs", site.root]
@@ -38,6 +44,7 @@ def test_the_village_pauses_on_a_full_disk_and_resumes_with_nothing_lost(site, s
     (running,) = [one for one in psutil.Process(process.pid).children(True) if one.cmdline()[-2:] == ["village", "run"]]
     site.stack.callback(lambda: running.is_running() and running.kill())
     ballast = Path(f"/proc/{running.pid}/root{site.root}/ballast")
+    wait_until(lambda: has_a_child_asleep(running))
     for times in (1, 2, 3):
         fill(ballast)
         wait_until(lambda times=times: output.read_text().count("The disk is full. The village is paused") == times)

@@ -14,7 +14,7 @@ from village.runner.schemas import DiskFreed
 
 log = logging.getLogger(__name__)
 FULL_MIB, ROOMY_MIB = 2, 4
-_LOOK_SECONDS = 0.05
+_LOOK_SECONDS, _WATCH_SECONDS = 0.05, 1
 
 
 class Gate:
@@ -39,6 +39,12 @@ class Gate:
             yield
         finally:
             self._acting -= 1
+
+    async def watch_the_disk(self) -> None:
+        """Everyone may be inside an action that waits for room, and then no scheduler looks."""
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            await self.has_room()
 
     async def has_room(self) -> bool:
         """The pause goes on record at its end, since at its start there may be no room for that."""

@@ -133,7 +133,8 @@ class Runner:
                 await self.roster.note(Restored.model_validate_json(mark.read_bytes()), OPERATOR)
                 mark.unlink()
             await self.roster.note(VillageStarted(way=self._way.name), "runner")
-            async with in_background(stop_when_told(), wake_on_news(commons, self.roster, (await commons.head()).seq)):
+            waking = wake_on_news(commons, self.roster, (await commons.head()).seq)
+            async with in_background(stop_when_told(), waking, self.turns.gate.watch_the_disk()):
                 await scheduler.run()
             await self.roster.note(VillageStopped(), "runner")
         finally:
