@@ -1,4 +1,5 @@
 import asyncio
+import os
 import shutil
 import sqlite3
 import stat
@@ -9,7 +10,7 @@ from itertools import count
 import pytest
 
 from tests.support import Site, bash, note, post, remember, wait_until
-from village.cli.keeping import backup, restoring
+from village.cli.keeping import backup, mirroring, restoring
 from village.core import database
 from village.core.errors import VillageError
 
@@ -26,6 +27,10 @@ def lived(site):
 def archive(lived):
     backup.back_up(lived.env, path := lived.folder / "copy.tar.gz")
     return path
+
+
+def move_and_link(path, target):
+    path.symlink_to(path.rename(target))
 
 
 def elsewhere(site):
@@ -64,7 +69,10 @@ def test_a_busy_village_comes_back_on_another_path_with_its_homes_and_carries_on
 def test_a_restore_keeps_the_journal_the_tokens_and_odd_files(lived, archive):
     other = elsewhere(lived).settle(ada=[])
     (other.root / "sandbox/etc").mkdir(parents=True)  # as `village init` leaves it on a host with Podman
+    (other.root / "secrets").mkdir()
+    (other.root / "secrets/mine").write_text("kept")
     restoring.restore(archive, other.env, None)
+    assert (other.root / "secrets/mine").read_text() == "kept"
     home = other.root / "sandbox/homes/01"
     assert (home / "a b/c/d").stat().st_mode & stat.S_IXUSR
     assert (home / "link").readlink().as_posix() == "/etc/passwd"
@@ -73,10 +81,16 @@ def test_a_restore_keeps_the_journal_the_tokens_and_odd_files(lived, archive):
 
 
 def test_neither_command_replaces_anything_or_writes_where_residents_read(lived, archive):
+    move_and_link(lived.root / "sandbox/commons", lived.folder / "shared disk")
+    (other := elsewhere(lived).settle(ada=[])).root.mkdir()
+    (other.root / "sandbox").symlink_to(lived.folder / "missing")
     for attempt, said in [
         (lambda: backup.back_up(lived.env, archive), "exists already"),
         (lambda: backup.back_up(lived.env, lived.root / "sandbox/commons"), "Residents can reach"),
+        (lambda: backup.back_up(lived.env, lived.folder / "shared disk"), "Residents can reach"),
+        (lambda: backup.back_up(lived.env, f"{lived.folder}/unmounted/"), "There is no folder"),
         (lambda: restoring.restore(archive, lived.env, None), "is not empty"),
+        (lambda: restoring.restore(archive, other.env, None), "is a link"),
         (lambda: backup.back_up(lived.set(VILLAGE_CYCLE_SECONDS="soon").env, lived.folder), "has a mistake"),
     ]:
         with pytest.raises(VillageError, match=said):
@@ -103,14 +117,39 @@ def test_a_damaged_database_is_named_and_gives_no_backup(lived):
     assert not list(lived.folder.glob("*backup*")) + list(lived.folder.glob("*.gz"))
 
 
-def test_homes_behind_a_link_are_kept_and_damaged_telemetry_is_no_obstacle(lived):
-    homes = lived.root / "sandbox/homes"
-    homes.symlink_to(homes.rename(lived.folder / "big disk"))
+def test_a_backup_and_a_mirror_of_a_broken_chain_say_so(lived):
+    with closing(sqlite3.connect(lived.root / "commons/commons.db")) as db, db:
+        db.execute("DELETE FROM events WHERE seq = 5")
+    with pytest.raises(VillageError, match=r"cannot be restored.* commons/commons\.db: event 5 is missing"):
+        backup.back_up(lived.env, lived.folder)
+    with pytest.raises(VillageError, match="Event 5 does not match"):
+        mirroring.mirror(lived.env, lived.folder / "mirror", follow=False)
+    assert not list((lived.folder / "mirror").iterdir())
+
+
+@pytest.mark.thorough
+def test_a_backup_that_is_told_to_end_leaves_nothing(lived):
+    (lived.root / "sandbox/homes/01/large").write_bytes(os.urandom(50 * 2**20))
+    (safe := lived.folder / "safe").mkdir()
+    process = lived.start("backup", safe)
+    wait_until(lambda: list(safe.glob(".backup-*/draft")))
+    process.terminate()
+    process.wait()
+    assert not list(safe.iterdir())
+
+
+def test_what_lies_behind_a_link_is_kept_and_damaged_telemetry_is_no_obstacle(lived):
+    (library := lived.root / "tools/library").mkdir(exist_ok=True)
+    (library / (odd := os.fsdecode(b"caf\xe9.md"))).write_text("a note")
+    for number, name in enumerate(("sandbox/homes/01", "sandbox/homes", "tools/library", "secrets/village.key")):
+        move_and_link(lived.root / name, lived.folder / f"disk {number}")
     (lived.root / "telemetry").mkdir()
     (lived.root / "telemetry/telemetry.db").write_bytes(b"\xa5" * 8192)
     backup.back_up(lived.env, archive := lived.folder / "copy.tar.gz")
     restoring.restore(archive, (other := elsewhere(lived).settle(ada=[])).env, None)
-    assert not (other.root / "sandbox/homes").is_symlink()
+    assert [path.name for path in other.root.rglob("*") if path.is_symlink()] == ["link"]
+    assert (other.root / "tools/library" / odd).read_text() == "a note"
+    assert (other.root / "secrets/village.key").read_text() == (lived.folder / "disk 3").read_text()
     assert (other.root / "sandbox/homes/01/a b/c/d").read_text() == "kept\n"
 
 

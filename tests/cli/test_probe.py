@@ -68,6 +68,8 @@ def test_the_command_scores_a_model_names_a_setting_and_leaves_the_village_alone
     assert not (site.root / "runner").exists()
 
 
-def test_a_lane_that_keeps_failing_ends_the_probe_with_a_remedy(site):
-    site.settle(ada=Script(replies=[fault("crash")], then="repeat"))
-    assert "keeps failing, with server_error" in site.cli("probe", status=1).stderr
+def test_a_lane_that_keeps_failing_gets_a_remedy_and_the_next_model_is_still_probed(site):
+    site.settle(ada=Script(replies=[fault("crash")], then="repeat"), bo=[]).policy(direct_messages=False)
+    done = site.cli("probe", "-n", 2, status=1)
+    assert "keeps failing, with server_error" in done.stderr
+    assert "too few situations to tell" in done.stdout

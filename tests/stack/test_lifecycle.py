@@ -3,6 +3,7 @@ import random
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ import httpx
 import pytest
 
 from benchmarks.stack import memory_mib
+from tests.cli.test_full_disk import fill
 from tests.stack.support import podman
 from tests.support import IDLE, bash, free_port, post, remember, wait_until
 from village.cli.stack.systemd import Units
@@ -92,6 +94,23 @@ def test_many_kills_across_the_services_lose_nothing(fresh):
     fresh.cli("down")
     assert_nothing_doubled(fresh)
     print(f"{kills} kills, {len(fresh.lines('turns'))} turns")
+
+
+@pytest.mark.skipif("SMALL_DISK" not in os.environ, reason="needs SMALL_DISK, a file system that it may fill")
+def test_the_stack_pauses_on_a_full_disk_and_resumes_with_nothing_lost(fresh):
+    fresh.root = Path(tempfile.mkdtemp(dir=os.environ["SMALL_DISK"]))
+    fresh.stack.callback(podman, "unshare", "rm", "-rf", fresh.root)
+    fresh.settle(ada=chatter("ada"), bo=chatter("bo")).set(VILLAGE_ROOT=fresh.root, MEMORY_WRITES_PER_HOUR=0).cli("up")
+    fresh.stack.callback(fresh.cli, "down")
+    for _ in range(2):
+        fresh.wait_for_turns(6)
+        fill(ballast := fresh.root / "ballast")
+        wait_until(lambda: "Its disk has been full" in fresh.cli("status").stderr)
+        ballast.unlink()
+    fresh.wait_for_turns(6)
+    fresh.cli("down")
+    assert_nothing_doubled(fresh)
+    assert sum(event["kind"] == "environment.disk_freed" for event in fresh.lines("events")) == 2
 
 
 def test_a_backup_of_the_live_stack_has_the_homes_and_a_damaged_database_is_named(fresh):

@@ -15,7 +15,7 @@ from village.lanes.errors import Failure
 from village.lanes.types import Message
 from village.runner.environment import note_lane
 from village.runner.offered import Branch, packed, unpacked
-from village.runner.remembering.store import note_shown, store_aside, store_digest
+from village.runner.remembering.store import note_shown, store_aside, store_digest, store_state
 from village.runner.resident import Resident, Unfinished, Unsaved
 from village.runner.schemas import Call, Outcome, PastPrompt, Turn, TurnDecided, TurnEnded
 from village.runner.state import State
@@ -234,5 +234,5 @@ class Record:
         self._save(db, resident, state)
 
     def _save(self, db: Connection, resident: Resident, state: State) -> None:
-        db.execute("UPDATE residents SET state = ? WHERE key = ?", [state.model_dump_json(), resident.key])
+        store_state(db, resident, state)
         note_shown(db, resident, state.attention)

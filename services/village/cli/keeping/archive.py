@@ -8,6 +8,7 @@ import shutil
 import tarfile
 import zlib
 from pathlib import Path, PurePosixPath
+from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 
@@ -28,7 +29,7 @@ class Contents(BaseModel):
     at: str
     head: Head
     files: dict[str, str] = {}
-    """The SHA-256 of each."""
+    """The SHA-256 of each, under its percent-encoded name, since a name need not be UTF-8."""
 
 
 def _hash(path: Path) -> str:
@@ -40,9 +41,13 @@ def _files_in(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
 
 
+def _listing(files: dict[str, Path]) -> dict[str, str]:
+    return {quote(os.fsencode(name)): _hash(path) for name, path in files.items() if name != CONTENTS}
+
+
 def write(folder: Path, contents: Contents, target: Path) -> None:
     files = _files_in(folder)
-    listed = contents.model_copy(update={"files": {name: _hash(path) for name, path in files.items()}})
+    listed = contents.model_copy(update={"files": _listing(files)})
     with open(target, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
         with tarfile.open(fileobj=output, mode="w:gz", compresslevel=3) as archive:
             for name, path in files.items():
@@ -73,7 +78,6 @@ def read(source: Path, folder: Path) -> Contents:
         raise Damaged(f"{source} is cut short, or no backup. Copy it again, or take another.") from None
     if contents.format > FORMAT:
         raise Refused(f"{source} was made by AI Village {contents.version}. Upgrade this one.")
-    found = {name: _hash(path) for name, path in _files_in(folder).items() if name != CONTENTS}
-    if differing := sorted(found.items() ^ contents.files.items()):
+    if differing := sorted(_listing(_files_in(folder)).items() ^ contents.files.items()):
         raise Damaged(f"{source} is damaged: {differing[0][0]} is not as it was. Take another backup.")
     return contents

@@ -11,7 +11,7 @@ from pathlib import Path
 import filelock
 
 from village import __version__
-from village.cli.keeping import archive, habitat, snapshot
+from village.cli.keeping import archive, habitat, snapshot, staged
 from village.cli.keeping.places import check_out_of_reach, outside_folders
 from village.cli.output import errors, megabytes, say, warn
 from village.cli.reaching import reach, runs_or_is_locked
@@ -20,10 +20,11 @@ from village.commons.schemas.journal import Head
 from village.core.clock import stamp
 from village.core.configuration import Configuration
 from village.core.database import is_outdated, named_errors
-from village.core.errors import Conflict, Damaged, Unavailable
+from village.core.errors import Conflict, Damaged, NotFound, Unavailable
 from village.core.files import PACKAGE, WITH_DATABASES, Layout, private_folder
 from village.core.locks import StateLock
 from village.core.tasks import in_background
+from village.core.text import printable
 from village.runner.policy import LOCAL_FILE
 
 _HOLD_SECONDS = 15
@@ -35,9 +36,12 @@ _LEFT_OUT = (
 )
 
 
-def back_up(env: Path, typed: Path | None) -> None:
-    configuration = founded_village(env)
-    target = typed if typed and not typed.is_dir() else (typed or Path()) / _name("village")
+def back_up(env: Path, typed: str | Path) -> None:
+    configuration, target = founded_village(env), Path(typed)
+    if target.is_dir():
+        target /= _name("village")
+    elif str(typed).endswith("/"):
+        raise NotFound(f"There is no folder {typed}. Make it, or mount its disk.")
     check_out_of_reach(configuration, target)
     if target.exists():
         raise Conflict(f"{target} exists already, and a backup never replaces a file. Name another.")
@@ -65,7 +69,7 @@ async def back_up_if_outdated(configuration: Configuration) -> None:
     if any(is_outdated(path, PACKAGE / path.stem / "migrations") for path in snapshot.databases_of(layout)):
         target = layout.root / "backups" / _name(f"before-{__version__}")
         errors.print(f"This version stores its data in a newer format. Backing up to {target} first.")
-        await _write(configuration, target, nullcontext())
+        await _write(configuration, target, nullcontext(), verified=False)  # that would migrate the copy
 
 
 def _name(stem: str) -> str:
@@ -93,7 +97,9 @@ async def _holding(configuration: Configuration) -> AsyncIterator[None]:
                 await clients.runner.hold(0)
 
 
-async def _write(configuration: Configuration, target: Path, stillness: AbstractAsyncContextManager[None]) -> Head:
+async def _write(
+    configuration: Configuration, target: Path, stillness: AbstractAsyncContextManager[None], *, verified: bool = True
+) -> Head:
     layout = configuration.layout
     layout.check_whole()
     with (
@@ -113,6 +119,8 @@ async def _write(configuration: Configuration, target: Path, stillness: Abstract
         head, draft = Head(seq=seq, hash=last), Path(name) / "draft"
         archive.write(staging, archive.Contents(version=__version__, at=at, head=head), draft)
         draft.rename(target)
+        if verified:
+            await staged.check(staging, head, f"{target} is written, but cannot be restored. Keep your older backups.")
     return head
 
 
@@ -138,11 +146,16 @@ def _copy_files(configuration: Configuration, staging: Path) -> None:
 
 
 def _plain_files(layout: Layout) -> Iterator[Path]:
+    """A link at the top of a service's folder is followed: an operator has moved that part to another disk."""
     folders, left_out = list(map(layout.state, _FOLDERS)), {layout.root / name for name in _LEFT_OUT}
     while folders:
         for path in (folder := folders.pop()).glob("*"):
-            is_database = folder.parent == layout.root and ".db" in path.name
-            if path.is_dir() and not path.is_symlink() and path not in left_out:
+            is_at_top = folder.parent == layout.root
+            if path in left_out or (is_at_top and ".db" in path.name):
+                continue
+            if path.is_symlink() and not is_at_top:
+                warn(f"{printable(str(path))} is a link, and is left out.")
+            elif path.is_dir():
                 folders.append(path)
-            elif path.is_file() and not (is_database or path.is_symlink() or path in left_out):
+            elif path.is_file():
                 yield path

@@ -1,5 +1,6 @@
 """The commands. Each imports its work when it is called."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -10,14 +11,22 @@ from village.cli.options import DEFAULT_ENV, Env
 app = typer.Typer()
 
 
+def _end_as_on_ctrl_c() -> None:
+    """Or `timeout`, or a lost terminal, would leave an unpacked copy of the village behind."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+
+
 @app.command()
 def backup(
-    target: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="A new file, or a folder for one.")] = None,
+    target: Annotated[str, typer.Argument(metavar="[FILE]", help="A new file, or a folder for one.")] = ".",
     env: Env = DEFAULT_ENV,
 ) -> None:
     """Write one private archive of the village, running or stopped, with its homes and settings."""
     from village.cli.keeping.backup import back_up
 
+    _end_as_on_ctrl_c()
     back_up(env, target)
 
 
@@ -30,6 +39,7 @@ def restore(
     """Bring a backup back into an empty root, and verify it."""
     from village.cli.keeping import restoring
 
+    _end_as_on_ctrl_c()
     restoring.restore(source, env, root)
 
 

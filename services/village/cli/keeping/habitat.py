@@ -26,17 +26,30 @@ def _tar(*arguments: object, prefix: tuple[str, ...] = ()) -> subprocess.Complet
 
 def pack(layout: Layout, target: Path) -> None:
     state = layout.state("sandbox")
-    if not (names := sorted({one.relative_to(state).parts[0] for one in folders_of_residents(layout)})):
+    if not (folders := [one.relative_to(state) for one in folders_of_residents(layout)]):
         return
+    moved = [one for one in folders if one.parent.name and (state / one).is_symlink()]
+    names = [*sorted({one.parts[0] for one in folders}), *moved]
     prefix = ("podman", "unshare") if given_to_the_stack(layout) else ()
-    options = ("--sparse", "--ignore-failed-read", "--warning=no-file-ignored")
+    options = ("--sparse", "--ignore-failed-read", "--warning=no-file-ignored", "--anchored")
+    links = [f"--exclude={one.parent}/./{one.name}" for one in moved]
     done = _tar(
-        "--create", "--file", target, *options, "--directory", state, *(f"{name}/." for name in names), prefix=prefix
+        "--create",
+        "--file",
+        target,
+        *options,
+        *links,
+        "--directory",
+        state,
+        *(f"{name}/." for name in names),
+        prefix=prefix,
     )
     if done.returncode not in (0, 1) or not target.exists():  # GNU tar's 1 says that a file changed meanwhile
         raise Unavailable(f"The homes could not be copied: {shorten(one_line(done.stderr), 400)}")
-    for line in done.stderr.splitlines()[:_MOST_COMPLAINTS]:
+    for line in (complaints := done.stderr.splitlines())[:_MOST_COMPLAINTS]:
         warn(shorten(one_line(line), 200))
+    if len(complaints) > _MOST_COMPLAINTS:
+        warn(f"And {len(complaints) - _MOST_COMPLAINTS} more.")
 
 
 def unpack(archive: Path, layout: Layout) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -74,11 +75,13 @@ async def _copy_page(clients: Clients, folder: Path) -> int:
             f"This journal is not the one in {folder}, so nothing was added. "
             f"`village verify --against {folder}` says where they part. After a restore, mirror to a new folder."
         )
+    lines, complaint = _encoded(page), "The journal is damaged, so nothing was added. See `village verify`."
+    deque(_chain(lines, events.last.get("hash", GENESIS), last, complaint), maxlen=0)
     ids = [event.data["turn"] for event in page if event.kind == TurnEnded.kind]
     ids = ids[ids.index(turns.last["id"]) + 1 :] if turns.last.get("id") in ids else ids
     found = {turn.id: turn for turn in await clients.runner.turns(ids=ids)} if ids else {}
     turns.add(_encoded(found[number] for number in ids))
-    events.add(_encoded(page))
+    events.add(lines)
     return len(page)
 
 
@@ -126,16 +129,20 @@ def mirror(env: Path, folder: Path, follow: bool) -> None:
         raise Conflict(f"Another `village mirror` is writing to {folder}.") from None
 
 
-def _chain_in(path: Path) -> Iterator[str]:
+def _chain(lines: Iterable[bytes], prev: str, after: int, complaint: str) -> Iterator[str]:
     """Each event's hash, worked out afresh."""
-    prev = GENESIS
+    for seq, line in enumerate(lines, after + 1):
+        body, _, ending = line.rpartition(b',"prev":')
+        before, prev = prev, link(prev, body + b"}")
+        if ending.rstrip() != f'"{before}","hash":"{prev}"}}'.encode():
+            raise Damaged(f"Event {seq} does not match its hash. {complaint}")
+        yield prev
+
+
+def _chain_in(path: Path) -> Iterator[str]:
     with path.open("rb") as lines:
-        for seq, line in enumerate((line for line in lines if line.endswith(b"\n")), 1):
-            body, _, ending = line.rpartition(b',"prev":')
-            before, prev = prev, link(prev, body + b"}")
-            if ending.rstrip() != f'"{before}","hash":"{prev}"}}'.encode():
-                raise Damaged(f"{path}: event {seq} does not match its hash. The mirror itself is damaged.")
-            yield prev
+        whole = (line for line in lines if line.endswith(b"\n"))
+        yield from _chain(whole, GENESIS, 0, f"The mirror itself is damaged: {path}.")
 
 
 async def check_against(journal: CommonsClient, folder: Path) -> int:

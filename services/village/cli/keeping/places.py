@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from village.cli.stack.folders import folders_of_residents
 from village.core.configuration import Configuration
 from village.core.errors import Refused
 from village.core.settings import parse_disks
@@ -20,6 +21,7 @@ def check_out_of_reach(configuration: Configuration, target: Path) -> None:
         raise Refused(
             f"{configuration.path} has a mistake, so what residents can read is unknown. See `village check`."
         )
-    readable = [*map(configuration.layout.state, ("sandbox", "tools")), *map(Path, SYSTEM)]
+    own = map(configuration.layout.state, ("sandbox", "sandbox/homes", "tools", "tools/library"))  # any may be a link
+    readable = [*own, *folders_of_residents(configuration.layout), *map(Path, SYSTEM)]
     if any(target.resolve().is_relative_to(one.resolve()) for one in (*readable, *outside_folders(configuration))):
         raise Refused(f"Residents can reach {target}, and it would hold everyone's private text. Choose another place.")

@@ -1,19 +1,19 @@
 """`village restore`. Nothing is in place until all of it has passed `verify`."""
 
 import asyncio
+import os
 import shutil
 import tempfile
 from pathlib import Path
 
 import dotenv
 
-from village.cli.keeping import archive, habitat
+from village.cli.keeping import archive, habitat, staged
 from village.cli.output import local_time, say
-from village.cli.records import check_record
-from village.core.configuration import Configuration, load_configuration
-from village.core.errors import Conflict, Damaged, NotFound
+from village.core.configuration import load_configuration
+from village.core.errors import Conflict, NotFound, Refused
 from village.core.files import Layout, private_folder
-from village.core.settings import Settings, key_for
+from village.core.settings import key_for
 from village.core.text import to_json
 from village.runner.policy import LOCAL_FILE
 
@@ -24,16 +24,13 @@ _STAGING = ".restoring-"
 def restore(source: Path, env: Path, typed_root: Path | None) -> None:
     if not source.is_file():
         raise NotFound(f"There is no file {source}.")
-    root = _root_for(env, typed_root)
-    there = {path.relative_to(root).as_posix() for path in (*root.glob("*"), *root.glob("sandbox/*"))} - {"sandbox"}
-    if any(not name.startswith(_STAGING) for name in there - _MADE_BY_ANY_COMMAND):
-        raise Conflict(f"{root} is not empty, and a restore replaces nothing. Move it aside, or choose another root.")
+    _check_room(root := _root_for(env, typed_root), env)
     with tempfile.TemporaryDirectory(prefix=_STAGING, dir=private_folder(root)) as name:
         staging = Path(name)
         contents, layout = archive.read(source, staging), Layout(staging / archive.STATE)
         if (staging / archive.HABITAT).exists():
             habitat.unpack(staging / archive.HABITAT, layout)
-        _verify(staging, layout, contents, source)
+        asyncio.run(staged.check(staging, contents.head, f"{source} cannot be restored."))
         layout.restoring_mark.write_text(to_json({"taken_at": contents.at, "events": contents.head.seq}))
         _move_in(layout.root, root)
         _put_settings(staging, env, root)
@@ -50,18 +47,20 @@ def _root_for(env: Path, typed: Path | None) -> Path:
     return root
 
 
-def _verify(staging: Path, layout: Layout, contents: archive.Contents, source: Path) -> None:
-    """With settings that name no folder and no server, since those may not be on this host."""
-    settings = Settings().model_copy(update={"root": layout.root, "commons_disks": ""})
-    if asyncio.run(check_record(Configuration(staging / archive.ENV, settings, [], []))) != contents.head:
-        raise Damaged(f"{source} is damaged: its journal does not end where it should. Take another backup.")
+def _check_room(root: Path, env: Path) -> None:
+    there = {path.relative_to(root).as_posix() for path in (*root.glob("*"), *root.glob("sandbox/*"))} - {"sandbox"}
+    if any(not name.startswith(_STAGING) for name in there - _MADE_BY_ANY_COMMAND):
+        raise Conflict(f"{root} is not empty, and a restore replaces nothing. Move it aside, or choose another root.")
+    if (root / "sandbox").is_symlink():
+        raise Conflict(f"{root / 'sandbox'} is a link. Remove it, restore, and then move that folder to its disk.")
+    if not os.access(private_folder(env.parent), os.W_OK):
+        raise Refused(f"The settings go into {env.parent}, where you may not write. Give --env another place.")
 
 
 def _move_in(restored: Path, root: Path) -> None:
-    for name in ("run", "backups"):
-        shutil.rmtree(restored / name, ignore_errors=True)
-    for name in ("secrets", "sandbox"):
-        shutil.rmtree(root / name, ignore_errors=True)
+    shutil.copytree(restored / "secrets", root / "secrets", dirs_exist_ok=True)  # it may hold the operator's own too
+    for folder in (restored / "run", restored / "backups", restored / "secrets", root / "sandbox"):
+        shutil.rmtree(folder, ignore_errors=True)
     for path in sorted(restored.iterdir()):
         path.chmod(0o700 if path.is_dir() else 0o600)
         path.rename(root / path.name)

@@ -62,14 +62,25 @@ def probe(env: Path, choice: Choice, as_json: bool) -> None:
     console.stderr = as_json  # what is said of downloads must stay out of the JSON
     configuration, situations = load_and_warn(env), choice.situations()
     policy = with_presets(configuration, choice.presets)
+    if not policy.direct_messages:
+        warn("Every situation begins with a direct message, so the probe allows them.")
+        policy = policy.model_copy(update={"direct_messages": True})
     if is_running(configuration.layout):
         warn("The village is running. The probe shares its lanes, and both will be slower.")
-    bubblewrap = provide_bubblewrap()
+    bubblewrap, failures = provide_bubblewrap(), []
     with serving_ollama(configuration := _of_candidates(configuration, choice)):
         for candidate in provide_models(configuration).residents:
-            played = asyncio.run(_play(Stage(configuration, candidate, policy, bubblewrap, choice.seed), situations))
+            try:
+                played = asyncio.run(
+                    _play(Stage(configuration, candidate, policy, bubblewrap, choice.seed), situations)
+                )
+            except Unavailable as error:
+                failures.append(str(error))
+                continue
             report = report_on(candidate, played, configuration.settings.ollama_timeout_seconds)
             print(report.model_dump_json(), flush=True) if as_json else _show(report)
+    if failures:
+        raise Unavailable("\n".join(dict.fromkeys(failures)))
 
 
 def _of_candidates(configuration: Configuration, choice: Choice) -> Configuration:

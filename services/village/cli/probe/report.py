@@ -84,6 +84,8 @@ def report_on(resident: ResidentSettings, played: list[Played], timeout_seconds:
 def _verdict(score: Score) -> str:
     if score.valid.value < _LEAST_VALID:
         return "Too many of its replies cannot be used. Follow the advice, and probe again."
+    if score.right.low < _WEAK and score.right.high > _USEFUL:
+        return "These are too few situations to tell. Probe it with more."
     if score.right.value >= _USEFUL:
         return "It should make a useful resident."
     if score.right.value >= _WEAK:

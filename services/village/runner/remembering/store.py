@@ -10,7 +10,7 @@ from village.core.surroundings import Surroundings
 from village.core.text import to_json
 from village.runner.resident import Resident
 from village.runner.schemas import Aside, Call, Digest, DigestLine, DigestWritten, StoredAside, StoredDigest
-from village.runner.state import Attention
+from village.runner.state import Attention, State
 
 _LASTING = ("memory", "post", "fallen", "restored")
 _ASIDES = "SELECT * FROM asides JOIN calls ON id = call"
@@ -29,6 +29,10 @@ def store_digest(db: Connection, surroundings: Surroundings, resident: Resident,
     salt, at = surroundings.entropy.salt(f"digest:{next_id(db, 'digests')}"), surroundings.now()
     row = insert(db, "digests", resident=resident.key, at=at, body=version.model_dump_json(), salt=salt)
     enqueue(db, _written(row).draft(at, resident.id, cause, "private"))
+
+
+def store_state(db: Connection, resident: Resident, state: State) -> None:
+    db.execute("UPDATE residents SET state = ? WHERE key = ?", [state.model_dump_json(), resident.key])
 
 
 def store_aside(db: Connection, resident: Resident, aside: Aside) -> None:
@@ -72,7 +76,7 @@ class Recollection:
 
         def store(db: Connection) -> None:
             store_aside(db, resident, aside)
-            db.execute("UPDATE residents SET state = ? WHERE key = ?", [state.model_dump_json(), resident.key])
+            store_state(db, resident, state)
 
         await self._database.write(store)
         resident.state = state

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from village.core.database import Database
 from village.core.errors import NotFound, Refused
 from village.core.text import encodable, to_json
-from village.tools.library import contents, wikilinks
+from village.tools.library import contents, index, wikilinks
 from village.tools.library.folder import Shelves, folded, shown
 from village.tools.library.markdown import Note, plain
 from village.tools.schemas.library import DOCUMENTS, Entries, ListLibrary, NoteText, Picture, ReadNote, ShowPicture
@@ -23,7 +23,7 @@ class Reading:
         self._shelves, self._database = shelves, database
 
     def named(self, name: str) -> list[str]:
-        return [row[0] for row in self._database.rows("SELECT path FROM files WHERE name = ?", [name])]
+        return self._database.glance(lambda db: index.named(db, name))
 
     def find(self, typed: str, *, by_name: bool = True) -> str:
         """A path, with or without `.md`; or a name that only one file has."""
