@@ -228,3 +228,14 @@ async def test_a_search_rests_only_after_it_found_nothing(stage):
     assert "memory_search" in await stage.offers("ada")
     await stage.does("ada", search("walrus"))
     assert "memory_search" not in await stage.offers("ada")
+
+
+async def test_only_one_who_was_held_back_has_a_text_rest_after_each_use(stage):
+    await stage.does("ada", note("Herons wade."), post("Good morning."))
+    assert "private_note" in await stage.offers("ada")
+    await stage.does("ada", bash("true"))
+    await stage.is_refused("ada", bash("true"))
+    await stage.does("ada", note("Owls hoot."))
+    assert ["private_note" in await stage.offers("ada") for _ in range(4)] == [False, False, False, True]
+    await stage.does("ada", post("Is anyone here?"))
+    assert "board_message" in await stage.offers("ada")

@@ -62,6 +62,8 @@ class Judge:
         if chosen := action or held:
             example = self.rules.wording.copied_example(chosen)
             repeats.note_choice(chosen, state, self.rules.policy, is_held=not action, example=example)
+        if action and prompt.menu.takes_text(type(action)):
+            repeats.note_text(action, state, self.rules.policy)
         return _decided(resident, prompt, call, state, ending, action=fields, reply=reply)
 
     def _admit(self, resident: Resident, prompt: Prompt, fields: dict[str, Any]) -> Action:

@@ -43,6 +43,13 @@ class Menu:
     def schema(self) -> dict[str, Any]:
         return {"anyOf": [filled(form.schema, choices) for form, choices in self.branches]}
 
+    def takes_text(self, action: type[Action]) -> bool:
+        """Whether a field is free. With choices alone, the schema keeps a repeat out."""
+        chosen = self.offers[action].choices if action in self.offers else {}
+        fields = _branch(action, self._longest)["properties"]
+        free = (field for name, field in fields.items() if name not in chosen)
+        return any(field.get("type") == "string" and not field.keys() & {"enum", "const"} for field in free)
+
     def bound(self, action: type[Action], field: str) -> int | None:
         limit: int | None = _branch(action, self._longest)["properties"][field].get("maxLength")
         return limit if self.binds else None

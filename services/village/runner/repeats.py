@@ -9,6 +9,7 @@ from village.runner.state import Done, State
 
 _MOST_TERMS = 40
 _SHORT_REST_TURNS = 2
+_REST_AFTER_A_TEXT, _WARY_TURNS = 3, 40
 _OVERLAP_OF_A_NEAR_COPY = 0.6
 
 
@@ -70,6 +71,14 @@ def note_choice(action: Action, state: State, policy: Policy, *, is_held: bool, 
         state.rests = state.rests | {action.label(): state.turns + policy.rest_turns}
     elif is_held:
         state.rests = state.rests | {action.label(): state.turns + min(policy.rest_turns, _SHORT_REST_TURNS)}
+
+
+def note_text(action: Action, state: State, policy: Policy) -> None:
+    """One who was lately held back tends to send a text again within a few turns. A conversation must still flow."""
+    is_wary = state.stuck_until > 0 and state.turns < state.stuck_until + _WARY_TURNS
+    is_exempt = action.may_repeat or action.whole_fields or action.action == "board_message"
+    if is_wary and not is_exempt and policy.checkpoint == "off" and not is_resting(type(action), state):
+        state.rests = state.rests | {action.label(): state.turns + min(policy.rest_turns, _REST_AFTER_A_TEXT)}
 
 
 def note_search_in_vain(action: Action, state: State, policy: Policy) -> None:

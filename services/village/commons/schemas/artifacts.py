@@ -80,6 +80,8 @@ class SearchArtifacts(ArtifactOperation):
     operation: Literal["search"] = "search"
     query: Words = words(200, "some words")
 
+    refreshed_by: ClassVar[tuple[str, ...]] = ("artifact_operation",)
+
 
 class Retire(ArtifactOperation):
     """Withdraw an artifact of yours."""
