@@ -8,7 +8,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
+from itertools import count
 
 import httpx
 
@@ -22,6 +23,8 @@ from village.lanes.scripted import Script, ScriptedLane
 
 IDLE = {"action": "idle"}
 PATIENCE = 60
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+PORTS = (20_100 + WORKER % 25 * 500 + number % 500 for number in count(os.getpid()))
 
 
 def bash(command):
@@ -53,8 +56,10 @@ def fault(name):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """From this worker's own share of those below the kernel's range, so nobody takes it before it is used."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(PORTS))) as probe:
+            return probe.getsockname()[1]
 
 
 def wait_until(condition, patience=PATIENCE):

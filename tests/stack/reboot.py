@@ -1,6 +1,6 @@
 """The two halves of a test that needs its host rebooted between them, which .ci/stack does with update_host.sh."""
 
-from collections import Counter
+from collections import defaultdict
 
 from tests.stack.real import Starter
 from tests.stack.support import clear_away
@@ -12,6 +12,28 @@ from village.core.files import cache_folder, private_folder
 
 FOLDER = cache_folder() / "tests/reboot"
 VILLAGE = Starter(FOLDER, "test-reboot")
+# One turn may rightly cause several of these, which then differ in that field.
+TOLD_APART_BY = {
+    "digest.written": "cause",
+    "memory.saved": "scope",
+    "memory.revised": "memory",
+    "task.released": "task",
+    "motion.decided": "motion",
+}
+
+
+def done_twice(events, turns):
+    """A verification runs two jobs."""
+    actions, steps = {f"turn:{turn['id']}": turn["action"] or {} for turn in turns}, defaultdict(list)
+    for event in events:
+        if (event["cause"] or "").startswith("turn:") and not event["kind"].startswith("environment."):
+            steps[event["kind"], event["cause"], event["data"].get(TOLD_APART_BY.get(event["kind"]))].append(event)
+    assert steps
+    return [
+        (actions.get(cause), found)
+        for (kind, cause, _), found in steps.items()
+        if len(found) > 1 + (kind.startswith("job.") and actions.get(cause, {}).get("operation") == "verify")
+    ]
 
 
 def test_before_the_reboot():
@@ -41,8 +63,7 @@ def test_after_the_reboot(request):
     assert VILLAGE.cli("events").startswith((FOLDER / "events").read_text())
     assert set((FOLDER / "turns").read_text().splitlines()) < set(VILLAGE.cli("turns").splitlines())
     events = VILLAGE.lines("events")
-    steps = Counter((event["kind"], event["cause"]) for event in events if (event["cause"] or "").startswith("turn:"))
-    assert max(count for (kind, _), count in steps.items() if not kind.startswith("environment.")) == 1
+    assert done_twice(events, VILLAGE.lines("turns")) == []
     assert "03-artisan" not in {event["actor"] for event in events[rebooted:] if event["kind"] == "turn.decided"}
     (update,) = [event for event in events if event["kind"] == "environment.updated"]
     assert (update["seq"] < rebooted, update["data"]["packages"] > 0, update["data"]["rebooting"]) == (True,) * 3
