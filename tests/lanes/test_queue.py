@@ -1,10 +1,11 @@
 import asyncio
 from itertools import groupby
+from string import ascii_letters
 
 from village.lanes.queue import LaneQueue, Sharing
 
 
-async def order_of(sharing, calls):
+async def order_of(sharing, calls, names="abc"):
     queue, order = LaneQueue(sharing), []
 
     async def resident(name):
@@ -15,7 +16,7 @@ async def order_of(sharing, calls):
             await asyncio.sleep(0)
         queue.leave(name)
 
-    await asyncio.gather(*map(resident, "abc"))
+    await asyncio.gather(*map(resident, names))
     return "".join(order)
 
 
@@ -25,6 +26,10 @@ async def test_each_takes_several_calls_in_a_row():
 
 async def test_nobody_gets_a_run_once_someone_has_waited_too_long():
     assert await order_of(Sharing(1, 3, 0, 600), calls=2) == "abcabc"
+
+
+async def test_in_a_crowd_everyone_has_a_call_before_anyone_has_two():
+    assert (await order_of(Sharing(1, 3, 600, 600), calls=3, names=ascii_letters)).startswith(ascii_letters)
 
 
 async def test_a_kept_place_lapses_and_a_cancelled_wait_blocks_nobody():

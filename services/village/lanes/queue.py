@@ -10,6 +10,9 @@ from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+# With more waiting, calls in a row would keep the last of them from a turn for too long.
+_CROWD = 32
+
 
 @dataclass(frozen=True)
 class Sharing:
@@ -76,6 +79,8 @@ class LaneQueue:
     def _may_stay(self, place: _Place) -> bool:
         if not self._waiting:
             return True
+        if len(self._waiting) > _CROWD:
+            return False
         longest_wait = asyncio.get_running_loop().time() - min(waiter.since for waiter in self._waiting.values())
         return place.calls < self.sharing.calls_in_a_row and longest_wait < self.sharing.patience_seconds
 
