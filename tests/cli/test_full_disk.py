@@ -24,9 +24,13 @@ def fill(path):
             file.write(bytes(2**16))
 
 
-def has_a_child_asleep(process):
-    with suppress(psutil.NoSuchProcess):
-        return any(child.name() == "sleep" for child in process.children(True))
+def descendant(pid, ending):
+    """The first whose command ends so. Others may end while they are looked at."""
+    for child in psutil.Process(pid).children(True):
+        with suppress(psutil.NoSuchProcess):
+            if child.cmdline()[-len(ending) :] == ending:
+                return child
+    return None
 
 
 @pytest.mark.parametrize("scheduler", ["free", "rounds"])
@@ -41,10 +45,10 @@ def test_the_village_pauses_on_a_full_disk_and_resumes_with_nothing_lost(site, s
     with output.open("w") as file:
         process = subprocess.Popen([*small_disk, "sh", "-c", script], cwd=site.folder, stdout=file, stderr=file)
     wait_until(lambda: len(site.lane.requests) > 5)
-    (running,) = [one for one in psutil.Process(process.pid).children(True) if one.cmdline()[-2:] == ["village", "run"]]
+    running = descendant(process.pid, ["village", "run"])
     site.stack.callback(lambda: running.is_running() and running.kill())
     ballast = Path(f"/proc/{running.pid}/root{site.root}/ballast")
-    wait_until(lambda: has_a_child_asleep(running))
+    wait_until(lambda: descendant(running.pid, ["sleep", "3"]))
     for times in (1, 2, 3):
         fill(ballast)
         wait_until(lambda times=times: output.read_text().count("The disk is full. The village is paused") == times)
