@@ -6,7 +6,9 @@ from village.core.app import SERVICES_ONLY, AWriter, RequestOrigin, only, servic
 
 
 def create_app(authority: Authority) -> FastAPI:
-    app = service_app("authority", authority.surroundings.directory, verify=authority.verify)
+    app = service_app(
+        "authority", authority.surroundings.directory, verify=authority.verify, refusals=authority.refusals
+    )
     anyone = [only("resident", "operator", "observer", "service")]
 
     @app.get("/v1/capabilities", dependencies=anyone)

@@ -6,6 +6,7 @@ from village.core.client import Origin
 from village.core.database import Database
 from village.core.errors import Forbidden
 from village.core.outbox import Journal, Outbox
+from village.core.refusals import Refusals
 from village.core.surroundings import Surroundings
 
 
@@ -13,6 +14,7 @@ class Authority:
     def __init__(self, surroundings: Surroundings, journal: Journal) -> None:
         self.surroundings = surroundings
         self._database = Database(surroundings.layout.database("authority"), Path(__file__).parent / "migrations")
+        self.refusals = Refusals(self._database)
         self.outbox = Outbox(self._database, journal)
         self.capabilities = capabilities.Capabilities(self._database, surroundings)
         self.leases = leases.LeaseBook(self._database, surroundings)

@@ -25,7 +25,7 @@ _NOT_RESIDENTS = only("operator", "observer", "service")
 
 
 def create_app(commons: Commons) -> FastAPI:
-    app = service_app("commons", commons.surroundings.directory, verify=commons.verify)
+    app = service_app("commons", commons.surroundings.directory, verify=commons.verify, refusals=commons.refusals)
 
     @app.post("/v1/board", status_code=201)
     async def post(author: AWriter, new: NewPost, origin: RequestOrigin) -> Post:

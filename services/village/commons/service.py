@@ -12,6 +12,7 @@ from village.commons.shelves import Shelves, check_against_journal
 from village.commons.signals import write_out
 from village.commons.society import Society
 from village.core.database import Database
+from village.core.refusals import Refusals
 from village.core.surroundings import Surroundings
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ class Commons:
     def __init__(self, surroundings: Surroundings) -> None:
         self.surroundings = surroundings
         self._database = Database(surroundings.layout.database("commons"), Path(__file__).parent / "migrations")
+        self.refusals = Refusals(self._database)
         self.journal = Journal(self._database)
         self.board = Board(self._database, surroundings)
         self.society = Society(self._database, surroundings)

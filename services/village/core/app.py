@@ -1,7 +1,8 @@
 """What every service's FastAPI app has in common: tokens, errors, limits and health."""
 
+import hashlib
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Header, Query, Request
@@ -15,7 +16,8 @@ from village.core.client import Origin
 from village.core.database import MAX_ROW_ID
 from village.core.errors import Forbidden, RateLimited, Unauthorized, VillageError
 from village.core.outsiders import CLIENT_LABEL
-from village.core.text import encodable, shorten
+from village.core.refusals import Refusals
+from village.core.text import encodable, shorten, to_json
 from village.core.tokens import Caller, CallerKind, Directory
 
 log = logging.getLogger(__name__)
@@ -46,11 +48,18 @@ def only(*kinds: CallerKind) -> Any:
 
 
 async def _origin(
+    request: Request,
     village_cause: Annotated[str | None, Header(max_length=100)] = None,
     idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
     village_client: ClientLabel = None,
-) -> Origin:
-    return Origin(village_cause or None, idempotency_key or None, village_client)
+) -> AsyncIterator[Origin]:
+    origin = Origin(village_cause or None, idempotency_key or None, village_client)
+    if not (origin.cause and origin.key):
+        yield origin
+        return
+    named = to_json([request.headers.get("Authorization"), origin.key, request.method, request.scope["path"]])
+    async with request.app.state.refusals.final(hashlib.sha256(named.encode() + await request.body()).hexdigest()):
+        yield origin
 
 
 OPERATOR_ONLY = only("operator")
@@ -59,7 +68,7 @@ SERVICES_ONLY = only("service")
 AResident = Annotated[Caller, only("resident")]
 AWriter = Annotated[Caller, only("resident", "operator")]
 AReader = Annotated[Caller, only("resident", "operator", "observer")]
-RequestOrigin = Annotated[Origin, Depends(_origin)]
+RequestOrigin = Annotated[Origin, Depends(_origin, scope="function")]
 Position = Annotated[int, Query(ge=0, le=MAX_ROW_ID)]
 PageSize = Annotated[int, Query(ge=0, le=1000)]
 
@@ -75,6 +84,7 @@ def service_app(
     directory: Directory,
     *,
     verify: Callable[[], Awaitable[None]] | None = None,
+    refusals: Refusals | None = None,
     max_body_bytes: int = MAX_BODY_BYTES,
 ) -> FastAPI:
     app = FastAPI(
@@ -86,7 +96,7 @@ def service_app(
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers={VillageError: _village_error, RequestValidationError: _bad_request, Exception: _bug},
     )
-    app.state.directory = directory
+    app.state.directory, app.state.refusals = directory, refusals
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:

@@ -55,7 +55,7 @@ AWriter = Annotated[Caller, Depends(_writer)]
 
 
 def create_app(gateway: Gateway) -> FastAPI:
-    app = service_app("memory", gateway.surroundings.directory, verify=gateway.verify)
+    app = service_app("memory", gateway.surroundings.directory, verify=gateway.verify, refusals=gateway.refusals)
 
     @app.post("/v1/memories", status_code=201)
     async def remember(writer: AWriter, new: NewMemory, origin: RequestOrigin) -> Memory:

@@ -7,6 +7,7 @@ from village.core.database import MAX_ROW_ID, Connection, Database, Row
 from village.core.errors import NotFound
 from village.core.kept import keep_settings
 from village.core.outbox import Journal, Outbox
+from village.core.refusals import Refusals
 from village.core.settings import MemorySettings
 from village.core.surroundings import Surroundings
 from village.core.tokens import Caller
@@ -39,6 +40,7 @@ class Gateway:
         self.settings = settings
         self.surroundings = surroundings
         self._database = Database(surroundings.layout.database("memory"), Path(__file__).parent / "migrations")
+        self.refusals = Refusals(self._database)
         self.outbox = Outbox(self._database, journal)
         self.projections = Projections(self._database, wanted)
 

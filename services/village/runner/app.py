@@ -33,7 +33,7 @@ def _listed(residents: list[Resident]) -> Controlled:
 
 
 def create_app(runner: Runner) -> FastAPI:
-    app = service_app("runner", runner.surroundings.directory, verify=runner.verify)
+    app = service_app("runner", runner.surroundings.directory, verify=runner.verify, refusals=runner.refusals)
 
     def key_of(resident: str | None) -> str | None:
         return None if resident is None else runner.roster.find(resident, living_only=False).key

@@ -12,6 +12,7 @@ from village.core.database import Database
 from village.core.errors import Forbidden, Refused
 from village.core.ids import ENVIRONMENT, OPERATOR, key_of
 from village.core.outbox import Outbox
+from village.core.refusals import Refusals
 from village.core.settings import key_for
 from village.core.surroundings import Surroundings
 from village.core.tasks import in_background
@@ -82,6 +83,7 @@ class Runner:
         self._neighbours = neighbours
         self._way = way
         self._database = Database(surroundings.layout.database("runner"), Path(__file__).parent / "migrations")
+        self.refusals = Refusals(self._database)
         self.outbox = Outbox(self._database, neighbours.commons)
         self.record = record.Record(self._database, surroundings)
         self.roster = Roster(self._database, surroundings, token_of)

@@ -8,7 +8,9 @@ from village.sandbox.service import Sandbox
 
 
 def create_app(sandbox: Sandbox) -> FastAPI:
-    app = service_app("sandbox", sandbox.surroundings.directory, verify=sandbox.jobs.verify)
+    app = service_app(
+        "sandbox", sandbox.surroundings.directory, verify=sandbox.jobs.verify, refusals=sandbox.jobs.refusals
+    )
 
     @app.post("/v1/jobs")
     async def run(resident: AResident, new: NewJob, origin: RequestOrigin) -> Job:

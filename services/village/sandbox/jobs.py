@@ -7,6 +7,7 @@ from village.core.database import Connection, Database, Row, insert, next_id
 from village.core.errors import Conflict, Refused
 from village.core.events import seal
 from village.core.outbox import Journal, Ledger, Outbox, enqueue
+from village.core.refusals import Refusals
 from village.core.surroundings import Surroundings
 from village.core.text import Excerpt
 from village.core.tokens import Caller
@@ -38,6 +39,7 @@ class Jobs:
     def __init__(self, surroundings: Surroundings, journal: Journal) -> None:
         self._surroundings = surroundings
         self._database = Database(surroundings.layout.database("sandbox"), Path(__file__).parent / "migrations")
+        self.refusals = Refusals(self._database)
         self.outbox = Outbox(self._database, journal)
 
     async def uid_of(self, owner: Caller) -> int:

@@ -24,7 +24,7 @@ AUser = Annotated[User, Depends(_user)]
 
 
 def create_app(tools: Tools, directory: Directory) -> FastAPI:
-    app = service_app("tools", directory, verify=tools.verify, max_body_bytes=_MAX_BODY_BYTES)
+    app = service_app("tools", directory, verify=tools.verify, refusals=tools.refusals, max_body_bytes=_MAX_BODY_BYTES)
     operators = APIRouter(prefix="/v1", dependencies=[OPERATOR_ONLY])
 
     @app.get("/v1/tools")

@@ -10,6 +10,7 @@ from village.authority.client import AuthorityClient
 from village.core.briefs import ToolsBrief
 from village.core.clock import LogicalClock
 from village.core.errors import VillageError
+from village.core.refusals import Refusals
 from village.core.tasks import in_background
 from village.lanes.hosts import Hosts
 from village.lanes.judging.schemas import Question
@@ -53,6 +54,7 @@ class Tools(Offering):
         self.research = research.Research(self._store, brief, relay)
         self.judges = judges.Judges(self._store, brief, hosts)
         self.sign_ins = SignIns(self._store)
+        self.refusals = Refusals(self._store)
         self._indexed_at = store.clock.now()
         tools = [
             *listing.calculators(),

@@ -27,3 +27,6 @@ CREATE TABLE leases (
 ) STRICT;
 CREATE INDEX leases_open ON leases (id) WHERE ending IS NULL;
 CREATE UNIQUE INDEX one_lease_per_card ON leases (card) WHERE ending IS NULL;
+
+-- The newest refusals of actions, each under its request's digest.
+CREATE TABLE refusals (id INTEGER PRIMARY KEY, request TEXT NOT NULL UNIQUE, status INTEGER NOT NULL, detail TEXT NOT NULL) STRICT;

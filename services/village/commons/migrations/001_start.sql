@@ -62,3 +62,6 @@ CREATE TABLE copies (
     artifact TEXT NOT NULL,
     UNIQUE (resident, path)
 ) STRICT;
+
+-- The newest refusals of actions, each under its request's digest.
+CREATE TABLE refusals (id INTEGER PRIMARY KEY, request TEXT NOT NULL UNIQUE, status INTEGER NOT NULL, detail TEXT NOT NULL) STRICT;

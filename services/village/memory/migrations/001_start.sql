@@ -81,3 +81,6 @@ CREATE TABLE projections (
     served INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 INSERT INTO projections (name) VALUES ('chroma'), ('neo4j');
+
+-- The newest refusals of actions, each under its request's digest.
+CREATE TABLE refusals (id INTEGER PRIMARY KEY, request TEXT NOT NULL UNIQUE, status INTEGER NOT NULL, detail TEXT NOT NULL) STRICT;

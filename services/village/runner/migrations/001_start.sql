@@ -101,3 +101,6 @@ CREATE TABLE shown (
     name TEXT NOT NULL,
     PRIMARY KEY (resident, kind, name)
 ) STRICT, WITHOUT ROWID;
+
+-- The newest refusals of actions, each under its request's digest.
+CREATE TABLE refusals (id INTEGER PRIMARY KEY, request TEXT NOT NULL UNIQUE, status INTEGER NOT NULL, detail TEXT NOT NULL) STRICT;

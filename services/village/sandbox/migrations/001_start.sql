@@ -26,3 +26,6 @@ CREATE TABLE jobs (
 CREATE UNIQUE INDEX jobs_by_request ON jobs (owner, request_key) WHERE request_key IS NOT NULL;
 CREATE INDEX jobs_by_ending ON jobs (owner, ending) WHERE ending IS NOT NULL;
 CREATE INDEX jobs_running ON jobs (owner) WHERE state = 'running';
+
+-- The newest refusals of actions, each under its request's digest.
+CREATE TABLE refusals (id INTEGER PRIMARY KEY, request TEXT NOT NULL UNIQUE, status INTEGER NOT NULL, detail TEXT NOT NULL) STRICT;

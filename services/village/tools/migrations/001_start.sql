@@ -66,3 +66,6 @@ CREATE TABLE secrets (
     is_spent INTEGER NOT NULL DEFAULT 0,
     details TEXT NOT NULL DEFAULT '{}'
 ) STRICT;
+
+-- The newest refusals of actions, each under its request's digest.
+CREATE TABLE refusals (id INTEGER PRIMARY KEY, request TEXT NOT NULL UNIQUE, status INTEGER NOT NULL, detail TEXT NOT NULL) STRICT;
