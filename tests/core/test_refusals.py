@@ -44,7 +44,7 @@ def site(site):
         ("commons", "/v1/tasks", {"action": "task_operation", "operation": "claim", "task": "T1"}, create_task),
         ("authority", "/v1/rulings", REVOKING, grant),
         ("memory", "/v1/memories/M1/dispute", {"content": "It is 4."}, save),
-        ("tools", "/v1/tools/library_append", {"path": "mill.md", "text": "Slowly."}, create_note),
+        ("tools", "/v1/tools/library_read", {"path": "mill.md"}, create_note),
     ],
 )
 async def test_it_is_refused_again_and_a_new_key_is_not(stage, service, path, body, make_possible):

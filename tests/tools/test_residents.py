@@ -1,11 +1,12 @@
 """The same tools, as a resident's actions."""
 
 import json
+import re
 
 import pytest
 from fastapi import Response
 
-from tests.stage import library
+from tests.stage import label_of, library
 from tests.support import bash, remember
 from tests.tools.shelf import pdf
 from tests.tools.test_lookups import keys_for
@@ -117,3 +118,12 @@ async def test_a_long_folder_is_listed_in_pages(stage):
     await stage.turn("bo")
     assert '"after": {"type": "string", "enum": ["29.md"]}' in json.dumps(stage.site.requests("bo")[-1]["format"])
     assert (await stage.does("bo", library("list", folder="/", after="29.md"))).endswith("> 33.md\n> 34.md")
+
+
+async def test_the_schema_keeps_a_new_note_inside_the_library(stage):
+    await stage.turn("ada")
+    (branch,) = [one for one in stage.site.requests("ada")[-1]["format"]["anyOf"] if label_of(one).endswith(".write")]
+    paths = ("Errors", "Ideas/Old mill.md", "/Library/errors.md", "../up", ".hidden", "errors.txt")
+    admitted = [path for path in paths if re.search(branch["properties"]["path"]["pattern"], path)]
+    assert admitted == ["Errors", "Ideas/Old mill.md"]
+    await stage.does("ada", *(library("write", path=path, text="Some words.") for path in admitted))

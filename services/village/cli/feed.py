@@ -18,6 +18,7 @@ from village.runner.schemas import (
     Applied,
     LaneDown,
     LaneUp,
+    ModelChanged,
     Paused,
     Rebooted,
     Restarted,
@@ -43,6 +44,7 @@ _KINDS = [
         Revoked,
         LaneDown,
         LaneUp,
+        ModelChanged,
         Rebooted,
         Updated,
         Slept,
@@ -94,6 +96,8 @@ def _render_event(event: Event) -> Text | None:
         return entry.append("the village wakes", "bold")
     if event.kind in (GoalStarted.kind, GoalEnded.kind):
         return entry.append(f"{data['goal']} is {data.get('reason', 'posted')}", "bold")
+    if event.kind == ModelChanged.kind:
+        return entry.append(f"{data['model']} on {data['lane']} is now another model", "bold")
     verb = event.kind.rpartition(".")[2].replace("_", " ")
     if event.kind in (Granted.kind, Revoked.kind):
         return entry.append(f"{verb} {data['resident']}'s {data['capability']}: {one_line(data['reason'])}", "bold")

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from village.cli.keeping.commands import app as keeping_commands
+from village.cli.lab_commands import app as lab_commands
 from village.cli.memory_commands import app as memory_commands
 from village.cli.options import DEFAULT_ENV, AsJson, Env, Follow, Time, Who
 from village.cli.society_commands import app as society_commands
@@ -29,6 +30,7 @@ app.add_typer(stack_commands)
 app.add_typer(society_commands)
 app.add_typer(tools_commands)
 app.add_typer(keeping_commands)
+app.add_typer(lab_commands)
 app.add_typer(memory_commands, name="memory")
 authority_commands = typer.Typer(help="Grant, revoke and show capabilities.", no_args_is_help=True)
 app.add_typer(authority_commands, name="authority")
@@ -234,13 +236,18 @@ def findings(
 
 @app.command()
 def verify(
+    export: Annotated[Path | None, typer.Argument(metavar="[EXPORT]", help="Check this, with no village.")] = None,
     env: Env = DEFAULT_ENV,
     against: Annotated[Path | None, typer.Option(metavar="DIR", help="Also compare the journal with a mirror.")] = None,
 ) -> None:
     """Check the hash chain and every database; name the first damage."""
+    if export:
+        from village.lab.export.checking import check_export
+
+        return check_export(export)
     from village.cli import records
 
-    records.verify(env, against)
+    return records.verify(env, against)
 
 
 @app.command()

@@ -63,10 +63,14 @@ def _in_force(configuration: Configuration) -> Policy:
 
 
 def _local_values(configuration: Configuration, presets: list[str]) -> dict[str, Any]:
+    local = configuration.path.parent / LOCAL_FILE
+    return under_presets(read_values(local) if local.exists() else {}, presets)
+
+
+def under_presets(values: dict[str, Any], presets: list[str]) -> dict[str, Any]:
     """A stage sets every factor. An intervention, or a file, only adds its keys."""
-    local, config = configuration.path.parent / LOCAL_FILE, bundled("config")
+    config = bundled("config")
     shipped = {path.stem: path for folder in ("stages", "interventions") for path in sorted(config.glob(f"{folder}/*"))}
-    values = read_values(local) if local.exists() else {}
     for typed in presets:
         path = shipped.get(typed, Path(typed))
         if not path.is_file():
@@ -74,7 +78,7 @@ def _local_values(configuration: Configuration, presets: list[str]) -> dict[str,
         policy_with(added := read_values(path), path)
         if path.parent.name == "stages":
             values = {name: value for name, value in values.items() if name not in Factors.model_fields}
-        values |= added
+        values = values | added
     return values
 
 

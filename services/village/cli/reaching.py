@@ -54,6 +54,7 @@ async def reach(
             await village.check_positions()
             yield village.clients
             await village.settle()
+            await village.runner.manifests.cover(village.settle)
             village.commons.update_mirror()
             return
         if settle:

@@ -7,7 +7,6 @@ from village.commons.schemas.journal import Delivery, EventPage, Head, Receipt, 
 from village.commons.service import Commons
 from village.commons.society_routes import artifact_routes, notice_routes, work_routes
 from village.core.app import (
-    ONLOOKERS,
     AReader,
     AWriter,
     PageSize,
@@ -55,7 +54,7 @@ def create_app(commons: Commons) -> FastAPI:
     ) -> EventPage:
         return EventPage(items=await commons.journal.wait_for_page(after, limit, kind or (), wait))
 
-    @app.get("/v1/activity", dependencies=[ONLOOKERS])
+    @app.get("/v1/activity", dependencies=[_NOT_RESIDENTS])
     async def select_events(selection: Annotated[Selection, Query()]) -> EventPage:
         """Newest first."""
         return EventPage(items=await commons.journal.select(selection))

@@ -19,6 +19,7 @@ from village.commons.schemas.artifacts import (
 )
 from village.commons.shelves import Desk, Shelves
 from village.core.bundles import Bundle, File
+from village.core.database import Connection
 from village.core.errors import Damaged, Forbidden, RateLimited, Refused
 from village.core.ids import key_of
 
@@ -54,7 +55,7 @@ def register(desk: Desk, new: NewArtifact) -> ArtifactAnswer:
         parent=parent,
         card=new.card,
     )
-    _note_copy(desk, bundle.path, event.artifact)
+    note_copy(desk.db, desk.actor, bundle.path, event.artifact)
     return ArtifactAnswer(artifact=desk.record(Artifact, event))
 
 
@@ -73,7 +74,7 @@ def record_verification(desk: Desk, typed: str, new: NewVerification) -> Artifac
 
 def record_adoption(desk: Desk, typed: str, path: str) -> Artifact:
     artifact = desk.get(Artifact, typed)  # the copy has been made, even if it was retired a moment ago
-    _note_copy(desk, path, artifact.id)
+    note_copy(desk.db, desk.actor, path, artifact.id)
     return desk.record(Artifact, ArtifactAdopted(artifact=artifact.id, path=path))
 
 
@@ -138,9 +139,9 @@ def _check_allowance(desk: Desk, size: int) -> None:
         raise RateLimited(f"You may register {DAILY_BYTES >> 20} MiB a day. Wait, or register less.", _DAY_SECONDS)
 
 
-def _note_copy(desk: Desk, path: str, artifact: str) -> None:
-    row = [key_of(desk.actor), path, artifact]
-    desk.db.execute("INSERT OR REPLACE INTO copies (resident, path, artifact) VALUES (?, ?, ?)", row)
+def note_copy(db: Connection, resident: str, path: str, artifact: str) -> None:
+    row = [key_of(resident), path, artifact]
+    db.execute("INSERT OR REPLACE INTO copies (resident, path, artifact) VALUES (?, ?, ?)", row)
 
 
 def _earlier_copy(desk: Desk, path: str) -> str | None:

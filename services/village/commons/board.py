@@ -22,8 +22,12 @@ _MY_ROOMS = """SELECT json_extract(body, '$.name') FROM items, json_each(body, '
 
 
 def add_post(db: Connection, draft: Draft, request_key: str | None = None) -> None:
+    index_post(db, journal.append(db, draft), draft, request_key)
+
+
+def index_post(db: Connection, seq: int, draft: Draft, request_key: str | None = None) -> None:
     keys = {"author": key_of(draft.actor), "recipient": key_of(draft.data["to"])}
-    insert(db, "posts", id=draft.data["post"], seq=journal.append(db, draft), request_key=request_key, **keys)
+    insert(db, "posts", id=draft.data["post"], seq=seq, request_key=request_key, **keys)
 
 
 class Board:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from pathlib import Path
 
 from village.commons import finder
 from village.commons.schemas.journal import Event, Head, Selection
@@ -18,8 +19,12 @@ _EVENTS = """SELECT seq, CAST(body AS BLOB) AS body, hash, (SELECT hash FROM eve
 
 
 def link(prev: str, body: bytes) -> str:
+    return link_digest(prev, hashlib.sha256(body).hexdigest())
+
+
+def link_digest(prev: str, digest: str) -> str:
     """The body is hashed first, so that a chain can be checked with an event's digest in place of the event."""
-    return hashlib.sha256((prev + hashlib.sha256(body).hexdigest()).encode()).hexdigest()
+    return hashlib.sha256((prev + digest).encode()).hexdigest()
 
 
 def append(db: Connection, draft: Draft) -> int:
@@ -31,6 +36,28 @@ def append(db: Connection, draft: Draft) -> int:
     finder.add(db, seq, draft)
     db.execute("UPDATE head SET seq = ?, hash = ?", [seq, chained])
     return seq
+
+
+def _damage(path: Path, seq: int, problem: str) -> Damaged:
+    return Damaged(f"{path}: event {seq} {problem}.")
+
+
+def check_chain(db: Connection, path: Path) -> None:
+    last, prev = 0, GENESIS
+    rows = db.execute("SELECT seq, CAST(kind AS BLOB), CAST(body AS BLOB), CAST(hash AS BLOB) FROM events")
+    for seq, kind, body, stored in rows:
+        if seq != last + 1:
+            raise _damage(path, last + 1, "is missing")
+        last, prev = seq, link(prev, body)
+        if stored != prev.encode():
+            raise _damage(path, seq, "does not match its hash")
+        if b'"kind":"%s"' % kind not in body:
+            raise _damage(path, seq, "is filed under the wrong kind")
+    head = db.execute("SELECT seq, hash FROM head").fetchone()
+    if head["seq"] > last:
+        raise _damage(path, last + 1, "is missing")
+    if tuple(head) != (last, prev):
+        raise _damage(path, last, "is not the recorded end of the chain")
 
 
 class Journal:
@@ -80,28 +107,8 @@ class Journal:
 
         return await self._database.write(take)
 
-    def verify(self, db: Connection) -> None:
-        last, prev = 0, GENESIS
-        rows = db.execute("SELECT seq, CAST(kind AS BLOB), CAST(body AS BLOB), CAST(hash AS BLOB) FROM events")
-        for seq, kind, body, stored in rows:
-            if seq != last + 1:
-                raise self._damage(last + 1, "is missing")
-            last, prev = seq, link(prev, body)
-            if stored != prev.encode():
-                raise self._damage(seq, "does not match its hash")
-            if b'"kind":"%s"' % kind not in body:
-                raise self._damage(seq, "is filed under the wrong kind")
-        head = db.execute("SELECT seq, hash FROM head").fetchone()
-        if head["seq"] > last:
-            raise self._damage(last + 1, "is missing")
-        if tuple(head) != (last, prev):
-            raise self._damage(last, "is not the recorded end of the chain")
-
     def _event(self, row: Row) -> Event:
         try:
             return Event(**json.loads(row["body"]), prev=row["prev"] or GENESIS, hash=row["hash"])
         except (ValueError, TypeError):
-            raise self._damage(row["seq"], "cannot be read") from None
-
-    def _damage(self, seq: int, problem: str) -> Damaged:
-        return Damaged(f"{self._database.path}: event {seq} {problem}.")
+            raise _damage(self._database.path, row["seq"], "cannot be read") from None

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from village.commons.artifacts import bundle_of
 from village.commons.board import Board
-from village.commons.journal import Journal
+from village.commons.journal import Journal, check_chain
 from village.commons.mirror import Mirror
+from village.commons.rebuilding import check_against_journal
 from village.commons.schemas.artifacts import Artifact
 from village.commons.schemas.notices import Signal
-from village.commons.shelves import Shelves, check_against_journal
+from village.commons.shelves import Shelves
 from village.commons.signals import write_out
 from village.commons.society import Society
 from village.core.database import Database
@@ -50,7 +51,7 @@ class Commons:
 
     async def verify(self) -> None:
         await self._database.check_file()
-        await self._database.read(self.journal.verify)
+        await self._database.read(lambda db: check_chain(db, self._database.path))
         await self._database.read(self.board.verify)
         await self.society.read(self._check_shelves)
 

@@ -1,13 +1,9 @@
 """Where items are kept. The only way to change one is to record its event."""
 
-import json
 import re
-import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import zip_longest
 from typing import Any
 
 from village.commons import journal
@@ -15,9 +11,7 @@ from village.commons.schemas.agenda import AnItem
 from village.commons.schemas.items import Change, Item
 from village.core.clock import stamp
 from village.core.database import Connection
-from village.core.errors import Damaged
 from village.core.events import Visibility
-from village.core.ids import key_of
 from village.core.text import to_json
 from village.core.tokens import Directory
 
@@ -87,27 +81,3 @@ class Desk(Shelves):
 
     def in_seconds(self, seconds: float) -> str:
         return stamp(datetime.fromisoformat(self.now) + timedelta(seconds=seconds))
-
-
-def _changes(base: type[Change] = Change) -> Iterator[type[Change]]:
-    for kind in base.__subclasses__():
-        yield from [kind] if hasattr(kind, "kind") else _changes(kind)
-
-
-def check_against_journal(shelves: Shelves, where: object) -> None:
-    """Rebuilds every item from its events, in a temporary database."""
-    kinds, id_of = {change.kind: change for change in _changes()}, shelves.directory.id_of
-    everything = "SELECT * FROM items ORDER BY kind, number"
-    with closing(sqlite3.connect("")) as db:
-        db.execute("CREATE TABLE items (kind, number, state, changed, body, PRIMARY KEY (kind, number))")
-        rebuilt = replace(shelves, db=db)
-        wanted = "SELECT body FROM events WHERE kind IN (SELECT value FROM json_each(?)) ORDER BY seq"
-        for event in (json.loads(row[0]) for row in shelves.db.execute(wanted, [to_json(list(kinds))])):
-            change = kinds[event["kind"]].model_validate(
-                event["data"], context={"id_of": lambda was: id_of(key_of(was))}
-            )
-            rebuilt.apply(change, id_of(key_of(event["actor"])), event["at"], event["seq"])
-        for stored, expected in zip_longest(map(tuple, shelves.db.execute(everything)), db.execute(everything)):
-            if stored != expected:
-                kind, number = min(row[:2] for row in (stored, expected) if row)
-                raise Damaged(f"{where}: {kind} {number} differs from the journal.")

@@ -38,6 +38,10 @@ class ServiceClient:
     def acting_as(self, token: str) -> Self:
         return type(self)(self._http, token)
 
+    @classmethod
+    def like(cls, other: "ServiceClient") -> Self:
+        return cls(other._http, other._token)
+
     async def verify(self) -> None:
         """Raises an error that names the first damage."""
         await self._call("POST", "/v1/verify")

@@ -30,7 +30,7 @@ from village.core.text import one_line, shorten
 
 VILLAGE_KEYS = tuple(map(key_for, Settings.model_fields))
 BLOCK_FIELDS = tuple(field for field in ResidentSettings.model_fields if field != "number")
-_BLOCK_KEY = re.compile(r"OLLAMA_AGENT_(\d{1,5})_(\w+)", re.ASCII)
+BLOCK_KEY = re.compile(r"OLLAMA_AGENT_(\d{1,5})_(\w+)", re.ASCII)
 _ROOT = key_for("root")
 _WHEREABOUTS = (_ROOT, key_for("stack_name"))
 _NEVER_ECHOED = ("_TOKEN", "_PASSWORD", "_URL", "_PROXY")
@@ -119,14 +119,14 @@ def settings_from_the_shell(path: Path) -> list[str]:
     groups = (HostSettings, StackSettings, OutsideSettings, ProjectionSettings, LibrarySettings)
     passed_on = {key_for(name) for group in groups for name in group.model_fields}
     with_shell |= {key: os.environ[key] for key in VILLAGE_KEYS if os.environ.get(key)}
-    read = [key for key in with_shell if key in VILLAGE_KEYS or _BLOCK_KEY.fullmatch(key)]
+    read = [key for key in with_shell if key in VILLAGE_KEYS or BLOCK_KEY.fullmatch(key)]
     return [key for key in read if key not in passed_on and with_shell[key] != alone.get(key)]
 
 
 def _blocks(env: EnvFile) -> list[_Block]:
     blocks: dict[int, _Block] = {}
     for key, value in env.values.items():
-        match = _BLOCK_KEY.fullmatch(key)
+        match = BLOCK_KEY.fullmatch(key)
         if match and (field := match[2].lower()) in BLOCK_FIELDS:
             if value:
                 number = int(match[1])

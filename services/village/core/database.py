@@ -53,6 +53,15 @@ def _scripts(migrations: Path) -> list[Path]:
     return sorted(migrations.glob("[0-9]*.sql"))
 
 
+def scratch_database(migrations: Path) -> Connection:
+    """Empty tables in a temporary file, which is gone when it is closed."""
+    db = sqlite3.connect("")
+    db.row_factory = Row
+    for script in _scripts(migrations):
+        db.executescript(script.read_text(encoding="utf-8"))
+    return db
+
+
 def is_outdated(path: Path, migrations: Path) -> bool:
     """Whether opening it would migrate data."""
     with named_errors(path), closing(sqlite3.connect(path, timeout=10)) as db:

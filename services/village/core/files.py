@@ -112,6 +112,11 @@ class Layout:
         return self.state("runner") / "restored.json"
 
     @property
+    def image_ids(self) -> Path:
+        """For the manifests, since a container cannot see what it was made from."""
+        return self.state("runner") / "images.json"
+
+    @property
     def founded(self) -> bool:
         return self._founding_mark.exists() or self.database("runner").exists()
 

@@ -40,6 +40,7 @@ class Script(BaseModel):
     context: int = 8192
     can_think: bool = False
     pulled: bool = True
+    digest: str = "scripted"
 
 
 def sample(schema: Body, chance: random.Random) -> Any:
@@ -90,8 +91,10 @@ class ScriptedLane:
         return {"version": "scripted"}
 
     async def _tags(self) -> Body:
-        present = [(name, script) for name, script in self.scripts.items() if script.pulled]
-        return {"models": [{"name": name, "context_length": script.context} for name, script in present]}
+        present = [(name, one) for name, one in self.scripts.items() if one.pulled]
+        return {
+            "models": [{"name": name, "digest": one.digest, "context_length": one.context} for name, one in present]
+        }
 
     async def _models(self) -> Body:
         return {"data": [{"id": name, "max_model_len": script.context} for name, script in self.scripts.items()]}

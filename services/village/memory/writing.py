@@ -32,6 +32,13 @@ def find(db: Connection, access: Access, memory_id: str) -> Row:
     raise NotFound("No memory that you may read has this id. An id looks like M12.")
 
 
+def file_away(db: Connection, row: Row) -> None:
+    """All that is derived from a new record."""
+    index.add(db, row)
+    links.add(db, row)
+    revisions.inherit(db, row)
+
+
 @dataclass(frozen=True)
 class Writing:
     """Each method gives the record that it made or changed."""
@@ -124,9 +131,7 @@ class Writing:
             salt=self.surroundings.entropy.salt(f"memory:{number}"),
             request_key=self.origin.key,
         )
-        index.add(db, row)
-        links.add(db, row)
-        revisions.inherit(db, row)
+        file_away(db, row)
         self._changed(row, records.saved(row))
         stored: Row = db.execute("SELECT * FROM records WHERE id = ?", [number]).fetchone()
         return stored

@@ -22,7 +22,7 @@ FILTERS = {
     "library,research": "The Library and look-ups",
     "signal,proposal": "Signals and proposals",
     "intervention,capability": "Interventions and rulings",
-    "village,environment,gpu": "The environment",
+    "village,environment,gpu,manifest": "The environment",
     "turn,job": "Turns and commands",
     "all": "Everything",
 }
@@ -73,6 +73,9 @@ _PHRASES = {
     "intervention.resumed": "resumed {resident}",
     "intervention.restarted": "restarted {resident}",
     "intervention.restored": "restored a backup of {events} events",
+    "intervention.forked": "forked this village from {parent}, after event {events}",
+    "manifest.written": "wrote manifest {manifest:.12}",
+    "environment.model_changed": "has another model behind {model} on {lane}",
     "intervention.slept": "put the village to sleep",
     "intervention.woke": "woke the village",
     "intervention.goal_set": "set a goal",

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import FastAPI, Path, Query
+from fastapi import FastAPI, Path, Query, Response
 
 from village.core.actions import ActionResult, NewAction
 from village.core.app import ONLOOKERS, OPERATOR_ONLY, PageSize, Position, RequestOrigin, body_limit, only, service_app
@@ -16,6 +16,7 @@ from village.runner.schemas import (
     Held,
     Hold,
     LaneTokens,
+    Manifest,
     PastPrompt,
     Plan,
     Setup,
@@ -60,6 +61,11 @@ def create_app(runner: Runner) -> FastAPI:
     async def prompt(turn: Annotated[int, Path(ge=0, le=MAX_ROW_ID)]) -> PastPrompt:
         return runner.record.prompt(turn)
 
+    @app.get("/v1/manifests/{digest}", dependencies=[ONLOOKERS], response_model=Manifest)
+    async def manifest(digest: str) -> Response:
+        """The very bytes that were hashed."""
+        return Response(runner.manifests.body(digest), media_type="application/json")
+
     @app.get("/v1/lane-tokens", dependencies=[only("poller")])
     async def lane_tokens() -> LaneTokens:
         """They are never stored, so telemetry has to ask."""
@@ -97,7 +103,7 @@ def create_app(runner: Runner) -> FastAPI:
 
     @app.put("/v1/hold", dependencies=[OPERATOR_ONLY])
     async def hold(wanted: Hold) -> Held:
-        """For a backup: no action begins for so long."""
+        """For a backup: the village stays at a turn's boundary for so long."""
         return Held(still_acting=runner.turns.gate.hold(wanted.seconds))
 
     @app.post("/v1/apply", dependencies=[OPERATOR_ONLY], **body_limit(MAX_SETUP_BYTES))

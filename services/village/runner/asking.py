@@ -11,6 +11,7 @@ from village.core.settings import ResidentSettings
 from village.lanes.endpoints import Endpoint, Endpoints, open_lane
 from village.lanes.errors import LaneError, ModelMissing, Overflow, TimedOut
 from village.lanes.hosts import Hosts
+from village.lanes.identity import Identity, identify
 from village.lanes.queue import Sharing
 from village.lanes.types import Lane, ModelFacts, Question, Reply
 from village.runner.plugins import Rules
@@ -84,6 +85,9 @@ class Asker:
         call.reading_seconds = reply.reading_seconds and round(reply.reading_seconds, 3)
         await self._check_loaded(resident, lane)
         return reply
+
+    async def identify(self, resident: Resident) -> Identity:
+        return await identify(self._endpoint(resident).http, resident.settings)
 
     def seed(self, resident: Resident) -> int | None:
         if not self._rules.in_rounds:

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from village.core.client import ServiceClient
+from village.core.client import ServiceClient, segment
 from village.runner.policy import Policy
 from village.runner.schemas import (
     AsidePage,
@@ -45,6 +45,9 @@ class RunnerClient(ServiceClient):
 
     async def prompt(self, turn: int) -> PastPrompt:
         return PastPrompt.model_validate_json(await self._call("GET", f"/v1/turns/{turn}/prompt"))
+
+    async def manifest(self, digest: str) -> bytes:
+        return await self._call("GET", f"/v1/manifests/{segment(digest)}")
 
     async def lane_tokens(self) -> dict[str, str]:
         return LaneTokens.model_validate_json(await self._call("GET", "/v1/lane-tokens")).tokens

@@ -15,7 +15,7 @@ BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 def note_lane(db: Connection, resident: Resident, failure: Failure | None, at: str, cause: str) -> None:
     """Once for each outage, however many residents share the lane and however often they try."""
-    fact = f"lane down:{digest(resident.settings.endpoint)}"
+    fact = f"lane down:{resident.lane_label}"
     if failure in ("unreachable", "timed_out"):
         if db.execute("INSERT OR IGNORE INTO facts VALUES (?, 'true')", [fact]).rowcount:
             enqueue(db, LaneDown(lane=resident.lane_label, failure=failure).draft(at, ENVIRONMENT, cause))

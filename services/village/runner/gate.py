@@ -26,7 +26,7 @@ class Gate:
         self.full_since: str | None = None
 
     def hold(self, seconds: float) -> int:
-        """No action begins for so long. Returns how many are still under way."""
+        """No decision is recorded or acted on for so long. Returns how many are still under way."""
         self._held_until = asyncio.get_running_loop().time() + seconds
         return self._acting
 

@@ -37,7 +37,7 @@ class Menu:
         # A model that rambles past its output budget wastes the turn. A bound closes the string before that.
         self._longest = reply_tokens * _CHARS_PER_TOKEN
         self.branches: list[Branch] = [
-            (_form(offer.action, self._longest, offer.hidden, offer.needs), dict(offer.choices)) for offer in offers
+            (_form(one.action, self._longest, one.hidden, one.needs, one.patterns), dict(one.choices)) for one in offers
         ]
 
     def schema(self) -> dict[str, Any]:
@@ -77,9 +77,16 @@ def _fields(action: type[Action]) -> dict[str, dict[str, Any]]:
 
 
 @functools.cache
-def _form(action: type[Action], longest: int, hidden: tuple[str, ...], needs: tuple[str, ...]) -> Form:
+def _form(
+    action: type[Action],
+    longest: int,
+    hidden: tuple[str, ...],
+    needs: tuple[str, ...],
+    patterns: tuple[tuple[str, str], ...],
+) -> Form:
     branch = _branch(action, longest)
     shown = {name: field for name, field in branch["properties"].items() if name not in hidden}
+    shown |= {name: shown[name] | {"pattern": pattern} for name, pattern in patterns}
     schema = branch | {"properties": shown, "required": [*branch["required"], *needs]}
     return Form(schema, text := to_json(schema), digest(text))
 

@@ -84,6 +84,8 @@ class Offer:
     """Optional fields that are of no use now."""
     needs: tuple[str, ...] = ()
     """Optional fields without which it is of no use."""
+    patterns: tuple[tuple[str, str], ...] = ()
+    """Fields, each with the form that keeps a reply clear of its refusals."""
     about: str = ""
     """In place of the action's own line in the catalogue."""
     example: Mapping[str, Any] = field(default_factory=dict)

@@ -19,6 +19,7 @@ from village.runner.remembering.store import note_shown, store_aside, store_dige
 from village.runner.resident import Resident, Unfinished, Unsaved
 from village.runner.schemas import Call, Outcome, PastPrompt, Turn, TurnDecided, TurnEnded
 from village.runner.state import State
+from village.runner.tape import Tape
 
 _TURNS = """SELECT turns.*, purpose, calls.at AS called_at, model, waited_seconds, seconds, reading_seconds,
     prompt_tokens, reply_tokens, error, rejected, prose
@@ -84,6 +85,11 @@ def _offered(db: Connection, branches: list[Branch]) -> str:
     return to_json(packed(branches, ids))
 
 
+def _keep_tape(db: Connection, turn: int, step: str, tape: Tape | None) -> None:
+    if tape and tape.entries:
+        insert(db, "tapes", turn=turn, step=step, inputs=to_json([_text_id(db, entry) for entry in tape.entries]))
+
+
 def _added(observation: str, reply: str | None) -> list[Message]:
     messages = [Message.of("user", observation)] if observation else []
     return [*messages, Message.of("assistant", reply)] if reply else messages
@@ -114,7 +120,11 @@ class Record:
                 resident.unfinished = Unfinished(turn, episode, decided.action)
 
     async def ending(self, resident: Resident, turn: int, ending: Ending, state: State) -> None:
-        await self._database.write(lambda db: self._end(db, resident, turn, ending, state))
+        def store(db: Connection) -> None:
+            _keep_tape(db, turn, "action", resident.tape)
+            self._end(db, resident, turn, ending, state)
+
+        await self._database.write(store)
         resident.state, resident.unfinished = state, None
 
     async def abandoned(self, resident: Resident, call: Call) -> None:
@@ -186,7 +196,7 @@ class Record:
     def check_texts(self, db: Connection) -> None:
         for number, mark, text in db.execute("SELECT id, digest, text FROM texts"):
             if digest(text) != mark:
-                raise Damaged(f"{self._database.path}: prompt text {number} does not match its hash.")
+                raise Damaged(f"{self._database.path}: text {number} does not match its hash.")
 
     def _store(self, db: Connection, decided: Decided, round_number: int | None) -> tuple[int, int]:
         resident, state, turn = decided.resident, decided.state, next_id(db, "turns")
@@ -208,6 +218,7 @@ class Record:
             failure=decided.failure,
             salt=self._surroundings.entropy.salt(cause_of(turn)),
         )
+        _keep_tape(db, turn, "decision", resident.tape)
         for aside in resident.unsaved.asides:
             store_aside(db, resident, aside)
         for version in resident.unsaved.digests:

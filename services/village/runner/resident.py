@@ -9,6 +9,7 @@ from village.core.settings import ResidentSettings
 from village.lanes.types import Lane, Message, ModelFacts
 from village.runner.schemas import Aside, Digest, Phase
 from village.runner.state import State
+from village.runner.tape import Tape
 
 T = TypeVar("T")
 
@@ -45,6 +46,9 @@ class Resident:
     """The episode so far, once it has been read from the database."""
     unfinished: Unfinished | None = None
     unsaved: Unsaved = field(default_factory=Unsaved)
+
+    tape: Tape | None = None
+    """Of its latest decision or action."""
 
     lane: Lane | None = None
     facts: ModelFacts | None = None

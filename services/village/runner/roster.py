@@ -19,7 +19,7 @@ from village.runner.schemas import Applied, Change, Paused, Restarted, Resumed, 
 from village.runner.state import State
 
 
-def _set_fact(db: Connection, name: str, value: Any) -> None:
+def set_fact(db: Connection, name: str, value: Any) -> None:
     db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, to_json(value)])
 
 
@@ -40,13 +40,13 @@ class Roster:
             )
             for row in database.rows("SELECT * FROM residents")
         }
-        self.asleep_until: str | None = self._fact("asleep")
+        self.asleep_until: str | None = self.fact("asleep")
         self.living: list[Resident] = []
         self._take_stock()
 
     @property
     def applied_settings(self) -> dict[str, Any]:
-        return self._fact("settings") or {}
+        return self.fact("settings") or {}
 
     def is_living(self, resident_id: str) -> bool:
         resident = self.everyone.get(key_of(resident_id))
@@ -66,7 +66,7 @@ class Roster:
         def store(db: Connection) -> None:
             db.executemany("UPDATE residents SET paused = ? WHERE key = ?", [(paused, one.key) for one in chosen])
             if resident is None:
-                _set_fact(db, "paused", paused)
+                set_fact(db, "paused", paused)
 
         await self.note((Paused if paused else Resumed)(resident=resident and resident.id), OPERATOR, store)
         for one in chosen:
@@ -79,12 +79,10 @@ class Roster:
         """Recorded once, whichever resident is the first to notice."""
         if until != self.asleep_until:
             self.asleep_until = until
-            await self.note(
-                Slept(until=until) if until else Woke(), OPERATOR, lambda db: _set_fact(db, "asleep", until)
-            )
+            await self.note(Slept(until=until) if until else Woke(), OPERATOR, lambda db: set_fact(db, "asleep", until))
 
     async def apply_settings(self, settings: dict[str, Any], changes: list[Change]) -> None:
-        await self.note(Applied(changes=changes), OPERATOR, lambda db: _set_fact(db, "settings", settings))
+        await self.note(Applied(changes=changes), OPERATOR, lambda db: set_fact(db, "settings", settings))
         for resident in self.living:
             resident.stirred.set()
         self.changed.set()
@@ -102,10 +100,10 @@ class Roster:
 
     async def apply(self, wanted: list[ResidentSettings], settings: dict[str, Any], changes: list[Change]) -> None:
         touched = {key_of(change.resident) for change in changes if change.resident}
-        by_key, paused = {one.key: one for one in wanted}, bool(self._fact("paused"))
+        by_key, paused = {one.key: one for one in wanted}, bool(self.fact("paused"))
 
         def store(db: Connection) -> None:
-            _set_fact(db, "settings", settings)
+            set_fact(db, "settings", settings)
             for key in touched - by_key.keys():
                 db.execute("UPDATE residents SET retired = 1, epoch = epoch + 1 WHERE key = ?", [key])
             for key in sorted(touched & by_key.keys()):
@@ -133,7 +131,7 @@ class Roster:
 
         await self._database.write(write)
 
-    def _fact(self, name: str) -> Any:
+    def fact(self, name: str) -> Any:
         return json.loads(self._database.value("SELECT value FROM facts WHERE name = ?", [name]) or "null")
 
     def _take_stock(self) -> None:

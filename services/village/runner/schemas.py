@@ -171,6 +171,10 @@ class ResidentStatus(BaseModel):
 
 
 class Status(BaseModel):
+    village: str | None = None
+    """Its id."""
+    parent: str | None = None
+    """The id of the village that it was forked from."""
     running: bool
     paused: bool
     disk_full_since: str | None = None
@@ -229,6 +233,64 @@ class Plan(BaseModel):
     next_start: list[str]
     """Keys that differ, and that a running village cannot take up."""
     members: list[Member]
+
+
+class Code(BaseModel):
+    version: str
+    commit: str | None
+    source: str
+    """A digest of the package's files, which also shows changes that are in no commit."""
+    python: str
+    sqlite: str
+
+
+class Hardware(BaseModel):
+    system: str
+    cpu: str | None
+    cores: int | None
+    memory_gib: int
+    gpus: list[str]
+
+
+class Manifest(BaseModel):
+    """It has no time and no id, so that the same set-up has the same hash."""
+
+    format: int = 1
+    code: Code
+    images: dict[str, str]
+    hardware: Hardware
+    seed: int | None
+    residents: dict[str, dict[str, Any]]
+    settings: dict[str, Any]
+    prompts: dict[str, str]
+
+
+Occasion = Literal["start", "intervention", "lane"]
+
+
+class ManifestWritten(EventData):
+    kind: ClassVar[str] = "manifest.written"
+
+    manifest: str
+    occasion: Occasion
+
+
+class ModelChanged(EventData):
+    kind: ClassVar[str] = "environment.model_changed"
+
+    lane: str
+    model: str
+    old: str
+    new: str
+
+
+class Forked(EventData):
+    kind: ClassVar[str] = "intervention.forked"
+
+    parent: str
+    events: int
+    hash: str
+    """The end of the parent's journal, as the snapshot had it."""
 
 
 class VillageFounded(EventData):

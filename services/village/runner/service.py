@@ -1,5 +1,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -9,7 +10,7 @@ from village.core.actions import NewAction
 from village.core.client import Origin
 from village.core.clock import LogicalClock
 from village.core.database import Database
-from village.core.errors import Forbidden, Refused
+from village.core.errors import Forbidden, Refused, Unavailable
 from village.core.ids import ENVIRONMENT, OPERATOR, key_of
 from village.core.outbox import Outbox
 from village.core.refusals import Refusals
@@ -19,11 +20,12 @@ from village.core.tasks import in_background
 from village.core.tokens import Caller, Member
 from village.lanes.hosts import Hosts
 from village.runner import notes, record
-from village.runner.asking import Asker, PullWatcher
+from village.runner.asking import PullWatcher
 from village.runner.changes import policy_settings, roster_changes, setting_changes
 from village.runner.decision import Judge
 from village.runner.environment import BOOT_ID, note_boot
 from village.runner.gate import Gate
+from village.runner.manifests import Manifests
 from village.runner.observing import Observer
 from village.runner.open_village import Neighbours, Own, open_village
 from village.runner.plugins import Rules, World
@@ -49,6 +51,8 @@ from village.runner.schemas import (
     VillageStarted,
     VillageStopped,
 )
+from village.runner.tape import Tape
+from village.runner.taped import TapedAsker, on_tape
 from village.runner.turn import Turns
 from village.runner.waking import wake_on_news
 
@@ -80,7 +84,7 @@ class Runner:
     ) -> None:
         self.rules = rules
         self.surroundings = surroundings
-        self._neighbours = neighbours
+        self._neighbours = neighbours = on_tape(neighbours)
         self._way = way
         self._database = Database(surroundings.layout.database("runner"), Path(__file__).parent / "migrations")
         self.refusals = Refusals(self._database)
@@ -89,7 +93,7 @@ class Runner:
         self.roster = Roster(self._database, surroundings, token_of)
         self.recollection = Recollection(self._database, surroundings)
         hosts = Hosts(lambda: rules.wake, surroundings.layout.state("runner"), way.relay)
-        asker = Asker(rules, surroundings.entropy, watch_pull, hosts)
+        asker = TapedAsker(rules, surroundings.entropy, watch_pull, hosts)
         witness = Witness(self.record, self.recollection, neighbours.commons, neighbours.sandbox)
         asides = Asides(rules, surroundings, asker, self.record, self.recollection)
         own = Own(surroundings.clock, notes.Notes(self._database, surroundings), self.recollection, witness, asides)
@@ -105,10 +109,14 @@ class Runner:
             self.recollection,
             world,
             Gate(surroundings, self.roster),
+            lambda resident: Tape() if rules.in_rounds else None,
+        )
+        self.manifests = Manifests(
+            self._database, surroundings, rules, self.roster, asker, neighbours.commons, way.name == "stack"
         )
         self._scheduler: Scheduler | None = None
         self._at_start: dict[str, object] = {}
-        self._intervening = asyncio.Lock()
+        self._intervening = self.manifests.intervening
         for key, turn in self.record.unfinished().items():
             self.roster.everyone[key].unfinished = turn
         if isinstance(surroundings.clock, LogicalClock) and (latest := self.record.latest()[1]):
@@ -119,7 +127,9 @@ class Runner:
         self.rules.wording.check()
         scheduler: Scheduler
         if isinstance(clock := self.surroundings.clock, LogicalClock):
-            scheduler = RoundsScheduler(self.turns, self.roster, turns, clock, settle)
+            scheduler = RoundsScheduler(
+                self.turns, self.roster, turns, clock, settle, lambda: self.manifests.tend(settle)
+            )
         else:
             scheduler = FreeScheduler(self.turns, self.roster, turns)
 
@@ -135,9 +145,14 @@ class Runner:
                 await self.roster.note(Restored.model_validate_json(mark.read_bytes()), OPERATOR)
                 mark.unlink()
             await self.roster.note(VillageStarted(way=self._way.name), "runner")
-            waking = wake_on_news(commons, self.roster, (await commons.head()).seq)
-            async with in_background(stop_when_told(), waking, self.turns.gate.watch_the_disk()):
+            await self.manifests.look_at_lanes()
+            await self.manifests.write("start")
+            chores = [wake_on_news(commons, self.roster, (await commons.head()).seq), self.turns.gate.watch_the_disk()]
+            chores += [] if self.rules.in_rounds else [self.manifests.keep_tending(self.outbox.drain)]
+            async with in_background(stop_when_told(), *chores):
                 await scheduler.run()
+            with suppress(Unavailable):  # the next start writes one anyway
+                await self.manifests.tend(settle, at_once=not stop.is_set())
             await self.roster.note(VillageStopped(), "runner")
         finally:
             self._scheduler = None
@@ -163,6 +178,10 @@ class Runner:
                 self.rules.settings, self.rules.policy, self.rules.wake = settings, setup.policy, setup.wake
                 self._at_start = self._at_start if self._scheduler else setup.at_start
                 await self.roster.apply(setup.residents, recorded, changes)
+                if changes:
+                    if self._scheduler and any(change.resident for change in changes):
+                        await self.manifests.look_at_lanes()
+                    await self.manifests.write("intervention")
                 await self._neighbours.sandbox.configure(setup.sandbox)
                 await self._neighbours.memory.configure(setup.memory)
                 for change in changes:
@@ -178,6 +197,7 @@ class Runner:
             if changes and not dry_run:
                 self.rules.policy = policy
                 await self.roster.apply_settings(applied | wanted, changes)
+                await self.manifests.write("intervention")
             return Plan(changes=changes, next_start=[], members=[])
 
     def applied_policy(self) -> Policy:
@@ -197,12 +217,15 @@ class Runner:
 
     async def set_paused(self, name: str | None, paused: bool) -> list[Resident]:
         async with self._intervening:
-            return await self.roster.set_paused(None if name is None else self.roster.find(name), paused)
+            chosen = await self.roster.set_paused(None if name is None else self.roster.find(name), paused)
+            await self.manifests.write("intervention")
+            return chosen
 
     async def restart(self, name: str | None) -> list[Resident]:
         """Ends the resident's decision, commands and episode. Its home, memory, note and pause stay."""
         async with self._intervening:
             restarted = await self.roster.restart(None if name is None else self.roster.find(name))
+            await self.manifests.write("intervention")
             for resident in restarted:
                 await self._neighbours.sandbox.interrupt(resident.key)
             return restarted
@@ -212,11 +235,13 @@ class Runner:
         residents = [self._status_of(resident) for resident in chosen]
         all_paused = {resident.paused for resident in self.roster.living} == {True}
         running, full_since = self._scheduler is not None, self.turns.gate.full_since
-        return Status(running=running, paused=all_paused, disk_full_since=full_since, residents=residents)
+        ids = {"village": self.roster.fact("id"), "parent": self.roster.fact("parent")}
+        return Status(**ids, running=running, paused=all_paused, disk_full_since=full_since, residents=residents)
 
     async def verify(self) -> None:
         await self.outbox.verify(*record.LEDGERS, notes.LEDGER, DIGEST_LEDGER)
         await self._database.read(self.record.check_texts)
+        await self.manifests.verify()
 
     async def close(self) -> None:
         await self.turns.asker.close()

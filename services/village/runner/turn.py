@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +27,7 @@ from village.runner.replies import PastLimit
 from village.runner.resident import Resident
 from village.runner.schemas import Call, Outcome
 from village.runner.state import Attention, State
+from village.runner.tape import SHELL, Tape, rolling
 
 log = logging.getLogger(__name__)
 _ATTEMPTS = 3
@@ -43,17 +46,23 @@ class Turns:
     recollection: Recollection
     world: World
     gate: Gate
+    tape_for: Callable[[Resident], Tape | None]
 
     async def step(self, resident: Resident) -> Outcome | None:
         """One turn. None if the operator cut in before there was a decision."""
         decided = await resident.interruptibly(self.decide(resident))
         if decided is None:
             return None
-        await self.record.decisions([decided])
-        return decided.ending.outcome if decided.ending else await self.act(resident)
+        async with self.gate.acting():
+            await self.record.decisions([decided])
+            return decided.ending.outcome if decided.ending else await self.act(resident)
 
     async def decide(self, resident: Resident) -> Decided:
         """Observe, and ask the lane. Nothing changes until the decision is recorded."""
+        with self._new_tape(resident):
+            return await self._decide(resident)
+
+    async def _decide(self, resident: Resident) -> Decided:
         call = Call(purpose="decision", at=self.surroundings.now(), model=resident.settings.model)
         try:
             await self.asker.prepare(resident)
@@ -77,7 +86,7 @@ class Turns:
 
     async def act(self, resident: Resident) -> Outcome:
         """Carry out the recorded decision. After a crash this runs again, and its key keeps it from acting twice."""
-        async with self.gate.acting():
+        with self._new_tape(resident):
             return await self._act(resident)
 
     async def _act(self, resident: Resident) -> Outcome:
@@ -117,9 +126,17 @@ class Turns:
         if reason := self.world.objection(resident, type(action)):
             raise Forbidden(reason)
         deed = Deed(resident, Attention(), origin, resident.state.episode or 0)
-        result = await self.world.family_of(action).perform(action, deed)
+        tape = resident.tape if resident.unfinished and origin.cause == cause_of(resident.unfinished.turn) else None
+        if tape:
+            tape.note(SHELL, answer=[fields, origin])
+        with rolling(tape):
+            result = await self.world.family_of(action).perform(action, deed)
         await self.recollection.note_shown(resident, deed.attention)
         return result
+
+    def _new_tape(self, resident: Resident) -> AbstractContextManager[None]:
+        resident.tape = self.tape_for(resident)
+        return rolling(resident.tape)
 
     async def _carry_out(self, action: Action, deed: Deed, state: State) -> str:
         remarks = [influence.attempt(deed.resident, action, state) for influence in self.world.influences]

@@ -16,6 +16,7 @@ from village.core.text import quote, to_json
 
 _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
 _JINJA.filters["quote"] = quote
+_PHRASES = ("phrases", "society", "factors", "memory", "tools")
 _compiled = functools.cache(_JINJA.from_string)
 
 
@@ -25,14 +26,17 @@ def _first_value(example: dict[str, Any]) -> str:
 
 class Wording:
     def __init__(self, config: Path) -> None:
-        self.constitution = read_typed_file(config / "constitution.md").replace("\r\n", "\n").strip()
         folder = config / "prompts"
+        paths = [config / "constitution.md", *(folder / f"{name}.toml" for name in (*_PHRASES, "examples"))]
+        paths += (templates := sorted(folder.glob("*.md")))
+        self.files = {path.relative_to(config).as_posix(): read_typed_file(path) for path in paths}
+        self.constitution = self.files["constitution.md"].replace("\r\n", "\n").strip()
         try:
             sources: dict[str, str] = {}
-            for name in ("phrases", "society", "factors", "memory", "tools"):
-                sources |= tomllib.loads(read_typed_file(folder / f"{name}.toml"))
-            sources |= {path.stem: read_typed_file(path) for path in sorted(folder.glob("*.md"))}
-            self._examples = tomllib.loads(read_typed_file(folder / "examples.toml"))
+            for name in _PHRASES:
+                sources |= tomllib.loads(self.files[f"prompts/{name}.toml"])
+            sources |= {path.stem: self.files[f"prompts/{path.name}"] for path in templates}
+            self._examples = tomllib.loads(self.files["prompts/examples.toml"])
         except tomllib.TOMLDecodeError as error:
             raise BadSettings(folder, [f"A template is broken: {error}"]) from None
         self._folder, self._sources = folder, sources

@@ -9,7 +9,6 @@ from village.commons.journal_client import JournalClient
 from village.commons.schemas.journal import Event
 from village.core.database import Connection, Database
 from village.core.errors import Unauthorized, Unavailable
-from village.core.ids import BUILT_INS, name_of
 from village.core.tokens import Directory
 from village.runner.client import RunnerClient
 from village.runner.schemas import StoredAside, Turn
@@ -17,7 +16,7 @@ from village.telemetry.auditor import findings
 from village.telemetry.auditor.assertions import Assertions
 from village.telemetry.auditor.habits import Habits
 from village.telemetry.auditor.themes import Themes
-from village.telemetry.counting.tallying import Progress, Tallying, mark_of
+from village.telemetry.counting.tallying import Progress, Tallying, keys_by_name, mark_of
 
 log = logging.getLogger(__name__)
 _PAGE = 150
@@ -108,8 +107,7 @@ class Reader:
     ) -> None:
         if progress_of(db) != progress:  # a command has read the same page meanwhile
             return
-        residents = self._directory.residents()[::-1]
-        names = {name: one.key for one in residents for name in (one.id, name_of(one.id)) if name not in BUILT_INS}
+        names = keys_by_name(one.id for one in reversed(self._directory.residents()))
         tallying, notes = Tallying(db, progress, names), list[findings.Note]()
         for event in events:
             tallying.event(event)

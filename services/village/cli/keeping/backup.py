@@ -36,22 +36,23 @@ _LEFT_OUT = (
 )
 
 
-def back_up(env: Path, typed: str | Path) -> None:
+def back_up(env: Path, typed: str | Path, *, as_snapshot: bool = False) -> None:
+    """A snapshot is a backup without the village's key."""
     configuration, target = founded_village(env), Path(typed)
     if target.is_dir():
-        target /= _name("village")
+        target /= _name("snapshot" if as_snapshot else "village")
     elif str(typed).endswith("/"):
         raise NotFound(f"There is no folder {typed}. Make it, or mount its disk.")
     check_out_of_reach(configuration, target)
     if target.exists():
-        raise Conflict(f"{target} exists already, and a backup never replaces a file. Name another.")
+        raise Conflict(f"{target} exists already, and is never replaced. Name another.")
 
     async def take() -> Head:
         state = StateLock(configuration.layout)
         if await runs_or_is_locked(configuration.layout, state):
-            return await _write(configuration, target, _holding(configuration))
+            return await write(configuration, target, _holding(configuration), with_key=not as_snapshot)
         try:
-            return await _write(configuration, target, nullcontext())
+            return await write(configuration, target, nullcontext(), with_key=not as_snapshot)
         finally:
             state.release()
 
@@ -59,9 +60,11 @@ def back_up(env: Path, typed: str | Path) -> None:
         head = asyncio.run(take())
     if outside := outside_folders(configuration):
         warn(f"Folders outside the root are not in it: {', '.join(map(str, outside))}.")
-    say(
-        f"Backed up {head.seq} events to {target} ({megabytes(target.stat().st_size)}). It holds the village's secrets."
-    )
+    made = f"{head.seq} events to {target} ({megabytes(target.stat().st_size)})"
+    if as_snapshot:
+        say(f"Wrote a snapshot of {made}. It holds the .env and private text. `village fork` makes a village of it.")
+    else:
+        say(f"Backed up {made}. It holds the village's secrets.")
 
 
 async def back_up_if_outdated(configuration: Configuration) -> None:
@@ -69,7 +72,7 @@ async def back_up_if_outdated(configuration: Configuration) -> None:
     if any(is_outdated(path, PACKAGE / path.stem / "migrations") for path in snapshot.databases_of(layout)):
         target = layout.root / "backups" / _name(f"before-{__version__}")
         errors.print(f"This version stores its data in a newer format. Backing up to {target} first.")
-        await _write(configuration, target, nullcontext(), verified=False)  # that would migrate the copy
+        await write(configuration, target, nullcontext(), verified=False)  # that would migrate the copy
 
 
 def _name(stem: str) -> str:
@@ -78,7 +81,7 @@ def _name(stem: str) -> str:
 
 @asynccontextmanager
 async def _holding(configuration: Configuration) -> AsyncIterator[None]:
-    """Lanes go on deciding, and nobody acts. The hold lapses if this command dies."""
+    """Lanes go on thinking, and nothing is recorded or done. The hold lapses if this command dies."""
     async with reach(configuration) as clients:
 
         async def renew() -> None:
@@ -97,8 +100,13 @@ async def _holding(configuration: Configuration) -> AsyncIterator[None]:
                 await clients.runner.hold(0)
 
 
-async def _write(
-    configuration: Configuration, target: Path, stillness: AbstractAsyncContextManager[None], *, verified: bool = True
+async def write(
+    configuration: Configuration,
+    target: Path,
+    stillness: AbstractAsyncContextManager[None],
+    *,
+    verified: bool = True,
+    with_key: bool = True,
 ) -> Head:
     layout = configuration.layout
     layout.check_whole()
@@ -116,6 +124,8 @@ async def _write(
         with named_errors(journal := layout.database("commons")):
             seq, last = readers[journal].execute("SELECT seq, hash FROM head").fetchone()
         reading.close()
+        if not with_key:
+            shutil.rmtree(Layout(staging / archive.STATE).secrets)
         head, draft = Head(seq=seq, hash=last), Path(name) / "draft"
         archive.write(staging, archive.Contents(version=__version__, at=at, head=head), draft)
         draft.rename(target)

@@ -11,7 +11,7 @@ from village.cli.options import DEFAULT_ENV, Env
 app = typer.Typer()
 
 
-def _end_as_on_ctrl_c() -> None:
+def end_as_on_ctrl_c() -> None:
     """Or `timeout`, or a lost terminal, would leave an unpacked copy of the village behind."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
@@ -26,7 +26,7 @@ def backup(
     """Write one private archive of the village, running or stopped, with its homes and settings."""
     from village.cli.keeping.backup import back_up
 
-    _end_as_on_ctrl_c()
+    end_as_on_ctrl_c()
     back_up(env, target)
 
 
@@ -39,7 +39,7 @@ def restore(
     """Bring a backup back into an empty root, and verify it."""
     from village.cli.keeping import restoring
 
-    _end_as_on_ctrl_c()
+    end_as_on_ctrl_c()
     restoring.restore(source, env, root)
 
 
@@ -49,7 +49,7 @@ def mirror(
     env: Env = DEFAULT_ENV,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until Ctrl-C.")] = False,
 ) -> None:
-    """Append what is new of the journal, the turns and the telemetry to a copy."""
+    """Append what is new of the journal, the turns, the manifests and the telemetry to a copy."""
     from village.cli.keeping import mirroring
 
     mirroring.mirror(env, folder, follow)

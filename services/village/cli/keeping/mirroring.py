@@ -24,11 +24,11 @@ from village.commons.journal import GENESIS, link
 from village.commons.journal_client import PAGE
 from village.core.errors import Conflict, Damaged, NotFound
 from village.core.events import digest
-from village.core.files import Layout, private_folder
+from village.core.files import Layout, private_folder, write_private
 from village.core.text import to_json
-from village.runner.schemas import TurnEnded
+from village.runner.schemas import ManifestWritten, TurnEnded
 
-EVENTS, TURNS, SAMPLES = "events.jsonl", "turns.jsonl", "telemetry.jsonl"
+EVENTS, TURNS, SAMPLES, MANIFESTS = "events.jsonl", "turns.jsonl", "telemetry.jsonl", "manifests"
 _TAIL_BYTES = 4 * 2**20
 _FOLLOW_SECONDS = 5
 
@@ -81,6 +81,9 @@ async def _copy_page(clients: Clients, folder: Path) -> int:
     ids = ids[ids.index(turns.last["id"]) + 1 :] if turns.last.get("id") in ids else ids
     found = {turn.id: turn for turn in await clients.runner.turns(ids=ids)} if ids else {}
     turns.add(_encoded(found[number] for number in ids))
+    for named in {event.data["manifest"] for event in page if event.kind == ManifestWritten.kind}:
+        if not (path := private_folder(folder / MANIFESTS) / f"{named}.json").exists():
+            write_private(path, (await clients.runner.manifest(named)).decode())
     events.add(lines)
     return len(page)
 

@@ -4,6 +4,8 @@ import asyncio
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import dotenv
@@ -22,20 +24,28 @@ _STAGING = ".restoring-"
 
 
 def restore(source: Path, env: Path, typed_root: Path | None) -> None:
+    with restoring(source, env, root := _root_for(env, typed_root)) as (staging, contents):
+        mark = to_json({"taken_at": contents.at, "events": contents.head.seq})
+        Layout(staging / archive.STATE).restoring_mark.write_text(mark)
+    say(f"Restored the village of {local_time(contents.at)} to {root}. Its {contents.head.seq} events are verified.")
+    say(f"Check the lanes in {env}. `village run` or `village up` carries on from there.")
+
+
+@contextmanager
+def restoring(source: Path, env: Path, root: Path) -> Iterator[tuple[Path, archive.Contents]]:
+    """Gives the verified copy, and then puts it in place."""
     if not source.is_file():
         raise NotFound(f"There is no file {source}.")
-    _check_room(root := _root_for(env, typed_root), env)
+    _check_room(root, env)
     with tempfile.TemporaryDirectory(prefix=_STAGING, dir=private_folder(root)) as name:
         staging = Path(name)
         contents, layout = archive.read(source, staging), Layout(staging / archive.STATE)
         if (staging / archive.HABITAT).exists():
             habitat.unpack(staging / archive.HABITAT, layout)
         asyncio.run(staged.check(staging, contents.head, f"{source} cannot be restored."))
-        layout.restoring_mark.write_text(to_json({"taken_at": contents.at, "events": contents.head.seq}))
+        yield staging, contents
         _move_in(layout.root, root)
         _put_settings(staging, env, root)
-    say(f"Restored the village of {local_time(contents.at)} to {root}. Its {contents.head.seq} events are verified.")
-    say(f"Check the lanes in {env}. `village run` or `village up` carries on from there.")
 
 
 def _root_for(env: Path, typed: Path | None) -> Path:

@@ -10,13 +10,14 @@ from village.cli.stack.declared import Service, Stack
 from village.cli.stack.podman import attempt, complaint, inspect
 from village.core.configuration import Configuration
 from village.core.errors import Unavailable
-from village.core.files import bundled, private_folder
+from village.core.files import bundled, private_folder, write_if_changed
 from village.core.settings import proxy_variables
+from village.core.text import to_json
 
 SOURCE_LABEL = "ai-village.source"
 _OURS = "localhost/ai-village-"
 _HOST_CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
-_NOT_IN_IMAGES = {"__pycache__", "bundled", "cli"}
+_NOT_IN_IMAGES = {"__pycache__", "bundled", "cli", "lab"}
 _DOWNLOADS = {"nursery-torch": "3 GB", "habitat": "100 MB", "forge": "70 MB", "commons": "60 MB", "egress": "25 MB"}
 _DOWNLOADS |= {"memory-full": "150 MB", "tools-full": "150 MB", "arcadedb": "100 MB"}
 
@@ -62,6 +63,8 @@ def build_missing(configuration: Configuration, stack: Stack, *, afresh: bool = 
             has_base = inspect("image", configuration.settings.base_image)
             remedy = "" if has_base else " With no registry in reach, `make base-image` builds the base."
             raise Unavailable(f"{service.image} could not be built: {complaint(done)} See {log}.{remedy}")
+    ids = {name: inspect("image", service.image)[0]["Id"] for name, service in sorted(stack.services.items())}
+    write_if_changed(configuration.layout.image_ids, to_json(ids))
 
 
 def _pull(configuration: Configuration, image: str) -> None:

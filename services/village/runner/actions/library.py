@@ -1,7 +1,7 @@
 """The Library. The runner keeps the version of each note that a resident has read, so that it need not copy one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from village.core.errors import Refused
@@ -28,6 +28,8 @@ _READABLE, _NOTES, _FOLDERS, _READ = "library link", "library note", "library fo
 _CUT, _NEXT_PAGE = "library text that goes on", "library list that goes on"
 _MOST_CHOICES = 20
 _HITS = 4
+# Left to itself, a small model writes /Library/errors.txt.
+_NEW_PATH = "^[A-Za-z0-9][A-Za-z0-9 _/-]{0,79}([.]md)?$"
 _HIDDEN = ("properties", "medium", "by", "limit", "after", "version", "date")
 
 
@@ -73,10 +75,13 @@ class LibraryFamily:
                 choices = {name: [value] for name, value in zip(("folder", "after"), goes_on, strict=True)}
                 offers.append(Offer(ListLibrary, choices, ("limit",), needs=tuple(choices)))
         if "steward" in view.capabilities:
-            offers += [Offer(WriteNote, hidden=_HIDDEN), Offer(AppendToDaily, hidden=_HIDDEN, is_listed=has_notes)]
             offers += [
+                Offer(WriteNote, hidden=_HIDDEN, patterns=(("path", _NEW_PATH),)),
+                Offer(AppendToDaily, hidden=_HIDDEN, is_listed=has_notes),
                 on(AppendToNote, shown[_NOTES]),
-                *(on(action, read) for action in (EditNote, MoveNote, DeleteNote)),
+                on(EditNote, read),
+                replace(on(MoveNote, read), patterns=(("to", _NEW_PATH),)),
+                on(DeleteNote, read),
             ]
         return offers
 

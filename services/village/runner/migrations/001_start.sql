@@ -1,7 +1,11 @@
 CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, draft TEXT NOT NULL) STRICT;
 
--- Village-wide values, as JSON: the applied settings, the pause, the round.
+-- Village-wide values, as JSON: the village's id and parent, the applied settings, the pause.
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+INSERT INTO facts VALUES ('id', json_quote(lower(hex(randomblob(8)))));
+
+-- Each under its SHA-256, which the journal has.
+CREATE TABLE manifests (digest TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
 
 -- Text that many turns share, stored once under its SHA-256.
 CREATE TABLE texts (id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, text TEXT NOT NULL) STRICT;
@@ -46,6 +50,14 @@ CREATE INDEX turns_by_resident ON turns (resident);
 CREATE INDEX turns_by_episode ON turns (episode);
 CREATE INDEX turns_unfinished ON turns (id) WHERE outcome IS NULL;
 CREATE INDEX turns_failed ON turns (resident) WHERE failure IS NOT NULL;
+
+-- Under rounds, what a turn's decision or action learnt from outside: a JSON list of ids of texts, in order.
+CREATE TABLE tapes (
+    turn INTEGER NOT NULL REFERENCES turns,
+    step TEXT NOT NULL,
+    inputs TEXT NOT NULL,
+    PRIMARY KEY (turn, step)
+) STRICT;
 
 -- Every call to a lane. Timings and error text stay here, out of the journal and out of prompts.
 CREATE TABLE calls (

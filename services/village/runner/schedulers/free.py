@@ -70,7 +70,8 @@ class FreeScheduler(Scheduler):
 
     async def take_turn(self, resident: Resident) -> Outcome | None:
         if resident.unfinished:
-            await self.turns.act(resident)
+            async with self.turns.gate.acting():
+                await self.turns.act(resident)
             self.roster.changed.set()
             return None
         had_news = resident.has_news

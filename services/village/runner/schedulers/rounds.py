@@ -26,16 +26,20 @@ class RoundsScheduler(Scheduler):
         limit: int | None,
         clock: LogicalClock,
         settle: Callable[[], Awaitable[None]],
+        between_rounds: Callable[[], Awaitable[None]],
     ) -> None:
         """`settle` brings every service's waiting events into the journal, in a fixed order."""
         super().__init__(turns, roster, limit)
         self._clock = clock
         self._settle = functools.partial(self._despite_a_full_disk, settle)
+        self._between_rounds = functools.partial(self._despite_a_full_disk, between_rounds)
 
     async def run(self) -> None:
         barren_rounds = 0
-        await self._act_in_order()
+        async with self.turns.gate.acting():
+            await self._act_in_order()
         while not self.is_over():
+            await self._between_rounds()
             self.roster.changed.clear()
             players = [one for one in self.roster.living if self.has_turns_left(one) and not one.paused]
             if await self.wait_for_room():
@@ -44,25 +48,28 @@ class RoundsScheduler(Scheduler):
                 await self._settle()
                 await wait_at_most(self.roster.changed, _SETTLE_SECONDS_WHILE_PAUSED)
                 continue
-            barren_rounds = 0 if await self._round(players) else barren_rounds + 1
+            barren_rounds = 0 if await self.play(players) else barren_rounds + 1
             if barren_rounds and not self.is_over():
                 await wait_at_most(self.roster.changed, self.back_off(barren_rounds, "round"))
 
-    async def _round(self, players: list[Resident]) -> bool:
-        """Returns whether any lane answered."""
+    async def play(self, players: list[Resident]) -> bool:
+        """One round. Returns whether any lane answered."""
         number, before = self.turns.record.latest()[0] + 1, self._clock.time
         self._clock.time += timedelta(seconds=self.rules.settings.cycle_seconds or _SECONDS_PER_ROUND_WITH_NO_CYCLE)
         if opening := await self.closed_until():
             self._clock.time = opening
             await self.closed_until()
-        self.turns.surroundings.entropy.random(f"round:{number}").shuffle(players)
+        # Not a shuffle, in which one resident's absence would change the order of the others.
+        players.sort(key=lambda one: self.turns.surroundings.entropy.salt(f"round:{number}:{one.key}"))
         decisions = [decided for decided in await asyncio.gather(*map(self._decide, players)) if decided]
         # Half a round would change the order of all later ones, so it is dropped and asked again.
         if self.stopping or not decisions:
             self._clock.time = before
             return False
-        await self._despite_a_full_disk(lambda: self.turns.record.decisions(decisions, number))
-        await self._act_in_order()
+        async with self.turns.gate.acting():
+            await self._settle()
+            await self._despite_a_full_disk(lambda: self.turns.record.decisions(decisions, number))
+            await self._act_in_order()
         return any(not decided.ending or decided.ending.outcome != "lane_error" for decided in decisions)
 
     async def _despite_a_full_disk(self, write: Callable[[], Awaitable[None]]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pydantic import BaseModel
@@ -11,7 +11,7 @@ from village.commons.schemas.journal import Event, words_of
 from village.core.actions import label_of
 from village.core.database import Connection
 from village.core.events import digest
-from village.core.ids import EVERYONE, key_of
+from village.core.ids import BUILT_INS, EVERYONE, key_of, name_of
 from village.runner.schemas import Call, Turn
 from village.telemetry.counting.topics import Topics
 
@@ -35,11 +35,22 @@ def mark_of(action: dict[str, Any]) -> str:
     return repr(sorted((name, str(value).split()) for name, value in action.items()))
 
 
-class Tallying:
-    """For one transaction."""
+def keys_by_name(ids: Iterable[str]) -> dict[str, str]:
+    """Of two with one name, the later one has it."""
+    return {name: key_of(one) for one in ids for name in (one, name_of(one)) if name not in BUILT_INS}
 
-    def __init__(self, db: Connection, progress: Progress, names: Mapping[str, str]) -> None:
-        self._db, self._progress = db, progress
+
+class Tallying:
+    """For one transaction. `period_of` files a time under something other than its hour."""
+
+    def __init__(
+        self,
+        db: Connection,
+        progress: Progress,
+        names: Mapping[str, str],
+        period_of: Callable[[str], str] = lambda at: at[:HOUR_CHARS],
+    ) -> None:
+        self._db, self._progress, self._period_of = db, progress, period_of
         self._names = names
         """Keys, by the words that name a resident."""
         self._added: defaultdict[tuple[Bucket, str], float] = defaultdict(float)
@@ -61,7 +72,7 @@ class Tallying:
         return is_new
 
     def call(self, resident: str, call: Call) -> Bucket:
-        bucket = (call.at[:HOUR_CHARS], key_of(resident), call.model)
+        bucket = (self._period_of(call.at), key_of(resident), call.model)
         self._add(bucket, prompt_tokens=call.prompt_tokens or 0, reply_tokens=call.reply_tokens or 0)
         self._add(bucket, lane_seconds=call.seconds)
         return bucket
@@ -70,7 +81,7 @@ class Tallying:
         self._note_models(event)
         if (key := key_of(event.actor)) not in self._progress.models:
             return
-        bucket, data = (event.at[:HOUR_CHARS], key, self._progress.models[key]), event.data
+        bucket, data = (self._period_of(event.at), key, self._progress.models[key]), event.data
         is_topical = event.kind in _WITH_A_TOPIC and event.visibility == "public"
         if is_topical and (topic := self._progress.topics.place(" ".join(words_of(event)))):
             self._topics[bucket, topic] += 1

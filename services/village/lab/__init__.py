@@ -1,0 +1,1 @@
+"""Results that someone else can check: replay, forks, traces, exports and studies."""

@@ -1,0 +1,210 @@
+"""What an export holds. The card and docs/schema.md are written from this."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# Secrets are masked in `text` and `json`, which is text too.
+Kind = Literal["int", "float", "bool", "name", "text", "json"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    about: str
+    sql: str = ""
+    is_private: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    about: str
+    service: str
+    source: str
+    """SQL from FROM on, where `:private` says which view is written."""
+    columns: tuple[Column, ...]
+    is_private: bool = False
+
+    def visible(self, private: bool) -> list[Column]:
+        return [column for column in self.columns if private or not column.is_private]
+
+
+def _own(name: str, kind: Kind, about: str, sql: str = "") -> Column:
+    return Column(name, kind, about, sql, is_private=True)
+
+
+_RESIDENT = Column("resident", "name", "Whose it is, by its latest id.", "id_of(resident)")
+_CALL = (
+    Column("model", "name", "The model that was asked."),
+    Column("waited_seconds", "float", "In the lane's queue."),
+    Column("seconds", "float", "On the lane."),
+    Column("reading_seconds", "float", "Of those, on the prompt, if the lane says."),
+    Column("prompt_tokens", "int", "By the lane's count."),
+    Column("reply_tokens", "int", "By the lane's count."),
+    _own("error", "text", "What went wrong with the call."),
+)
+
+EVENTS = Table(
+    "events",
+    "The journal.",
+    "commons",
+    "events ORDER BY seq",
+    (
+        Column("seq", "int", "Its place, from 1."),
+        Column("v", "int", "The version of its form."),
+        Column("at", "name", "In UTC. Under `rounds`, the logical clock."),
+        Column("kind", "name", "Such as `board.posted`."),
+        Column("actor", "name", "Who did it."),
+        Column("cause", "name", "Such as `turn:12`."),
+        Column("visibility", "name", "`public` or `private`."),
+        Column("data", "json", "What its kind has. Null if it is private and the view is public."),
+        Column("redacted", "bool", "Something was left out or masked, so only its digest can be checked."),
+        Column("digest", "name", "The SHA-256 of the whole event."),
+        Column("prev", "name", "The hash of the event before."),
+        Column("hash", "name", "`sha256(prev + digest)`."),
+    ),
+)
+TABLES = (
+    EVENTS,
+    Table(
+        "turns",
+        "Every finished turn.",
+        "runner",
+        "turns JOIN calls ON turn = turns.id WHERE outcome IS NOT NULL ORDER BY turns.id",
+        (
+            Column("id", "int", "As in an event's `cause`.", "turns.id"),
+            Column("resident", "name", "Its id at the time.", "resident_id"),
+            Column("at", "name", "When it was decided.", "turns.at"),
+            Column("episode", "int", "A prompt is its episode's opening, and its observations and replies so far."),
+            Column("round", "int", "Null under `free`."),
+            Column("action", "name", "Null if the reply had none.", "action ->> 'action'"),
+            Column("operation", "name", "If one was carried out.", "iif(outcome = 'ok', action ->> 'operation', NULL)"),
+            Column("outcome", "name", "`ok`, `refused`, `invalid`, `lane_error` or `interrupted`."),
+            Column("failure", "name", "Why there was no action."),
+            *_CALL,
+            _own("observation", "text", "What the turn added to the prompt."),
+            _own("fields", "json", "The reply's whole object.", "action"),
+            _own("reply", "json", "The reply as later prompts show it."),
+            _own("rejected", "text", "The start of a reply that could not be used."),
+            _own("result", "text", "What the resident was told of it."),
+        ),
+    ),
+    Table(
+        "memories",
+        "Shared memories, and in the private view all.",
+        "memory",
+        "records WHERE :private OR audience = 'shared' ORDER BY id",
+        (
+            Column("id", "name", "Such as `M12`.", "'M' || id"),
+            Column("resident", "name", "Who saved it, by its latest id.", "id_of(owner)"),
+            Column("at", "name", "When.", "created_at"),
+            Column("scope", "name", "`shared` or `private`.", "iif(audience = 'shared', 'shared', 'private')"),
+            Column("content", "text", "A claim, which need not be true."),
+            Column("standing", "name", "`observed`, `reported` or `supposed`."),
+            Column("state", "name", "`current`, or how it has been revised."),
+            _own("repeats", "name", "The memory that it restates.", "'M' || repeats"),
+            _own("kind", "text", "Its writer's label."),
+            _own("metadata", "json", "Its writer's."),
+        ),
+    ),
+    Table(
+        "files",
+        "The files of every artifact.",
+        "commons",
+        """items JOIN blobs AS listing ON listing.digest = body ->> 'digest'
+            JOIN json_each(CAST(listing.content AS TEXT)) AS entry JOIN blobs AS file ON file.digest = entry.value ->> 2
+            WHERE kind = 'artifact' ORDER BY number""",
+        (
+            Column("artifact", "name", "Such as `A7`.", "'A' || number"),
+            Column("path", "text", "Inside it.", "entry.value ->> 0"),
+            Column("sha256", "name", "Of the file as it was registered.", "file.digest"),
+            Column("size", "int", "In bytes.", "length(file.content)"),
+            Column("text", "text", "Null for a binary file.", "as_text(file.content)"),
+        ),
+    ),
+    Table(
+        "episodes",
+        "What each prompt opens with.",
+        "runner",
+        "episodes JOIN texts ON texts.id = opening ORDER BY episodes.id",
+        (Column("id", "int", "As in a turn.", "episodes.id"), _RESIDENT, Column("opening", "text", "", "text")),
+        is_private=True,
+    ),
+    Table(
+        "asides",
+        "Calls to a lane that were no decisions.",
+        "runner",
+        "asides JOIN calls ON id = call ORDER BY id",
+        (
+            _RESIDENT,
+            Column("at", "name", ""),
+            Column("purpose", "name", "`consolidation`, `rewrite` or `history`."),
+            Column("follows", "int", "The turn whose prompt came before the question."),
+            Column("question", "text", ""),
+            Column("reply", "text", ""),
+            *_CALL,
+        ),
+        is_private=True,
+    ),
+    Table(
+        "notes",
+        "Every version of each private note.",
+        "runner",
+        "notes ORDER BY id",
+        (Column("id", "int", "As in `note.written`."), _RESIDENT, Column("content", "text", "")),
+        is_private=True,
+    ),
+    Table(
+        "digests",
+        "Every version of each digest.",
+        "runner",
+        "digests ORDER BY id",
+        (Column("id", "int", "As in `digest.written`."), _RESIDENT, Column("body", "json", "Its lines and sources.")),
+        is_private=True,
+    ),
+    Table(
+        "jobs",
+        "Every command.",
+        "sandbox",
+        "jobs ORDER BY id",
+        (
+            Column("id", "name", "As in `job.started`.", "'J' || id"),
+            Column("resident", "name", "By its latest id.", "id_of(owner)"),
+            Column("cause", "name", ""),
+            Column("place", "name", ""),
+            Column("command", "text", ""),
+            Column("state", "name", ""),
+            Column("exit_code", "int", ""),
+            Column("head", "text", "The start of its output."),
+            Column("cut", "int", "Bytes that were not kept."),
+            Column("tail", "text", "The end of it, if it was long."),
+        ),
+        is_private=True,
+    ),
+)
+SAMPLES = Table(
+    "samples",
+    "Telemetry.",
+    "telemetry",
+    "",
+    (Column("at", "name", "In UTC."), Column("sample", "json", "Lanes, GPUs, the host and the services.")),
+    is_private=True,
+)
+
+
+def tables(private: bool) -> list[Table]:
+    return [table for table in (*TABLES, SAMPLES) if private or not table.is_private]
+
+
+def described(private: bool) -> str:
+    """As Markdown."""
+    types, lines = {"name": "string", "text": "string", "json": "JSON in a string"}, []
+    for table in tables(private):
+        lines += [f"## `{table.name}`\n", table.about + " Only in the private view." * table.is_private]
+        lines += ["\n| Column | Type | Holds |", "|---|---|---|"]
+        for one in table.visible(private):
+            about = f"{one.about} Private view only." if one.is_private and not table.is_private else one.about
+            lines.append(f"| `{one.name}` | {types.get(one.kind, one.kind)} | {about} |")
+        lines.append("")
+    return "\n".join(lines)

@@ -1,0 +1,111 @@
+"""`village fork`: a snapshot becomes a village of its own, which shares nothing that it could change."""
+
+import json
+import secrets
+import shutil
+import socket
+import sqlite3
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import dotenv
+
+from village.cli.keeping import archive
+from village.cli.keeping.restoring import restoring
+from village.cli.output import say, warn
+from village.cli.policy import under_presets
+from village.commons import journal
+from village.commons.schemas.journal import Head
+from village.core.clock import SystemClock, stamp
+from village.core.configuration import BLOCK_KEY, load_configuration
+from village.core.envfile import read_env_file
+from village.core.errors import Conflict, NotFound, Refused
+from village.core.files import Layout, write_private
+from village.core.ids import OPERATOR, find_resident, key_of
+from village.core.settings import ResidentSettings, key_for
+from village.core.tokens import Keyring
+from village.runner.policy import LOCAL_FILE, read_values
+from village.runner.roster import set_fact
+from village.runner.schemas import Forked
+
+_PORTS = ("memory_port", "webui_port", "mcp_port")
+# The parent goes on using these.
+_NOT_INHERITED = ("commons_disks", "library_dir", "memory_chroma_url", "memory_graph", "mcp_url", "guard_webhook_url")
+
+
+@dataclass(frozen=True)
+class Changes:
+    models: list[str]
+    without: list[str]
+    presets: list[str]
+
+
+def fork(source: Path, folder: Path, changes: Changes) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Conflict(f"{folder} exists already, and a fork replaces nothing. Name a new folder.")
+    env, root, village = folder / ".env", folder.absolute() / "village", secrets.token_hex(8)
+    with ExitStack() as undo:
+        undo.callback(shutil.rmtree, root if folder.exists() else folder, ignore_errors=True)
+        with restoring(source, env, root) as (staging, contents):
+            _change_settings(staging / archive.ENV, village, changes)
+            if changes.presets:
+                policy = staging / archive.SETTINGS / LOCAL_FILE
+                values = under_presets(read_values(policy) if policy.exists() else {}, changes.presets)
+                write_private(policy, json.dumps(values, indent=2) + "\n")
+            parent = _give_its_own_identity(Layout(staging / archive.STATE), village, contents.head)
+        undo.pop_all()
+    say(f"Village {village} is a fork of {parent}, after event {contents.head.seq}. It has its own tokens and ports.")
+    say(f"Whatever you change in {env} is recorded at its next start: village run --env {env}")
+
+
+def _give_its_own_identity(layout: Layout, village: str, head: Head) -> str:
+    """Returns the parent's id."""
+    shutil.rmtree(layout.secrets)
+    Keyring(layout.secrets)
+    with closing(sqlite3.connect(layout.database("tools"))) as db, db:
+        db.execute("DELETE FROM secrets")
+    with closing(sqlite3.connect(layout.database("runner"))) as db, db:
+        parent: str = db.execute("SELECT value ->> '$' FROM facts WHERE name = 'id'").fetchone()[0]
+        logical = db.execute("SELECT iif(round, at, NULL) FROM turns ORDER BY id DESC LIMIT 1").fetchone()
+        at = (logical and logical[0]) or stamp(SystemClock().now())
+        set_fact(db, "id", village)
+        set_fact(db, "parent", parent)
+    with closing(sqlite3.connect(layout.database("commons"))) as db, db:
+        journal.append(db, Forked(parent=parent, events=head.seq, hash=head.hash).draft(at, OPERATOR))
+    return parent
+
+
+def _change_settings(env: Path, village: str, changes: Changes) -> None:
+    residents, values = load_configuration(env).residents, read_env_file(env).values
+    dropped = [key for key in map(key_for, _NOT_INHERITED) if values.get(key)]
+    if dropped:
+        warn(f"Left out, since the parent uses them: {', '.join(dropped)}.")
+    wanted = {key_for("stack_name"): f"fork-{village[:8]}"}
+    with ExitStack() as taken:
+        for key in [key_for(name) for name in _PORTS if name != "mcp_port" or values.get(key_for(name))]:
+            wanted[key] = str(taken.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1])
+
+    def keys_of(resident: ResidentSettings) -> list[str]:
+        return [key for key in values if (found := BLOCK_KEY.fullmatch(key)) and int(found[1]) == resident.number]
+
+    for typed in changes.models:
+        name, _, model = typed.partition("=")
+        if not model.strip():
+            raise Refused("Write --model RESIDENT=MODEL, such as --model explorer=llama3.2:3b.")
+        wanted |= {key: model.strip() for key in keys_of(_resident(name, residents)) if key.endswith("_MODEL")}
+    for resident in (_resident(name, residents) for name in changes.without):
+        if resident.role == "king":
+            raise Refused(f"{resident.id} is King, and a village needs one. Fork first, then change the roles in .env.")
+        dropped += keys_of(resident)
+    for key, value in wanted.items():
+        dotenv.set_key(env, key, value)
+    for key in dropped:
+        dotenv.unset_key(env, key)
+    load_configuration(env)
+
+
+def _resident(typed: str, residents: list[ResidentSettings]) -> ResidentSettings:
+    if found := find_resident(typed, ids := [one.id for one in residents]):
+        return next(one for one in residents if one.key == key_of(found))
+    raise NotFound(f"No resident is called {typed[:40]!r}. The snapshot has {', '.join(ids[:30])}.")

@@ -1,0 +1,48 @@
+"""A tape that gives the runner what it once learnt, in place of lanes, the sandbox and the tools."""
+
+import json
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from village.core.client import Origin
+from village.core.errors import VillageError
+from village.lab.record import Record
+from village.runner.tape import SHELL, Tape
+
+T = TypeVar("T")
+FromShell = Callable[[dict[str, Any], Origin], Awaitable[str]]
+_INPUTS = """SELECT text FROM tapes, json_each(inputs) AS input JOIN texts ON texts.id = input.value
+    WHERE turn = ? AND step = ? ORDER BY input.key"""
+
+
+class Parted(BaseException):
+    """The second run has left the record. It is no Exception, since the runner would take that for a passing fault."""
+
+
+def _errors(base: type[VillageError] = VillageError) -> Iterator[type[VillageError]]:
+    yield base
+    for kind in base.__subclasses__():
+        yield from _errors(kind)
+
+
+class Playback(Tape):
+    def __init__(self, record: Record, turn: int, step: str, from_shell: FromShell) -> None:
+        super().__init__()
+        self._left = deque(json.loads(row[0]) for row in record.of["runner"].execute(_INPUTS, [turn, step]))
+        self._place, self._from_shell = f"the {step} of turn {turn}", from_shell
+
+    def note(self, source: str, **outcome: Any) -> None:
+        pass
+
+    async def take(self, source: str, ask: Callable[[], Awaitable[T]], revive: Callable[[Any], T]) -> T:
+        while self._left and self._left[0]["source"] == SHELL:
+            fields, origin = self._left.popleft()["answer"]
+            with suppress(VillageError):  # the command was told, and its output is on the tape
+                await self._from_shell(fields, Origin(**origin))
+        if not self._left or self._left[0]["source"] != source:
+            raise Parted(f"{self._place} asks for `{source}`, which it did not ask for then")
+        if "error" in (entry := self._left.popleft()):
+            raise next(kind for kind in _errors() if kind.__name__ == entry["error"])(entry["detail"])
+        return revive(entry["answer"])

@@ -1,0 +1,37 @@
+"""Who lives in the village and under which settings, from its events alone."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from village.core.events import Draft
+from village.core.ids import key_of
+from village.core.settings import ResidentSettings
+from village.runner.schemas import Applied, VillageFounded
+
+
+@dataclass
+class Population:
+    genomes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By key."""
+    retired: set[str] = field(default_factory=set)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def take(self, event: Draft) -> None:
+        if event.kind == VillageFounded.kind:
+            self.genomes = {key_of(resident): dict(genome) for resident, genome in event.data["residents"].items()}
+            self.settings = dict(event.data["settings"])
+        for change in event.data["changes"] if event.kind == Applied.kind else ():
+            key, setting = key_of(change["resident"] or ""), change["setting"]
+            if change["change"] == "joined":
+                self.genomes[key] = dict(change["new"])
+            elif change["change"] != "set":
+                self.retired ^= {key}
+            elif not key:
+                self.settings[setting] = change["new"]
+            elif setting.lower() in self.genomes[key]:
+                self.genomes[key][setting.lower()] = change["new"]
+
+    def living(self) -> list[ResidentSettings]:
+        return [
+            ResidentSettings(number=int(key), **one) for key, one in self.genomes.items() if key not in self.retired
+        ]

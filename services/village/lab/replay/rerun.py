@@ -1,0 +1,135 @@
+"""Runs the runner, the commons, the memory and the authority again, on the tapes of a `rounds` run."""
+
+import asyncio
+import sqlite3
+import tempfile
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from functools import partial
+from itertools import groupby, takewhile
+from pathlib import Path
+
+from village.cli.embedded import Embedded, open_embedded
+from village.commons import journal
+from village.commons.schemas.journal import Head
+from village.core.clock import LogicalClock
+from village.core.configuration import Configuration
+from village.core.database import Connection, Row
+from village.core.events import Draft
+from village.core.settings import Settings
+from village.core.text import shorten, to_json
+from village.lab.record import Record
+from village.lab.replay.outside import Outside, is_outside
+from village.lab.replay.playback import Parted, Playback
+from village.runner.resident import Resident
+from village.runner.schedulers.rounds import RoundsScheduler
+from village.runner.schemas import TurnEnded
+
+_WITH_OUTBOXES = ("authority", "memory", "runner")
+
+
+class _Arrived(BaseException):
+    pass
+
+
+class _Scheduler(RoundsScheduler):
+    def note_fault(self, resident: Resident, error: Exception) -> None:
+        raise Parted(f"a turn of {resident.id} fails with {error!r}") from error
+
+
+def was_in_rounds(record: Record, until: int) -> bool:
+    """Every turn up to that event, and at least one."""
+    newest = "SELECT body ->> '$.data.turn' FROM events WHERE kind = 'turn.decided' AND seq <= ? ORDER BY seq DESC"
+    turn = record.row("commons", newest, until)
+    return bool(turn) and not record.row("runner", "SELECT 1 FROM turns WHERE round IS NULL AND id <= ?", turn[0])
+
+
+async def rerun(record: Record, until: int) -> Head:
+    """Raises Parted. A turn that is still under way has no tape yet, so it stops before that."""
+    if record.row("runner", "SELECT 1 FROM turns WHERE outcome IS NULL"):
+        ended = record.row("commons", "SELECT max(seq) FROM events WHERE kind = ?", TurnEnded.kind)[0]
+        until = min(until, ended or 1)
+    with tempfile.TemporaryDirectory(prefix="village-replay-") as root, ExitStack() as stack:
+        settings = Settings.model_construct(root=Path(root), scheduler="rounds")
+        async with open_embedded(configuration := Configuration(Path(root) / ".env", settings, [], [])) as village:
+            tables = {}
+            for name in ("commons", *_WITH_OUTBOXES):
+                db = stack.enter_context(
+                    closing(sqlite3.connect(configuration.layout.database(name), isolation_level=None))
+                )
+                db.row_factory, tables[name] = Row, db
+                db.execute("PRAGMA synchronous = OFF")
+            return await _SecondRun(record, village, tables, until).play()
+
+
+class _SecondRun:
+    """Events from outboxes take their places from the record, since a crash or an operator may have moved them."""
+
+    def __init__(self, record: Record, village: Embedded, tables: dict[str, Connection], until: int) -> None:
+        self._record, self._runner, self._of, self._until = record, village.runner, tables, until
+        self._outside, self._reached = Outside(record, village, tables), 0
+        self._waiting: list[Draft] = []
+        self._turns: dict[str, int] = {}
+        self._runner.turns = replace(self._runner.turns, tape_for=self._tape_for)
+
+    async def play(self) -> Head:
+        clock, roster = self._runner.surroundings.clock, self._runner.roster
+        assert isinstance(clock, LogicalClock)
+        scheduler = _Scheduler(self._runner.turns, roster, None, clock, self._settle, partial(asyncio.sleep, 0))
+        rows = self._record.of["runner"].execute("SELECT round, resident, id FROM turns ORDER BY id")
+        with suppress(_Arrived):
+            for _, turns in groupby(rows, key=lambda row: row["round"]):
+                await self._settle()
+                self._turns = {row["resident"]: row["id"] for row in turns}
+                await scheduler.play([roster.everyone[key] for key in self._turns])
+                if left := [event for event in self._waiting if not is_outside(event)]:
+                    raise self._parted(self._reached + 1, left)
+                self._waiting.clear()
+            await self._settle(whenever=True)
+            raise self._parted(self._reached + 1, [])
+        return Head(
+            **self._of["commons"].execute("SELECT seq, hash FROM events WHERE seq = ?", [self._until]).fetchone()
+        )
+
+    def _tape_for(self, resident: Resident) -> Playback:
+        step, from_shell = "action" if resident.unfinished else "decision", self._runner.turns.act_from_shell
+        return Playback(self._record, self._turns[resident.key], step, partial(from_shell, resident))
+
+    async def _settle(self, whenever: bool = False) -> None:
+        self._waiting += self._empty_outboxes()
+        self._compare()
+        for seq, event in self._record.events(self._reached + 1, self._until):
+            if event in self._waiting:
+                self._waiting.remove(event)
+            elif is_outside(event) and (whenever or self._is_due(seq)):
+                await self._outside.bring_in(seq, event)
+                self._empty_outboxes()
+            else:
+                return
+            journal.append(self._of["commons"], event)
+            self._compare()
+        raise _Arrived
+
+    def _is_due(self, seq: int) -> bool:
+        """One with the next round's time came after that round's prompts, unless the round was dropped."""
+        ahead = takewhile(is_outside, (event for _, event in self._record.events(seq)))
+        return any(event.at <= self._runner.surroundings.now() for event in ahead)
+
+    def _empty_outboxes(self) -> list[Draft]:
+        rows = (row for name in _WITH_OUTBOXES for row in self._of[name].execute("DELETE FROM outbox RETURNING draft"))
+        return [Draft.model_validate_json(row[0]) for row in rows]
+
+    def _compare(self) -> None:
+        new = "SELECT seq, body, hash FROM events WHERE seq > ? AND seq <= ? ORDER BY seq"
+        for seq, body, chained in self._of["commons"].execute(new, [self._reached, self._until]).fetchall():
+            if chained != self._record.head(seq).hash:
+                raise self._parted(seq, [Draft.model_validate_json(body)])
+            self._reached = seq
+
+    def _parted(self, seq: int, made: list[Draft]) -> Parted:
+        def told(event: Draft) -> str:
+            return f"{event.kind} by {event.actor}, {shorten(to_json(event.data), 300)}"
+
+        _, recorded = next(self._record.events(seq))
+        nearest = min(made, key=lambda one: (one.kind != recorded.kind, one.actor != recorded.actor), default=None)
+        return Parted(f"event {seq} is {told(recorded)}; the second run has {told(nearest) if nearest else 'none'}")

@@ -1,0 +1,112 @@
+"""`village study run` and `village study report`."""
+
+import asyncio
+import os
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from village.cli.first_run.programs import provide_bubblewrap
+from village.cli.output import say, warn
+from village.cli.records import founded_village
+from village.cli.speaking import moment_of
+from village.core.errors import Conflict, Refused
+from village.core.files import write_private
+from village.core.text import one_line
+from village.lab.study import loading, preflight
+from village.lab.study.analysis import Analysis
+from village.lab.study.cluster import Cluster
+from village.lab.study.describing import live_report
+from village.lab.study.folder import Folder
+from village.lab.study.pools import Pool, Processes
+from village.lab.study.protocol import Protocol
+from village.lab.study.replicate import Job
+from village.lab.study.reports import study_report
+from village.lab.study.scheduling import Dispatcher
+from village.runner import provenance
+
+
+@dataclass(frozen=True)
+class Options:
+    out: Path | None
+    workers: int | None
+    ray: str | None
+    live_env: Path | None
+    retry_failed: bool
+    dry_run: bool
+
+
+def jobs_of(protocol: Protocol) -> list[Job]:
+    """The arms take turns, so that a change in a lane over time does not fall on one of them."""
+    tokens, source = preflight.tokens_of(protocol), provenance.code().source
+    return [
+        Job(protocol=protocol, arm=arm, replicate=replicate, source=source, tokens=tokens)
+        for replicate in range(1, protocol.replicates + 1)
+        for arm in protocol.arms
+    ]
+
+
+def run(typed: Path, overrides: loading.Overrides, options: Options) -> bool:
+    """Returns whether no run has failed."""
+    protocol = loading.load(source := loading.find(typed), overrides)
+    (folder := Folder(options.out or Path(f"{source.stem}-study"))).admit(protocol)
+    asyncio.run(preflight.check_policies(source, (jobs := jobs_of(protocol))[0]))
+    say(one_line(protocol.question))
+    say(f"{len(protocol.arms)} arms of {protocol.replicates} runs, {protocol.rounds} rounds each. {preflight.LACKS}")
+    with ExitStack() as stack:
+        pool: Pool = Cluster(options.ray) if options.ray else Processes(options.workers or _cores(), folder.scratch)
+        stack.enter_context(closing(pool))
+        done = folder.results() if (folder.path / "protocol.json").exists() else {}
+        kept = {name for name, one in done.items() if not (one.failure and options.retry_failed)}
+        if waiting := [job for job in jobs if job.name not in kept]:
+            _check_lanes(jobs[0], pool, options)
+        if options.dry_run:
+            say(f"The protocol is sound. {len(waiting)} runs are to be done, in {folder.path}.")
+            return True
+        stack.enter_context(folder.held(protocol))
+        stack.callback(pool.close)  # before its files are taken away
+        say(f"{len(kept)} runs are done already." if kept else f"Results go to {folder.path}.")
+        failures = {name: [*one.earlier_failures, one.failure] for name, one in done.items() if one.failure}
+        try:
+            Dispatcher(pool, folder, waiting, failures).run(len(jobs))
+        except KeyboardInterrupt:
+            say("Stopped. The same command resumes it, and does the unfinished runs again.")
+            raise
+        return _write_report(folder, folder.report)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _check_lanes(job: Job, pool: Pool, options: Options) -> None:
+    if options.live_env:
+        preflight.check_not_live(job.protocol, options.live_env)
+    for name, lane in preflight.used_lanes(job.protocol).items():
+        if pool.slots(lane.endpoint) is None:  # a node's own lane may be out of reach from here
+            asyncio.run(preflight.check_lane(name, lane, job.tokens.get(name, "")))
+    if not options.ray:
+        provide_bubblewrap()
+
+
+def _write_report(folder: Folder, target: Path) -> bool:
+    analysis = Analysis(folder.protocol(), folder.results())
+    write_private(target, study_report(analysis), mode=0o644)
+    for warning in analysis.warnings():
+        warn(warning)
+    say("\n".join(analysis.differences()) or "No difference was shown, which is not to say that there is none.")
+    say(f"The report is {target}.")
+    return not any(one.failure for one in analysis.results.values())
+
+
+def report(study: Path | None, env: Path, since: str | None, until: str | None, out: Path | None) -> None:
+    if study and (since or until):
+        raise Refused("--since and --until are for a live village. Leave them out, or the folder.")
+    if (target := out or (None if study else Path("report.html"))) and target.exists():
+        raise Conflict(f"{target} exists already. Name a new file with --out.")
+    if study:
+        _write_report(Folder(study), target or Folder(study).report)
+    elif target:
+        page = asyncio.run(live_report(founded_village(env), moment_of(since, "--since"), moment_of(until, "--until")))
+        write_private(target, page, replace=False, mode=0o644)
+        say(f"The report is {target}. It describes one village, and is no controlled comparison.")

@@ -1,0 +1,84 @@
+"""A study on disk: its fixed protocol, and each run's result and snapshot."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+from pydantic import ValidationError
+
+from village.core.errors import Conflict, Damaged, NotFound
+from village.core.files import private_folder, write_private
+from village.lab.study.protocol import Protocol
+from village.lab.study.replicate import Result
+
+_LOCK = ".lock"
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def scratch(self) -> Path:
+        return self.path.absolute() / ".scratch"
+
+    def protocol(self) -> Protocol:
+        if not (file := self.path / "protocol.json").is_file():
+            raise NotFound(f"{self.path} holds no study. `village study run FILE --out DIR` makes one.")
+        try:
+            return Protocol.model_validate_json(file.read_bytes())
+        except ValidationError:
+            raise Damaged(f"{file} was changed, or is from a newer version. Put it back, or upgrade.") from None
+
+    def admit(self, protocol: Protocol) -> None:
+        if (self.path / "protocol.json").exists():
+            fixed, wanted = self.protocol().fixed(), protocol.fixed()
+            if changed := [name for name in fixed if fixed[name] != wanted[name]]:
+                raise Conflict(
+                    f"{self.path} holds a study whose protocol differs in: {', '.join(changed)}. A protocol is fixed "
+                    "before its runs. Undo the change to resume, or start a new study with --out."
+                )
+        elif self.path.exists() and (not self.path.is_dir() or any(one.name != _LOCK for one in self.path.iterdir())):
+            raise Conflict(f"{self.path} exists, and holds no study. Name a new folder with --out.")
+
+    @contextmanager
+    def held(self, protocol: Protocol) -> Iterator[None]:
+        try:
+            lock = filelock.FileLock(private_folder(self.path) / _LOCK).acquire(blocking=False)
+        except filelock.Timeout:
+            raise Conflict(f"This study is running already, in {self.path}.") from None
+        with lock:
+            self.admit(protocol)
+            write_private(self.path / "protocol.json", json.dumps(protocol.fixed(), indent=1) + "\n", mode=0o644)
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            private_folder(self.scratch)
+            try:
+                yield
+            finally:
+                shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def results(self) -> dict[str, Result]:
+        """By name, in the protocol's order."""
+        protocol, found = self.protocol(), {}
+        for name in (f"{arm.name}-{n}" for arm in protocol.arms for n in range(1, protocol.replicates + 1)):
+            if (file := self.path / f"runs/{name}.json").exists():
+                try:
+                    found[name] = Result.model_validate_json(file.read_bytes())
+                except ValidationError:
+                    raise Damaged(f"{file} cannot be read. Delete it, and that run is done again.") from None
+        return found
+
+    def keep(self, name: str, result: Result, snapshot: bytes) -> None:
+        """The result comes last, so a run that has one is whole."""
+        runs = private_folder(self.path / "runs")
+        if snapshot:
+            (runs / f"{name}.tar.gz").write_bytes(snapshot)
+        write_private(runs / f"{name}.json", result.model_dump_json(indent=1), mode=0o644)

@@ -1,0 +1,195 @@
+"""One run of one arm, in an embedded village of its own. A worker needs nothing but the job, and sends all back."""
+
+import asyncio
+import tempfile
+import time
+from collections import Counter
+from contextlib import AsyncExitStack, nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import dotenv
+from pydantic import BaseModel
+
+from village.cli.applying import bring_in_line
+from village.cli.embedded import Embedded, open_embedded
+from village.cli.first_run.programs import find_bubblewrap
+from village.cli.keeping import backup
+from village.commons.schemas.board import NewPost
+from village.commons.schemas.journal import Head
+from village.core.configuration import BLOCK_FIELDS, Configuration
+from village.core.errors import Unavailable, VillageError
+from village.core.events import digest
+from village.core.files import write_private
+from village.core.ids import EVERYONE
+from village.core.serving import listen, serving
+from village.core.settings import HostSettings, Settings, key_for
+from village.core.text import one_line, shorten, to_json
+from village.lab.study.loading import GROUPS
+from village.lab.study.measures import LEFT_OUT, Period, measure_named, periods_of
+from village.lab.study.protocol import Arm, Protocol, Step, resident_on
+from village.lanes.scripted import ScriptedLane
+from village.runner import provenance
+from village.runner.policy import LOCAL_FILE, Policy
+from village.runner.schemas import Manifest, ManifestWritten
+
+MOST_LANE_ERRORS = 0.1
+
+
+class Job(BaseModel):
+    protocol: Protocol
+    arm: Arm
+    replicate: int
+    source: str
+    """The digest of the code that the study was started with."""
+    tokens: dict[str, str] = {}
+    """By lane."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.arm.name}-{self.replicate}"
+
+    @property
+    def seed(self) -> int:
+        return self.protocol.seed_of(self.arm, self.replicate)
+
+    def result(self) -> "Result":
+        return Result(arm=self.arm.name, replicate=self.replicate, seed=self.seed, source=self.source)
+
+
+class Result(BaseModel):
+    arm: str
+    replicate: int
+    seed: int
+    source: str
+    failure: str | None = None
+    earlier_failures: list[str] = []
+    values: dict[str, float | None] = {}
+    turns: int = 0
+    lane_errors: int = 0
+    seconds: float = 0
+    head: Head | None = None
+    deeds: str | None = None
+    """A digest of each resident's actions, which is the same for identical replicates."""
+    models: dict[str, list[str]] = {}
+    """The digests that each model had."""
+
+
+def run_job(job: Job, scratch: str | None = None) -> tuple[Result, bytes]:
+    """The result, and a snapshot of the village if there is one."""
+    result, began = job.result(), time.monotonic()
+    with tempfile.TemporaryDirectory(prefix="village-run-", dir=scratch, ignore_cleanup_errors=True) as folder:
+        kept = Path(folder) / "snapshot"
+        try:
+            if provenance.code().source != job.source:
+                raise Unavailable("This worker has other code than the study. Install the same version everywhere.")
+            asyncio.run(_run(job, Path(folder), result, kept))
+        except Exception as error:
+            said = str(error) if isinstance(error, VillageError | OSError) else repr(error)
+            result.failure = shorten(one_line(said.replace(f"{folder}/", "")), 400)
+        result.seconds = round(time.monotonic() - began, 2)
+        return result, kept.read_bytes() if kept.exists() else b""
+
+
+def configuration_of(job: Job, folder: Path, urls: dict[str, str]) -> Configuration:
+    """Not from a file, since the shell's variables would then come on top."""
+    values = {
+        name: value for group in (HostSettings, *GROUPS) for name, value in group.model_validate(job.arm.settings)
+    }
+    values |= {"root": folder / "village", "scheduler": "rounds", "seed": job.seed, "pull_models": False}
+    lanes = job.protocol.lanes | {
+        name: job.protocol.lanes[name].model_copy(update={"url": urls[name]}) for name in urls
+    }
+    residents = [
+        resident_on(lanes[one.lane], one, number, job.tokens.get(one.lane, ""))
+        for number, one in enumerate(job.arm.residents, 1)
+    ]
+    return Configuration(folder / ".env", Settings.model_construct(**values), residents, [])
+
+
+async def _serve_scripts(job: Job, stack: AsyncExitStack) -> dict[str, str]:
+    apps, urls = [], {}
+    for name in dict.fromkeys(one.lane for one in job.arm.residents):
+        if script := (lane := job.protocol.lanes[name]).script:
+            listener = stack.enter_context(listen("127.0.0.1", 0, "nothing"))
+            apps.append((ScriptedLane({lane.model: script}).app(), [listener]))
+            urls[name] = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    await stack.enter_async_context(serving(*apps))
+    return urls
+
+
+async def _run(job: Job, folder: Path, result: Result, kept: Path) -> None:
+    async with AsyncExitStack() as stack:
+        configuration = configuration_of(job, folder, await _serve_scripts(job, stack))
+        village = await stack.enter_async_context(open_embedded(configuration, bubblewrap=find_bubblewrap()))
+        await bring_in_line(village.clients, configuration, lambda plan: None, policy=Policy(**job.arm.policy))
+        async with village.sandbox.open(), village.tools.service.indexing():
+            if problem := village.sandbox.shell_problem:
+                raise Unavailable(f"Its residents would have no shell: {problem}. `village doctor` names the remedy.")
+            measured_after = await _live(job, village)
+        periods = await periods_of(
+            village.clients, lambda at: "1" if at > measured_after else LEFT_OUT, job.protocol.counts
+        )
+        await _sum_up(job, village, periods.get("1", Period()), result)
+    _write_settings(job, village.configuration)
+    await backup.write(village.configuration, kept, nullcontext(), verified=False, with_key=False)
+
+
+async def _live(job: Job, village: Embedded) -> str:
+    """Returns the time after which it is measured."""
+    protocol, done, measured_after = job.protocol, 0, ""
+    for stop in sorted({protocol.measure_after_round, protocol.rounds, *(one.after_round for one in job.arm.steps)}):
+        if stop > done:
+            await village.runner.run(stop - done, village.settle, asyncio.Event())
+        for step in (one for one in job.arm.steps if one.after_round == stop):
+            await _take(step, job, village)
+        await village.settle()
+        done = stop
+        measured_after = village.runner.surroundings.now() if stop == protocol.measure_after_round else measured_after
+    return measured_after
+
+
+async def _take(step: Step, job: Job, village: Embedded) -> None:
+    clients, roster = village.clients, village.runner.roster.everyone.values()
+    who = next((one.id for one in roster if one.settings.name == step.resident), None)
+    if step.do == "say":
+        await clients.commons.post(NewPost(to=who or EVERYONE, message=step.text or ""))
+    elif step.do == "retire":
+        staying = [one for one in village.configuration.residents if one.id != who]
+        village.configuration = replace(village.configuration, residents=staying)
+        await bring_in_line(clients, village.configuration, lambda plan: None, policy=Policy(**job.arm.policy))
+    else:
+        await clients.runner.control(step.do, who)
+
+
+async def _sum_up(job: Job, village: Embedded, period: Period, result: Result) -> None:
+    clients, deeds, errors, after = village.clients, dict[str, str](), Counter[str](), 0
+    while turns := await clients.runner.turns(after=after):
+        for turn in turns:
+            deeds[turn.resident] = digest(ascii([deeds.get(turn.resident), turn.action]))
+            errors.update([turn.failure or ""] if turn.outcome == "lane_error" else [])
+        after = result.turns = turns[-1].id
+    for named in {event.data["manifest"] async for event in clients.commons.scan(ManifestWritten.kind)}:
+        for one in Manifest.model_validate_json(await clients.runner.manifest(named)).residents.values():
+            seen = [*result.models.get(one["model"], ()), *filter(None, [one["model_digest"]])]
+            result.models[one["model"]] = sorted(set(seen))
+    result.head, result.deeds, result.lane_errors = (
+        await clients.commons.head(),
+        digest(ascii(sorted(deeds.items()))),
+        errors.total(),
+    )
+    result.values = {name: measure_named(name, job.protocol.counts).of(period) for name in job.protocol.measures}
+    if result.lane_errors > MOST_LANE_ERRORS * result.turns:
+        result.failure = f"Its lanes failed in {result.lane_errors} of {result.turns} turns: {', '.join(errors)}."
+
+
+def _write_settings(job: Job, configuration: Configuration) -> None:
+    """So that the snapshot can be forked. The lanes' tokens stay out."""
+    values = job.arm.settings | {key_for("scheduler"): "rounds", key_for("seed"): job.seed}
+    for one in configuration.residents:
+        values |= {one.setting(name): getattr(one, name) for name in BLOCK_FIELDS if name != "api_token"}
+    write_private(configuration.path, f"# Run {job.name} of the study {job.protocol.digest[:12]}.\n")
+    for key, value in values.items():
+        if value not in (None, ""):
+            dotenv.set_key(configuration.path, key, str(value))
+    write_private(configuration.path.with_name(LOCAL_FILE), to_json(job.arm.policy))

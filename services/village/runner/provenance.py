@@ -1,0 +1,54 @@
+"""The code and the machine that a village runs on. Nothing here names a host, a path or a person."""
+
+import functools
+import hashlib
+import os
+import platform
+import re
+import sqlite3
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from village import __version__
+from village.core.files import PACKAGE, bundled
+from village.runner.schemas import Code, Hardware
+
+_SOURCES = ("*.py", "*.sql")
+
+
+@functools.cache
+def code() -> Code:
+    total = hashlib.sha256()
+    for path in sorted(path for pattern in _SOURCES for path in PACKAGE.rglob(pattern)):
+        if (name := path.relative_to(PACKAGE)).parts[0] != "bundled":
+            total.update(f"{name}\0".encode() + hashlib.sha256(path.read_bytes()).digest())
+    runtime = {"python": platform.python_version(), "sqlite": sqlite3.sqlite_version}
+    return Code(version=__version__, commit=_commit(), source=total.hexdigest(), **runtime)
+
+
+def _commit() -> str | None:
+    with suppress(OSError, subprocess.CalledProcessError):
+        if (folder := bundled(".git")).exists():
+            command = ["git", f"--git-dir={folder}", "rev-parse", "HEAD"]
+            return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    return None
+
+
+def _values(files: str, name: str) -> list[str]:
+    found = []
+    for path in sorted(Path("/proc").glob(files)):
+        with suppress(OSError):
+            found += re.findall(rf"(?m)^{name}\s*:\s*(.+)", path.read_text(encoding="utf-8", errors="replace"))
+    return found
+
+
+@functools.cache
+def hardware() -> Hardware:
+    return Hardware(
+        system=f"{platform.system()} {platform.release()} {platform.machine()}",
+        cpu=next(iter(_values("cpuinfo", "model name")), None),
+        cores=os.cpu_count(),
+        memory_gib=round(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30),
+        gpus=_values("driver/nvidia/gpus/*/information", "Model"),
+    )

@@ -1,0 +1,52 @@
+"""Under `rounds`, what a turn learns from lanes, the sandbox, the tools and searches is kept, for `village replay`."""
+
+import json
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from village.core.errors import VillageError
+
+T = TypeVar("T")
+SHELL = "shell"
+
+
+def _plain(value: Any) -> Any:
+    return value.decode() if isinstance(value, bytes) else vars(value)
+
+
+class Tape:
+    """One decision's inputs, or one action's. Each is JSON: its `source`, and an `answer` or an `error`."""
+
+    def __init__(self) -> None:
+        self.entries: list[str] = []
+
+    def note(self, source: str, **outcome: Any) -> None:
+        self.entries.append(json.dumps({"source": source, **outcome}, default=_plain, separators=(",", ":")))
+
+    async def take(self, source: str, ask: Callable[[], Awaitable[T]], revive: Callable[[Any], T]) -> T:
+        """`revive` makes the answer again from its JSON."""
+        try:
+            answer = await ask()
+        except VillageError as error:
+            self.note(source, error=type(error).__name__, detail=str(error))
+            raise
+        self.note(source, answer=answer)
+        return answer
+
+
+_rolling: ContextVar[Tape | None] = ContextVar("tape", default=None)
+
+
+@contextmanager
+def rolling(tape: Tape | None) -> Iterator[None]:
+    before = _rolling.set(tape)
+    try:
+        yield
+    finally:
+        _rolling.reset(before)
+
+
+async def taped(source: str, ask: Callable[[], Awaitable[T]], revive: Callable[[Any], T]) -> T:
+    return await (tape.take(source, ask, revive) if (tape := _rolling.get()) else ask())

@@ -1,0 +1,90 @@
+import asyncio
+import json
+import tarfile
+
+import pytest
+
+from tests.support import Site, bash, village_command, wait_until
+from village.cli.keeping.backup import back_up
+from village.core.configuration import load_configuration
+from village.core.errors import Refused
+from village.lab.forking import Changes, fork
+from village.lanes.scripted import Script
+
+
+def lines(env, *command):
+    done = village_command(*command, "--env", env)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@pytest.fixture
+def snapshot(lived):
+    lived.set(VILLAGE_LIBRARY_DIR=lived.folder / "vault")
+    (lived.folder / "vault").mkdir()
+    back_up(lived.env, target := lived.folder / "at-9.tar.gz", as_snapshot=True)
+    return target
+
+
+def test_a_fork_has_the_past_and_its_own_id_tokens_and_ports(lived, snapshot, capsys):
+    fork(snapshot, lived.folder / "other", Changes(["bo=cy"], ["cy"], ["pairing"]))
+    assert "VILLAGE_LIBRARY_DIR" in capsys.readouterr().err
+    child = Site(lived.folder / "other", lived.stack)
+
+    async def look(site):
+        async with site.open() as village:
+            await village.settle()
+            clients = village.clients
+            return await clients.runner.status(), await clients.commons.events(), clients.keyring.token("operator")
+
+    (status, past, token), (own, events, own_token) = asyncio.run(look(lived)), asyncio.run(look(child))
+    forked = next(event for event in events if event.kind == "intervention.forked")
+    assert (own.parent, own.village != status.village, own_token != token) == (status.village, True, True)
+    assert forked.data == {"parent": status.village, "events": forked.seq - 1, "hash": past[forked.seq - 2].hash}
+    assert [(one.model, one.phase) for one in own.residents[1:]] == [("cy", "stopped"), ("cy", "retired")]
+    assert (child.folder / "village/sandbox/homes/01/tool.sh").exists()
+    settings = load_configuration(child.env).settings
+    assert (settings.library_dir, settings.memory_port != lived.keys["MEMORY_PORT"]) == ("", True)
+    with tarfile.open(snapshot) as archive:
+        assert not [name for name in archive.getnames() if "secrets" in name]
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        (Changes([], ["ada"], []), "is King"),
+        (Changes(["di=x"], [], []), "No resident"),
+        (Changes(["bo"], [], []), "Write"),
+    ],
+)
+def test_a_mistake_leaves_nothing_and_nothing_is_replaced(lived, snapshot, changes, said):
+    with pytest.raises(Refused, match=said):
+        fork(snapshot, lived.folder / "other", changes)
+    assert not (lived.folder / "other").exists()
+    for again in (
+        lambda: fork(snapshot, lived.folder, changes),
+        lambda: back_up(lived.env, snapshot, as_snapshot=True),
+    ):
+        with pytest.raises(Refused, match="exists already"):
+            again()
+    assert lived.env.exists()
+
+
+@pytest.mark.thorough
+def test_a_fork_of_a_running_village_begins_at_a_boundary_and_goes_on_as_its_parent_did(site):
+    site.set(VILLAGE_SCHEDULER="rounds")
+    slow = Script(replies=[bash("sleep 0.3; echo x >> tally; wc -l < tally")], then="repeat")
+    site.settle(ada=slow, bo=slow).policy(repeat_hold_turns=0, rest_turns=0)
+    parent = site.start("run", "--no-observers")
+    wait_until(lambda: len(site.lane.requests) > 3)
+    site.cli("snapshot", site.folder / "now.tar.gz")
+    assert village_command("fork", site.folder / "now.tar.gz", site.folder / "other").returncode == 0
+    env = site.folder / "other/.env"
+    kinds = [event["kind"] for event in lines(env, "events")]
+    assert kinds.count("turn.decided") == kinds.count("turn.ended") > 0
+    assert village_command("run", "--turns", 2, "--no-observers", "--env", env).returncode == 0
+    turns = lines(env, "turns")
+    wait_until(lambda: len(site.lines("turns")) >= len(turns))
+    parent.terminate()
+    assert [one | {"call": 0} for one in site.lines("turns")[: len(turns)]] == [one | {"call": 0} for one in turns]
+    assert "same hash" in village_command("replay", "--env", env).stdout

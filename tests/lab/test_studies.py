@@ -1,0 +1,116 @@
+import asyncio
+import re
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import psutil
+import pytest
+
+from tests.lab.protocols import on_lane, outcomes, results, write
+from tests.support import IDLE, fault, post, remember, village_command, wait_until
+from village.core.configuration import load_configuration
+from village.core.files import bundled
+from village.lab.study.command import jobs_of
+from village.lab.study.describing import live_report
+from village.lab.study.loading import Overrides, load
+from village.lab.study.replicate import run_job
+from village.lanes.scripted import Script
+
+thorough = pytest.mark.thorough
+
+
+def study(protocol, out, *flags, status=0):
+    done = village_command("study", "run", protocol, "--out", out, *flags, cwd=out.parent)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def test_a_run_takes_its_steps_and_measures_only_its_window(site):
+    site.lane.decide = lambda request: (
+        post(f"Mill number {len(site.lane.requests)}") if "You are 01" in request["messages"][0]["content"] else IDLE
+    )
+    site.settle(ada=[])
+    steps = 'steps = [{ after_round = 0, do = "say", text = "Good day" },'
+    steps += '{ after_round = 2, do = "retire", resident = "bo" }]'
+    measured = 'measure_after_round = 1\nmeasures = ["turns", "posts", "idle_share", "specialisation"]'
+    path = write(site.folder, *on_lane(site.url), 'measures = ["new_work_share", "posts"]', measured, more=steps)
+    protocol = load(path, Overrides())
+    protocol.arms[1].policy |= {"rest_turns": 0}
+    result, snapshot = run_job(jobs_of(protocol)[1])
+    assert (result.failure, result.turns, bool(snapshot)) == (None, 5, True)
+    assert result.values == {"turns": 3, "posts": 2, "idle_share": 1 / 3, "specialisation": 1}
+    assert "Good day" in site.shown_to("ada")
+
+
+def test_a_live_village_is_described_and_not_compared(site):
+    asyncio.run(
+        site.settle(ada=[remember(f"fact {n}") for n in range(4)])
+        .set(VILLAGE_SCHEDULER="rounds", VILLAGE_CYCLE_SECONDS=86400)
+        .run(4)
+    )
+    since, until = (datetime(2000, 1, day, tzinfo=UTC) for day in (3, 5))
+    page = asyncio.run(live_report(load_configuration(site.env), since, until))
+    assert "no controlled comparison" in page
+    assert set(re.findall(r"<title>(2000-\S+):", page)) == {"2000-01-03", "2000-01-04"}
+
+
+@thorough
+def test_a_study_resumes_after_a_kill_with_the_same_results_and_each_run_replays(tmp_path):
+    path = write(tmp_path, "replicates = 2", "replicates = 3")
+    said = study(path, tmp_path / "whole", "--workers", 1)
+    assert all(part in said for part in ("no network, no GPU", "[1/6] one-1", " left.", "too few replicates"))
+    command = [sys.executable, "-m", "village", "study", "run", path, "--out", tmp_path / "parts", "--workers", "2"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tmp_path) as process:
+        wait_until(lambda: results(tmp_path / "parts"))
+        workers = psutil.Process(process.pid).children()
+        process.kill()
+    wait_until(lambda: all(not one.is_running() or one.status() == "zombie" for one in workers))
+    assert len(results(tmp_path / "parts")) < 6
+    assert "differs in: rounds" in study(path, tmp_path / "parts", "--rounds", 4, status=1)
+    assert "done already" in study(path, tmp_path / "parts")
+    assert outcomes(tmp_path / "parts") == outcomes(tmp_path / "whole")
+    assert village_command("fork", tmp_path / "whole/runs/one-2.tar.gz", tmp_path / "fork").returncode == 0
+    head = results(tmp_path / "whole")["one-2"]["head"]
+    replayed = village_command("replay", "--env", tmp_path / "fork/.env", "--until", head["seq"])
+    assert ("same hash" in replayed.stdout, head["hash"] in replayed.stdout) == (True, True)
+
+
+@thorough
+def test_a_planted_effect_is_found(tmp_path):
+    planted = 'policy = { role_actions = { king = ["board_message"], resident = ["board_message"] }, rest_turns = 0 }'
+    path = write(tmp_path, "replicates = 2", "replicates = 6", "rounds = 3", "rounds = 10", more=planted)
+    assert "posts is higher in other than in one." in study(path, tmp_path / "out")
+
+
+@thorough
+def test_lanes_are_checked_never_overbooked_and_their_failures_are_reported(site):
+    site.settle(ada=Script(then="random", seconds=0.05)).set(VILLAGE_CYCLE_SECONDS=900)
+    path, out = write(site.folder, *on_lane(site.url)), site.folder / "out"
+    assert "ollama pull absent" in study(path, out, "--lane", "dice=absent", status=1)
+    mistaken = write(site.folder, *on_lane(site.url), more='policy = { role_actions = { king = ["fly"] } }')
+    assert "arms[2].policy.role_actions.king" in study(mistaken, out, status=1)
+    site.start("run", "--no-observers")
+    wait_until(lambda: site.lane.requests)
+    assert "--share-lanes" in study(write(site.folder, *on_lane(site.url)), out, status=1)
+    assert not out.exists()
+    site.lane.scripts["ada"].replies = [fault("crash")] * 3
+    assert "one-1 failed: Its lanes failed in 2 of 6 turns" in study(
+        path, out, "--share-lanes", "--workers", 3, status=1
+    )
+    assert (site.lane.most_at_once, len(results(out))) == (1, 4)
+    assert "Failed, and in no comparison: one-1" in (out / "report.html").read_text()
+    study(path, out, "--share-lanes", "--retry-failed")
+    assert "An earlier try: Its lanes failed" in (out / "report.html").read_text()
+
+
+@thorough
+@pytest.mark.parametrize("path", sorted((bundled("config") / "studies").iterdir()), ids=lambda path: path.stem)
+def test_every_shipped_protocol_runs_on_scripted_lanes(tmp_path, path):
+    rounds = 46 if path.stem == "persistence" else 4
+    study(path.stem, tmp_path / "out", "--scripted", "--replicates", 1, "--rounds", rounds, "--workers", 1)
+    protocol = load(path, Overrides())
+    assert [list(one["values"]) for one in results(tmp_path / "out").values()] == [protocol.measures] * len(
+        protocol.arms
+    )
+    assert (tmp_path / "out/report.html").read_text().count("<svg") == len(protocol.measures)
