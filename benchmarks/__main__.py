@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from benchmarks import (
+    lab,
     lane_time,
     library,
     observatory,
@@ -28,6 +29,8 @@ PARTS = {
     "reference": lane_time.measure_against_reference,
     "sharing": lane_time.measure_sharing,
     "probe": lane_time.measure_probe,
+    "replay": lab.measure_replay,
+    "export": lab.measure_export,
 }
 
 
@@ -45,6 +48,7 @@ def main(
     part: Annotated[list[str] | None, typer.Option(help=f"Only these, of {', '.join(PARTS)}.")] = None,
     keep: Annotated[bool, typer.Option("--keep", help="Put the results into the plot in docs/.")] = False,
     soak: Annotated[int | None, typer.Option(min=10, help="Watch memory and open files over so many turns.")] = None,
+    studies: Annotated[int | None, typer.Option(min=1, help="Run so many studies of identical arms.")] = None,
     model: Annotated[str | None, typer.Option(help="Measure this real model in a starter village.")] = None,
     turns: Annotated[int, typer.Option(help="Turns for each of the three residents of that model.")] = 70,
     in_stack: Annotated[bool, typer.Option("--stack", help="Measure the containers.")] = False,
@@ -63,6 +67,8 @@ def main(
 ) -> None:
     if soak:
         figures = speed.soak(soak)
+    elif studies:
+        figures = lab.measure_false_findings(studies)
     elif digests and env:
         figures = rewrites.measure(env, digests)
     elif notes:

@@ -13,6 +13,7 @@ from village.cli.stack.compose import OPTIONAL, Compose
 from village.cli.stack.quadlet import units
 from village.core.configuration import Configuration
 from village.core.settings import GROUPS, ResidentDefaults, ResidentSettings, Settings, key_for
+from village.lab.export.tables import described
 from village.runner.policy import Policy, read_values
 
 TOP = Path(__file__).resolve().parent.parent
@@ -84,6 +85,8 @@ def default_units() -> dict[str, str]:
 
 def main() -> None:
     wanted = {"docs/settings.md": settings_page((TOP / "docs/settings.md").read_text(encoding="utf-8"))}
+    wanted["docs/schema.md"] = (TOP / "docs/schema.md").read_text(encoding="utf-8").partition(MARK)[0]
+    wanted["docs/schema.md"] += f"{MARK}\n{described(private=True)}"
     wanted |= {".env.example": env_example(), **default_units()}
     for path in {*(TOP / name for name in wanted), *(TOP / "quadlet").glob("*")}:
         text = wanted.get(name := str(path.relative_to(TOP)))

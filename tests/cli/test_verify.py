@@ -19,8 +19,8 @@ def lived(site):
     [
         (
             "commons",
-            "UPDATE events SET body = replace(body, '01-ada', '01-eve') WHERE seq >= 4",
-            "event 4 does not match",
+            "UPDATE events SET body = replace(body, '01-ada', '01-eve') WHERE seq >= 5",
+            "event 5 does not match",
         ),
         ("commons", "DELETE FROM events WHERE seq = 3", "event 3 is missing"),
         ("commons", "DELETE FROM events WHERE seq > 9", "event 10 is missing"),
@@ -31,7 +31,7 @@ def lived(site):
         ("sandbox", "UPDATE jobs SET head = 'other'", "job J1 differs"),
         ("runner", "UPDATE turns SET result = 'other' WHERE id = 2", "turn 2 differs"),
         ("runner", "UPDATE turns SET action = 'x' WHERE id = 3", "turn 3 differs"),
-        ("runner", "UPDATE texts SET text = text || '!'", "prompt text 1"),
+        ("runner", "UPDATE texts SET text = text || '!'", "text 1"),
         ("runner", "INSERT INTO notes VALUES (2, '01', 'k', 'planted', 's')", "note 2 has no note.written event"),
     ],
 )

@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import ExitStack
 from itertools import pairwise
 
+import httpx
 import psutil
 import pytest
 
@@ -110,3 +111,19 @@ async def test_a_lane_makes_the_embeddings(site, resident):
     async with site.set(VILLAGE_SCHEDULER="rounds").open() as village:
         await save(village, "ada", "A heron stands by the mill.")
         assert await search(village, "ada", "a wading bird") == ("sqlite+chroma", ["M1"])
+
+
+def test_a_real_run_names_its_model_and_replays_and_a_swap_is_noticed(resident, site):
+    site.block(1, name="ada", role="king", model="swapped", url=resident.url).set(VILLAGE_SCHEDULER="rounds")
+    with httpx.Client(base_url=resident.endpoint, trust_env=False, timeout=60) as http:
+        for temperature in (0.5, 0.6):
+            made = {"model": "swapped", "from": MODEL, "parameters": {"temperature": temperature}, "stream": False}
+            http.post("/api/create", json=made).raise_for_status()
+            site.cli("run", "--turns", 2, "--no-observers")
+        tags = {one["name"]: one["digest"] for one in http.get("/api/tags").json()["models"]}
+        version = http.get("/api/version").json()["version"]
+        http.request("DELETE", "/api/delete", json={"model": "swapped"})
+    ada = json.loads(site.cli("manifests", "latest").stdout)["residents"]["01-ada"]
+    (change,) = [one["data"] for one in site.lines("events") if one["kind"] == "environment.model_changed"]
+    assert (ada["model_digest"], change["new"], ada["lane_version"]) == (*[tags["swapped:latest"]] * 2, version)
+    assert "same hash" in site.cli("replay").stdout

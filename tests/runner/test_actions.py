@@ -47,7 +47,9 @@ async def test_the_schema_offers_real_peers_and_nothing_that_crashes_a_lane(site
         assert next(iter(branch["properties"])) == branch["required"][0] == "action"
         for field in branch["properties"].values():
             assert max(field.get("maxLength", 0), field.get("maxItems", 0)) < 2000
-            assert not {"pattern", "default"} & field.keys()
+            assert "default" not in field
+            # Anchored, with no escape, and no wildcard or negated class that could run past the closing quote.
+            assert re.fullmatch(r"\^(\[[^]^\\]+\]|[^.[\\])*\$", field.get("pattern", "^$"))
 
 
 async def test_a_command_that_the_schema_cut_short_is_not_run(site):
