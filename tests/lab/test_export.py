@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import pyarrow.parquet
 import pytest
 
 from tests.lab.lives import events_of
@@ -33,11 +34,12 @@ def text_of(folder):
 
 def test_the_public_view_hides_what_is_private_and_the_private_one_only_secrets(lived, capsys):
     token = (asyncio.run(_token(lived)), "lanes-own-word")
-    lived.block(1, api_token=token[1]).lane.scripts["ada"].replies = [post(" and ".join(token))]
-    asyncio.run(lived.run(1))
+    lived.block(1, api_token=token[1], focus=f"guard {token[1]} for bo@example.org")
+    lived.lane.scripts["ada"].replies = [post(" and ".join(token)), post(f"http://bo:pw12@example.org/{token[1]}")]
+    asyncio.run(lived.run(2))
     for private in (False, True):
         export(lived.env, folder := lived.folder / str(private), private)
-        assert [text in text_of(folder) for text in (*PRIVATE, *token)] == [private] * 5 + [False] * 2
+        assert [text in text_of(folder) for text in (*PRIVATE, *token, "pw12")] == [private] * 5 + [False] * 3
         assert all(text in text_of(folder) for text in ("93 wheels", "echo $((6 * 7))", "[hidden] and [hidden]"))
     head = events_of(lived)[-1].hash
     shutil.rmtree(lived.root)
@@ -57,6 +59,7 @@ def test_one_changed_byte_is_named_and_nothing_is_replaced(lived):
     export(lived.env, folder := lived.folder / "out", False)
     with pytest.raises(Conflict, match="exists already"):
         export(lived.env, folder, True)
+    assert json.loads((folder / "export.json").read_text())["masked_manifests"] == []
     events = folder / "jsonl/events.jsonl"
     rows = [json.loads(line) for line in events.read_text().splitlines()]
     shown, hidden = (
@@ -78,6 +81,25 @@ def test_one_changed_byte_is_named_and_nothing_is_replaced(lived):
         with pytest.raises(Damaged, match=named):
             check_export(folder)
         path.write_bytes(whole)
+
+
+def test_an_event_that_is_passed_off_as_masked_is_listed_and_changes_the_export_hash(lived, capsys):
+    export(lived.env, folder := lived.folder / "out", False)
+    published = capsys.readouterr().out.split()[-1]
+    rows = [json.loads(line) for line in (folder / "jsonl/events.jsonl").read_text().splitlines()]
+    rows[8] |= {"actor": "02-bo", "data": '{"message":"forged"}', "redacted": True}
+
+    def seal_again():
+        subprocess.run("sha256sum */* README.md export.json > SHA256SUMS", shell=True, cwd=folder, check=True)
+
+    (folder / "jsonl/events.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    seal_again()
+    with pytest.raises(Damaged, match="other redacted events"):
+        check_export(folder)
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), folder / "parquet/events.parquet")
+    seal_again()
+    check_export(folder)
+    assert ("events 9, " in (said := capsys.readouterr().out), published in said) == (True, False)
 
 
 @pytest.mark.thorough

@@ -70,6 +70,14 @@ def test_a_mistake_leaves_nothing_and_nothing_is_replaced(lived, snapshot, chang
     assert lived.env.exists()
 
 
+def test_a_fork_keeps_clear_of_its_parent(lived, snapshot, monkeypatch, capsys):
+    with pytest.raises(Refused, match="can reach"):
+        fork(snapshot, lived.root / "sandbox/commons/other", Changes([], [], []))
+    monkeypatch.setenv("VILLAGE_ROOT", str(lived.root))
+    fork(snapshot, lived.folder / "other", Changes([], [], []))
+    assert "unset VILLAGE_ROOT" in capsys.readouterr().err
+
+
 @pytest.mark.thorough
 def test_a_fork_of_a_running_village_begins_at_a_boundary_and_goes_on_as_its_parent_did(site):
     site.set(VILLAGE_SCHEDULER="rounds")

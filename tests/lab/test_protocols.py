@@ -1,10 +1,13 @@
 import pytest
 
 from tests.lab.protocols import SMALL, write
-from village.core.errors import BadSettings, Conflict, NotFound
+from village.core.errors import BadSettings, Conflict, Damaged, NotFound
 from village.core.files import bundled
+from village.lab.study.command import jobs_of
 from village.lab.study.folder import Folder
 from village.lab.study.loading import Overrides, find, load
+
+PAUSE = '{ after_round = 1, do = "pause", resident = "%s" }'
 
 
 @pytest.mark.parametrize(
@@ -32,6 +35,7 @@ from village.lab.study.loading import Overrides, find, load
         ('name = "other"', 'name = "other"\nsettings = { VILLAGE_MAX_JOBS = 0 }', "arms[2].settings.VILLAGE_MAX_JOBS"),
         ('name = "other"', 'name = "other"\nsteps = [{ after_round = 3, do = "restart" }]', "arms[2].steps[1].after_"),
         ("seed = 1", 'seed = 1\nsteps = [{ after_round = 1, do = "retire", resident = "ada" }]', "keeps its King"),
+        ("seed = 1", f"seed = 1\nsteps = [{PAUSE % 'ada'}, {PAUSE % 'bo'}]", "after round 1, nobody is left"),
         ('"bo", lane = "dice"', '"bo", lane = "die"', "residents[2].lane: there is no lane 'die'"),
         ('role = "king", ', "", 'residents: exactly one needs role = "king"'),
         ('"board.posted"', '"board.post"', "counts.posts.events: there is no event 'board.post'"),
@@ -57,6 +61,23 @@ def test_only_the_same_protocol_resumes_though_its_lane_may_move(tmp_path):
             folder.admit(load(path, Overrides(["dice=large"], replicates=3)))
     with pytest.raises(Conflict, match="holds no study"):
         Folder(tmp_path).admit(load(path, Overrides()))
+
+
+def test_results_belong_to_the_protocol_that_they_followed(tmp_path):
+    protocol, folder = load(write(tmp_path), Overrides()), Folder(tmp_path / "out")
+    with folder.held(protocol):
+        folder.keep("one-1", jobs_of(protocol)[0].result(), b"")
+    assert list(folder.results()) == ["one-1"]
+    (fixed := tmp_path / "out/protocol.json").write_text(fixed.read_text().replace('"new_work_share",', ""))
+    with pytest.raises(Damaged, match="not the protocol that these runs followed"):
+        folder.results()
+
+
+def test_the_example_in_the_manual_is_sound(tmp_path):
+    (path := tmp_path / "example.toml").write_text(
+        bundled("docs/studies.md").read_text().split("```toml")[1].split("```")[0]
+    )
+    assert [arm.policy["pairing"] for arm in load(path, Overrides()).arms] == [False, True]
 
 
 def test_the_six_shipped_protocols_are_sound_and_no_two_runs_share_a_seed(tmp_path):

@@ -31,17 +31,28 @@ def test_alike_arms_rarely_differ_in_any_of_their_measures():
 
 
 @pytest.mark.parametrize(
-    ("one", "other"), [([1], [5]), ([], [1, 2]), ([1, 1, 1], [2, 2, 2]), ([0.3, 0.1 + 0.2], [1, 1])]
+    ("one", "other"), [([1], [5]), ([], [1, 2]), ([1, 1, 1], [1, 1, 1]), ([0.3, 0.3], [0.1 + 0.2] * 2)]
 )
 def test_nothing_is_claimed_without_variation(one, other):
     assert compare(one, other, 1).p is None
+
+
+def test_constant_arms_differ_only_with_enough_runs():
+    assert [compare([0] * runs, [1] * runs, 1).p for runs in (3, 5)] == pytest.approx([0.1, 2 / 252])
+
+
+@pytest.mark.parametrize("other", [[50, 51, 52, 49, 48], [0, 1, 0, 2, 0], [2, 3, 2, 4, 1], [-3, -4, -3, -4, -3]])
+def test_the_interval_of_the_effect_agrees_with_the_verdict(other):
+    found = compare([0] * 5, other, 8)
+    assert found.effect.low < found.effect.value < found.effect.high
+    assert (found.effect.low * found.effect.high > 0) == found.differs
 
 
 def test_the_report_warns_and_keeps_failed_runs_and_text_as_text(tmp_path):
     def result(arm, number, posts, **more):
         values = {"posts": posts, "new_work_share": None}
         fields = {"deeds": f"{arm}{posts}", "models": {"m": [arm]}, "values": values} | more
-        return f"{arm}-{number}", Result(arm=arm, replicate=number, seed=number, source="", **fields)
+        return f"{arm}-{number}", Result(arm=arm, replicate=number, seed=number, source="", protocol="", **fields)
 
     results = dict(
         [
@@ -58,7 +69,7 @@ def test_the_report_warns_and_keeps_failed_runs_and_text_as_text(tmp_path):
         "&lt;script&gt;it broke",
         "other has too few replicates: 3",
         "other has identical replicates: 2 of 3",
-        "new_work_share does not vary",
+        "new_work_share is not tested in other",
         "m changed behind its tag",
     ):
         assert said in page

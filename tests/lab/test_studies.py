@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.lab.protocols import on_lane, outcomes, results, write
-from tests.support import IDLE, fault, post, remember, village_command, wait_until
+from tests.support import IDLE, fault, free_port, post, remember, village_command, wait_until
 from village.core.configuration import load_configuration
 from village.core.files import bundled
 from village.lab.study.command import jobs_of
@@ -41,6 +41,13 @@ def test_a_run_takes_its_steps_and_measures_only_its_window(site):
     assert (result.failure, result.turns, bool(snapshot)) == (None, 5, True)
     assert result.values == {"turns": 3, "posts": 2, "idle_share": 1 / 3, "specialisation": 1}
     assert "Good day" in site.shown_to("ada")
+
+
+@thorough
+def test_a_run_on_a_dead_lane_ends_early(tmp_path):
+    path = write(tmp_path, *on_lane(f"http://127.0.0.1:{free_port()}"), "rounds = 3", "rounds = 20")
+    result, _ = run_job(jobs_of(load(path, Overrides()))[0])
+    assert ("unreachable" in result.failure, result.turns < 40) == (True, True)
 
 
 def test_a_live_village_is_described_and_not_compared(site):

@@ -1,6 +1,7 @@
 """`village fork`: a snapshot becomes a village of its own, which shares nothing that it could change."""
 
 import json
+import os
 import secrets
 import shutil
 import socket
@@ -12,6 +13,7 @@ from pathlib import Path
 import dotenv
 
 from village.cli.keeping import archive
+from village.cli.keeping.places import check_in_no_village
 from village.cli.keeping.restoring import restoring
 from village.cli.output import say, warn
 from village.cli.policy import under_presets
@@ -44,6 +46,7 @@ class Changes:
 def fork(source: Path, folder: Path, changes: Changes) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Conflict(f"{folder} exists already, and a fork replaces nothing. Name a new folder.")
+    check_in_no_village(folder)
     env, root, village = folder / ".env", folder.absolute() / "village", secrets.token_hex(8)
     with ExitStack() as undo:
         undo.callback(shutil.rmtree, root if folder.exists() else folder, ignore_errors=True)
@@ -57,6 +60,8 @@ def fork(source: Path, folder: Path, changes: Changes) -> None:
         undo.pop_all()
     say(f"Village {village} is a fork of {parent}, after event {contents.head.seq}. It has its own tokens and ports.")
     say(f"Whatever you change in {env} is recorded at its next start: village run --env {env}")
+    if shadowing := [key for key in map(key_for, ("root", "stack_name", *_PORTS)) if os.environ.get(key)]:
+        warn(f"Your shell's settings would lead to the parent. First: unset {' '.join(shadowing)}")
 
 
 def _give_its_own_identity(layout: Layout, village: str, head: Head) -> str:

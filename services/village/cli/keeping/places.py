@@ -5,6 +5,7 @@ from pathlib import Path
 from village.cli.stack.folders import folders_of_residents
 from village.core.configuration import Configuration
 from village.core.errors import Refused
+from village.core.files import Layout
 from village.core.settings import parse_disks
 from village.sandbox.mounts import SYSTEM
 
@@ -25,3 +26,10 @@ def check_out_of_reach(configuration: Configuration, target: Path) -> None:
     readable = [*own, *folders_of_residents(configuration.layout), *map(Path, SYSTEM)]
     if any(target.resolve().is_relative_to(one.resolve()) for one in (*readable, *outside_folders(configuration))):
         raise Refused(f"Residents can reach {target}, and it would hold everyone's private text. Choose another place.")
+
+
+def check_in_no_village(target: Path) -> None:
+    """For what belongs to no village at hand, such as a fork or a study."""
+    for root in target.resolve().parents:
+        if Layout(root).founded and target.resolve().relative_to(root).parts[0] in ("sandbox", "tools"):
+            raise Refused(f"The residents of {root} can reach {target}. Choose another place.")

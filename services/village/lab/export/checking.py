@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,9 @@ from pydantic import ValidationError
 
 from village.cli.output import say, warn
 from village.commons.journal import GENESIS, link_digest
-from village.commons.schemas.journal import Head
 from village.core.errors import Damaged, NotFound, Refused
 from village.core.events import Draft, digest
-from village.core.text import one_line, to_json
+from village.core.text import one_line, shorten, to_json
 from village.lab.export import layout
 from village.lab.export.tables import EVENTS, tables
 from village.runner.schemas import ManifestWritten
@@ -21,19 +21,34 @@ from village.runner.schemas import ManifestWritten
 _HEADING = ("seq", *(name for name in Draft.model_fields if name != "data"))
 
 
+@dataclass
+class _Redacted:
+    withheld: int = 0
+    masked: list[int] = field(default_factory=list)
+    shown: str = ""
+    """A digest of what is left of them all."""
+
+    def add(self, row: Any, body: str) -> None:
+        self.shown = digest(self.shown + body)
+        self.withheld += row["data"] is None
+        self.masked += [] if row["data"] is None else [row["seq"]]
+
+
 def check_export(folder: Path) -> None:
     summary = _summary_of(folder)
     with (path := _present(folder / layout.lines_of(EVENTS.name))).open("rb") as lines:
-        redacted = _check_chain(folder, path, map(json.loads, lines), summary.head)
+        found = _check_chain(folder, path, map(json.loads, lines), summary)
     _check_sums(folder, summary)
-    if find_spec("pyarrow"):
-        _check_chain(folder, path := folder / layout.parquet_of(EVENTS.name), _rows_in(path), summary.head)
-    else:
+    if not find_spec("pyarrow"):
         warn("Without pyarrow, the Parquet files are checked only by their checksums.")
-    say(
-        f"The chain of {summary.head.seq} events is whole; {redacted} of them are redacted, and count by their digests."
-    )
-    say(f"The manifests and the checksums agree.\nJournal hash: {summary.head.hash}")
+    elif _check_chain(folder, path := folder / layout.parquet_of(EVENTS.name), _rows_in(path), summary) != found:
+        raise Damaged(f"{path} has other redacted events than {layout.lines_of(EVENTS.name)}.")
+    say(f"The chain of {summary.head.seq} events is whole, and the manifests and the checksums agree.")
+    say(f"{found.withheld} private events count by their digests.")
+    if found.masked or summary.masked_manifests:
+        listed = shorten(", ".join(map(str, found.masked)), 200) or "none"
+        say(f"Only the export hash covers the masked: {len(summary.masked_manifests)} manifests; events {listed}.")
+    say(layout.hashes_of(folder, summary))
 
 
 def _summary_of(folder: Path) -> layout.Summary:
@@ -61,9 +76,8 @@ def _rows_in(path: Path) -> Iterator[Any]:
         yield from batch.to_pylist()
 
 
-def _check_chain(folder: Path, path: Path, rows: Iterable[Any], head: Head) -> int:
-    """Returns how many events are redacted."""
-    seq, prev, redacted = 1, GENESIS, 0
+def _check_chain(folder: Path, path: Path, rows: Iterable[Any], summary: layout.Summary) -> _Redacted:
+    seq, prev, redacted, head = 1, GENESIS, _Redacted(), summary.head
     try:
         for row in rows:
             if row["seq"] != seq:
@@ -74,9 +88,12 @@ def _check_chain(folder: Path, path: Path, rows: Iterable[Any], head: Head) -> i
                 raise Damaged(f"{path}: event {seq} does not match its hash.")
             if row["kind"] == ManifestWritten.kind and is_whole:
                 named = json.loads(row["data"])["manifest"]
-                if layout.sha256_of(manifest := _present(folder / layout.manifest_of(named))) != named:
+                manifest = _present(folder / layout.manifest_of(named))
+                if named not in summary.masked_manifests and layout.sha256_of(manifest) != named:
                     raise Damaged(f"{manifest} is not the manifest that event {seq} names.")
-            seq, prev, redacted = seq + 1, row["hash"], redacted + (not is_whole)
+            if not is_whole:
+                redacted.add(row, body)
+            seq, prev = seq + 1, row["hash"]
     except (ValueError, KeyError, TypeError, RecursionError):
         raise Damaged(f"{path}: event {seq} cannot be read.") from None
     if (seq - 1, prev) != (head.seq, head.hash):
@@ -88,6 +105,7 @@ def _check_sums(folder: Path, summary: layout.Summary) -> None:
     lines = _present(folder / layout.SUMS).read_text(encoding="utf-8", errors="replace").splitlines()
     sums = {name: stated for stated, _, name in (line.partition("  ") for line in lines)}
     names = [one.name for one in tables(summary.view == "private")]
-    for name in (layout.SUMMARY, layout.CARD, *map(layout.lines_of, names), *map(layout.parquet_of, names)):
+    files = [*map(layout.lines_of, names), *map(layout.parquet_of, names)]
+    for name in (layout.SUMMARY, layout.CARD, *files, *map(layout.manifest_of, summary.masked_manifests)):
         if layout.sha256_of(_present(folder / name)) != sums.get(name):
             raise Damaged(f"{folder / name} does not match its checksum.")

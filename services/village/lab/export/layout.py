@@ -20,6 +20,8 @@ class Summary(BaseModel):
     view: Literal["public", "private"]
     head: Head
     rows: dict[str, int]
+    masked_manifests: list[str]
+    """They no longer match their hashes."""
 
 
 def lines_of(table: str) -> str:
@@ -37,3 +39,8 @@ def manifest_of(digest: str) -> str:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def hashes_of(folder: Path, summary: Summary) -> str:
+    """What a publisher states elsewhere, for readers to compare. Only the second covers what is redacted."""
+    return f"Journal hash: {summary.head.hash}\nExport hash: {sha256_of(folder / SUMS)}"

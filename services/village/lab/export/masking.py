@@ -5,7 +5,7 @@ from typing import Any
 
 from village.core.configuration import Configuration
 from village.core.credentials import without_credentials
-from village.core.text import to_json
+from village.core.text import printable, to_json
 from village.observatory.redaction import HIDDEN, redact
 
 # A shorter one would be found all over any text.
@@ -23,8 +23,10 @@ class Mask:
     def text(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
-        masked = without_credentials(text, HIDDEN) if self.is_private else redact(text)
-        return masked if masked.count(HIDDEN) > text.count(HIDDEN) else text
+        if self.is_private:
+            return without_credentials(text, HIDDEN)
+        masked = redact(text)
+        return text if masked == text or masked == printable(text) else masked
 
     def value(self, value: Any) -> Any:
         if isinstance(value, dict):

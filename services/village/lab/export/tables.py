@@ -36,7 +36,7 @@ def _own(name: str, kind: Kind, about: str, sql: str = "") -> Column:
 
 _RESIDENT = Column("resident", "name", "Whose it is, by its latest id.", "id_of(resident)")
 _CALL = (
-    Column("model", "name", "The model that was asked."),
+    Column("model", "text", "The model that was asked."),
     Column("waited_seconds", "float", "In the lane's queue."),
     Column("seconds", "float", "On the lane."),
     Column("reading_seconds", "float", "Of those, on the prompt, if the lane says."),

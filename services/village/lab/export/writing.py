@@ -44,13 +44,13 @@ def export(env: Path, target: Path, private: bool) -> None:
         summary = _fill(folder, record, Mask(configuration, private))
         folder.rename(target.resolve())
     counts = ", ".join(f"{name} {rows}" for name, rows in summary.rows.items())
-    say(f"Wrote the {summary.view} view to {target}: {counts}.\nJournal hash: {summary.head.hash}")
+    say(f"Wrote the {summary.view} view to {target}: {counts}.\n{layout.hashes_of(target, summary)}")
 
 
 def _fill(folder: Path, record: Record, mask: Mask) -> layout.Summary:
     for name in ("jsonl", "parquet", "manifests"):
         (folder / name).mkdir()
-    private = mask.is_private
+    private, manifests = mask.is_private, dict(_write_manifests(folder, record, mask))
     summary = layout.Summary(
         version=__version__,
         village=record.fact("id"),
@@ -61,12 +61,13 @@ def _fill(folder: Path, record: Record, mask: Mask) -> layout.Summary:
             one.name: _write(folder, one.name, one.visible(private), rows_of(one, record, mask))
             for one in tables(private)
         },
+        masked_manifests=sorted(named for named, body in manifests.items() if digest(body) != named),
     )
-    manifests = list(_write_manifests(folder, record))
+    parsed = list(map(Manifest.model_validate_json, manifests.values()))
     card = jinja2.Template(Path(__file__).with_name("card.md").read_text(encoding="utf-8"), trim_blocks=True).render(
         summary=summary,
-        models=sorted({f"`{one['model']}`" for manifest in manifests for one in manifest.residents.values()}),
-        seeded=any(manifest.seed is not None for manifest in manifests),
+        models=sorted({f"`{one['model']}`" for manifest in parsed for one in manifest.residents.values()}),
+        seeded=any(manifest.seed is not None for manifest in parsed),
         columns=described(private),
     )
     (folder / layout.CARD).write_text(card, encoding="utf-8")
@@ -77,12 +78,12 @@ def _fill(folder: Path, record: Record, mask: Mask) -> layout.Summary:
     return summary
 
 
-def _write_manifests(folder: Path, record: Record) -> Iterator[Manifest]:
+def _write_manifests(folder: Path, record: Record, mask: Mask) -> Iterator[tuple[str, str]]:
     for named in {event.data["manifest"] for _, event in record.events(kind=ManifestWritten.kind)}:
         if digest(body := record.manifest(named)) != named:
             raise Damaged(f"Manifest {named} does not match its hash. See `village verify`.")
-        (folder / layout.manifest_of(named)).write_bytes(body.encode())
-        yield Manifest.model_validate_json(body)
+        (folder / layout.manifest_of(named)).write_bytes((shown := mask.json(body)).encode())
+        yield named, shown
 
 
 def _write(folder: Path, name: str, columns: list[Column], rows: Rows) -> int:

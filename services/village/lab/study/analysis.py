@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from village.lab.study.measures import measure_named
 from village.lab.study.protocol import Protocol
 from village.lab.study.replicate import Result
-from village.lab.study.statistics import Comparison, Estimate, compare, mean_of, varies
+from village.lab.study.statistics import Comparison, Estimate, compare, mean_of
 
 FEW_REPLICATES = 5
 
@@ -70,8 +70,10 @@ class Analysis:
             if (distinct := len({one.deeds for one in done})) < count:
                 yield f"{arm.name} has identical replicates: {distinct} of {count} are distinct. Is the temperature 0?"
         for finding in self.findings():
-            if not any(varies(sample.values) for sample in finding.samples):
-                yield f"{finding.measure} does not vary within any arm, so it is not tested."
+            if untested := [
+                one.arm for one in finding.samples if one.against_control and one.against_control.p is None
+            ]:
+                yield f"{finding.measure} is not tested in {', '.join(untested)}: too few values, or all the same."
         if len({one.source for one in results}) > 1:
             yield "The code changed while the study ran."
         digests = defaultdict[str, set[str]](set)

@@ -6,10 +6,14 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from village.cli.checking import load
 from village.cli.first_run.programs import provide_bubblewrap
+from village.cli.keeping.places import check_in_no_village
+from village.cli.options import DEFAULT_ENV
 from village.cli.output import say, warn
 from village.cli.records import founded_village
 from village.cli.speaking import moment_of
+from village.core.configuration import locate_village
 from village.core.errors import Conflict, Refused
 from village.core.files import write_private
 from village.core.text import one_line
@@ -50,6 +54,7 @@ def run(typed: Path, overrides: loading.Overrides, options: Options) -> bool:
     """Returns whether no run has failed."""
     protocol = loading.load(source := loading.find(typed), overrides)
     (folder := Folder(options.out or Path(f"{source.stem}-study"))).admit(protocol)
+    check_in_no_village(folder.path)
     asyncio.run(preflight.check_policies(source, (jobs := jobs_of(protocol))[0]))
     say(one_line(protocol.question))
     say(f"{len(protocol.arms)} arms of {protocol.replicates} runs, {protocol.rounds} rounds each. {preflight.LACKS}")
@@ -81,6 +86,8 @@ def _cores() -> int:
 
 def _check_lanes(job: Job, pool: Pool, options: Options) -> None:
     if options.live_env:
+        if options.live_env != DEFAULT_ENV:
+            load(options.live_env, locate_village)
         preflight.check_not_live(job.protocol, options.live_env)
     for name, lane in preflight.used_lanes(job.protocol).items():
         if pool.slots(lane.endpoint) is None:  # a node's own lane may be out of reach from here
@@ -104,6 +111,7 @@ def report(study: Path | None, env: Path, since: str | None, until: str | None, 
         raise Refused("--since and --until are for a live village. Leave them out, or the folder.")
     if (target := out or (None if study else Path("report.html"))) and target.exists():
         raise Conflict(f"{target} exists already. Name a new file with --out.")
+    check_in_no_village(target or study or Path())
     if study:
         _write_report(Folder(study), target or Folder(study).report)
     elif target:

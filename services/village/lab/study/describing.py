@@ -1,7 +1,7 @@
 """A date range of a live village, day by day. Nothing is compared, since nothing was controlled."""
 
 from collections import deque
-from datetime import datetime
+from datetime import date, datetime
 
 from village.cli.reaching import reach
 from village.commons.schemas.journal import Event, Selection
@@ -34,6 +34,7 @@ async def live_report(configuration: Configuration, since: datetime | None, unti
     return render(
         "village.html",
         days=list(days),
+        elapsed=[(date.fromisoformat(day) - date.fromisoformat(min(days))).days for day in days],
         series=series,
         happenings=list(happenings)[-_MOST_LISTED:],
         unlisted=max(len(happenings) - _MOST_LISTED, 0),

@@ -74,6 +74,8 @@ class Folder:
                     found[name] = Result.model_validate_json(file.read_bytes())
                 except ValidationError:
                     raise Damaged(f"{file} cannot be read. Delete it, and that run is done again.") from None
+        if {one.protocol for one in found.values()} - {protocol.digest}:
+            raise Damaged(f"{self.path / 'protocol.json'} is not the protocol that these runs followed. Put it back.")
         return found
 
     def keep(self, name: str, result: Result, snapshot: bytes) -> None:

@@ -61,8 +61,10 @@ def _overridden(values: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
     lanes = values["lanes"]
     for typed in overrides.lanes:
         found = re.fullmatch(r"([^=]+)=(.+?)(?:@(https?://.+))?", typed)
-        if not found or found[1] not in lanes:
-            raise Refused(f"Write --lane NAME=MODEL or NAME=MODEL@URL. This protocol's lanes: {', '.join(lanes)}.")
+        if not found or found[1] not in lanes or re.search(r"@[\w.-]+:\d+$", found[2]):
+            raise Refused(
+                f"Write --lane NAME=MODEL or NAME=MODEL@http://HOST:PORT. This protocol's lanes: {', '.join(lanes)}."
+            )
         name, model, url = found.groups()
         where = {"url": url, "api_type": "openai" if url.rstrip("/").endswith("/v1") else "ollama"} if url else {}
         lanes[name] |= {"model": model, "script": None, **where}
@@ -129,6 +131,21 @@ def _mistakes(protocol: Protocol) -> Iterator[str]:
             yield f"{place}residents: it has none. List them here, or at the top for every arm."
         yield from _in_steps(protocol, protocol.steps, roster, "")
         yield from _in_steps(protocol, arm.steps, roster, place)
+        if roster and (last := _left_empty([*protocol.steps, *arm.steps], roster)) is not None:
+            yield f"{place}steps: after round {last}, nobody is left to take a turn."
+
+
+def _left_empty(steps: list[Step], roster: list[Member]) -> int | None:
+    away: dict[str, set[str | None]] = {"pause": set(), "retire": set()}
+    for after in sorted({step.after_round for step in steps}):
+        for step in (one for one in steps if one.after_round == after):
+            if step.do in away:
+                away[step.do].add(step.resident)
+            elif step.do == "resume":
+                away["pause"] -= {step.resident} if step.resident else away["pause"]
+        if all(one.name in away["pause"] | away["retire"] for one in roster):
+            return after
+    return None
 
 
 def _in_conditions(protocol: Protocol, conditions: Conditions, place: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """One number for a run, or for a day of a live village."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -110,7 +111,11 @@ def measure_named(name: str, counts: Mapping[str, Count]) -> Measure:
 
 def _is_counted(event: Event, count: Count) -> bool:
     text = " ".join(words_of(event)).casefold()
-    return event.kind in count.events and (not count.words or any(word.casefold() in text for word in count.words))
+
+    def is_in_it(start: str) -> bool:
+        return bool(re.search(rf"(?<!\w){re.escape(start.casefold())}", text))
+
+    return event.kind in count.events and (not count.words or any(map(is_in_it, count.words)))
 
 
 async def periods_of(

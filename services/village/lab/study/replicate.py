@@ -24,6 +24,7 @@ from village.core.files import write_private
 from village.core.ids import EVERYONE
 from village.core.serving import listen, serving
 from village.core.settings import HostSettings, Settings, key_for
+from village.core.tasks import in_background
 from village.core.text import one_line, shorten, to_json
 from village.lab.study.loading import GROUPS
 from village.lab.study.measures import LEFT_OUT, Period, measure_named, periods_of
@@ -34,6 +35,7 @@ from village.runner.policy import LOCAL_FILE, Policy
 from village.runner.schemas import Manifest, ManifestWritten
 
 MOST_LANE_ERRORS = 0.1
+_WATCH_SECONDS = 1
 
 
 class Job(BaseModel):
@@ -54,7 +56,13 @@ class Job(BaseModel):
         return self.protocol.seed_of(self.arm, self.replicate)
 
     def result(self) -> "Result":
-        return Result(arm=self.arm.name, replicate=self.replicate, seed=self.seed, source=self.source)
+        return Result(
+            arm=self.arm.name,
+            replicate=self.replicate,
+            seed=self.seed,
+            source=self.source,
+            protocol=self.protocol.digest,
+        )
 
 
 class Result(BaseModel):
@@ -62,6 +70,8 @@ class Result(BaseModel):
     replicate: int
     seed: int
     source: str
+    protocol: str
+    """Its digest."""
     failure: str | None = None
     earlier_failures: list[str] = []
     values: dict[str, float | None] = {}
@@ -126,7 +136,8 @@ async def _run(job: Job, folder: Path, result: Result, kept: Path) -> None:
         async with village.sandbox.open(), village.tools.service.indexing():
             if problem := village.sandbox.shell_problem:
                 raise Unavailable(f"Its residents would have no shell: {problem}. `village doctor` names the remedy.")
-            measured_after = await _live(job, village)
+            async with in_background(_watch_lanes(job, village, hopeless := asyncio.Event())):
+                measured_after = await _live(job, village, hopeless)
         periods = await periods_of(
             village.clients, lambda at: "1" if at > measured_after else LEFT_OUT, job.protocol.counts
         )
@@ -135,12 +146,22 @@ async def _run(job: Job, folder: Path, result: Result, kept: Path) -> None:
     await backup.write(village.configuration, kept, nullcontext(), verified=False, with_key=False)
 
 
-async def _live(job: Job, village: Embedded) -> str:
+async def _watch_lanes(job: Job, village: Embedded, hopeless: asyncio.Event) -> None:
+    """With a dead lane, backing off round after round would take hours."""
+    errors, after = 0, 0
+    while errors <= MOST_LANE_ERRORS * job.protocol.rounds * len(job.arm.residents):
+        await asyncio.sleep(_WATCH_SECONDS)
+        for turn in await village.clients.runner.turns(after=after):
+            errors, after = errors + (turn.outcome == "lane_error"), turn.id
+    hopeless.set()
+
+
+async def _live(job: Job, village: Embedded, hopeless: asyncio.Event) -> str:
     """Returns the time after which it is measured."""
     protocol, done, measured_after = job.protocol, 0, ""
     for stop in sorted({protocol.measure_after_round, protocol.rounds, *(one.after_round for one in job.arm.steps)}):
-        if stop > done:
-            await village.runner.run(stop - done, village.settle, asyncio.Event())
+        if stop > done and not hopeless.is_set():
+            await village.runner.run(stop - done, village.settle, hopeless)
         for step in (one for one in job.arm.steps if one.after_round == stop):
             await _take(step, job, village)
         await village.settle()
@@ -173,11 +194,8 @@ async def _sum_up(job: Job, village: Embedded, period: Period, result: Result) -
         for one in Manifest.model_validate_json(await clients.runner.manifest(named)).residents.values():
             seen = [*result.models.get(one["model"], ()), *filter(None, [one["model_digest"]])]
             result.models[one["model"]] = sorted(set(seen))
-    result.head, result.deeds, result.lane_errors = (
-        await clients.commons.head(),
-        digest(ascii(sorted(deeds.items()))),
-        errors.total(),
-    )
+    result.head, result.lane_errors = await clients.commons.head(), errors.total()
+    result.deeds = digest(ascii(sorted(deeds.items())))
     result.values = {name: measure_named(name, job.protocol.counts).of(period) for name in job.protocol.measures}
     if result.lane_errors > MOST_LANE_ERRORS * result.turns:
         result.failure = f"Its lanes failed in {result.lane_errors} of {result.turns} turns: {', '.join(errors)}."

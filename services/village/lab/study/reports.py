@@ -10,7 +10,9 @@ import jinja2
 from village import __version__
 from village.lab.study.analysis import Analysis, Finding
 from village.lab.study.preflight import LACKS
+from village.lab.study.protocol import Arm, Protocol, resident_on
 from village.lab.study.statistics import Estimate
+from village.runner.changes import recorded
 
 
 @dataclass(frozen=True)
@@ -55,15 +57,17 @@ def render(template: str, **values: Any) -> str:
     return pages.get_template(template).render(version=__version__, **values)
 
 
+def _conditions(protocol: Protocol, arm: Arm) -> dict[str, Any]:
+    genomes = {one.name: recorded(resident_on(protocol.lanes[one.lane], one, 0)) for one in arm.residents}
+    traits = {f"{name}/{key}": value for name, genome in genomes.items() for key, value in genome.items()}
+    return arm.policy | arm.settings | traits
+
+
 def study_report(analysis: Analysis) -> str:
-    control, *_ = arms = analysis.protocol.fixed()["arms"]
-    changes = {
-        arm["name"]: {
-            key: value
-            for part in ("policy", "settings")
-            for key, value in arm[part].items()
-            if control[part].get(key) != value
-        }
-        for arm in arms
-    }
+    control, *_ = arms = [_conditions(analysis.protocol, arm) for arm in analysis.protocol.arms]
+    shared = [[key for key in {**control, **one} if "/" not in key or (key in one and key in control)] for one in arms]
+    changes = [
+        {key: one.get(key) for key in keys if one.get(key) != control.get(key)}
+        for one, keys in zip(arms, shared, strict=True)
+    ]
     return render("study.html", analysis=analysis, protocol=analysis.protocol, changes=changes, lacks=LACKS)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, variance
 
-from scipy import stats
+from scipy import special, stats
 
 LEVEL = 0.05
 
@@ -21,7 +21,7 @@ class Estimate:
 class Comparison:
     difference: Estimate | None = None
     effect: Estimate | None = None
-    """Hedges' g."""
+    """Hedges' g, with an interval from the noncentral t."""
     p: float | None = None
     """None if there are too few runs, or no variation among them."""
 
@@ -51,17 +51,19 @@ def compare(control: Sequence[float], other: Sequence[float], comparisons: int) 
     if not (control and other):
         return Comparison()
     difference, arms = fmean(other) - fmean(control), (control, other)
-    if min(map(len, arms)) < 2 or not any(map(varies, arms)):
+    runs = len(control) + len(other)
+    if min(map(len, arms)) < 2 or not varies([*control, *other]):
         return Comparison(Estimate(difference))
+    if not any(map(varies, arms)):  # there is no t, and only so many ways to deal the runs out part them as well
+        return Comparison(Estimate(difference), p=min(2 / math.comb(runs, len(control)) * comparisons, 1))
     squared_errors = [variance(arm) / len(arm) for arm in arms]
-    error, level, runs = math.sqrt(sum(squared_errors)), LEVEL / comparisons, len(control) + len(other)
+    error, level = math.sqrt(sum(squared_errors)), LEVEL / comparisons
     freedom = error**4 / sum(part**2 / (len(arm) - 1) for part, arm in zip(squared_errors, arms, strict=True))
     pooled = math.sqrt(sum(variance(arm) * (len(arm) - 1) for arm in arms) / (runs - 2))
-    unbiased = 1 - 3 / (4 * runs - 9)
-    effect = unbiased * difference / pooled
-    effect_error = math.sqrt(unbiased**2 * runs / (len(control) * len(other)) + effect**2 / (2 * runs))
+    unit = (1 - 3 / (4 * runs - 9)) / pooled
+    shifts = (float(special.nctdtrinc(freedom, tail, difference / error)) for tail in (1 - level / 2, level / 2))
     return Comparison(
         _around(difference, error, freedom, level),
-        _around(effect, effect_error, freedom, level),
+        Estimate(unit * difference, *(unit * error * shift for shift in shifts)),
         min(2 * float(stats.t.sf(abs(difference) / error, freedom)) * comparisons, 1),
     )
