@@ -176,7 +176,7 @@ def test_a_mirror_only_grows_and_completes_a_torn_line(lived, ends):
     lived.cli("mirror", mirror := lived.folder / "mirror")
     for name, end in ends.items():
         (mirror / f"{name}.jsonl").write_bytes((mirror / f"{name}.jsonl").read_bytes()[:end])
-    before = {path: path.read_bytes() for path in mirror.iterdir()}
+    before = {path: path.read_bytes() for path in mirror.rglob("*") if path.is_file()}
     lived.cli("run", "--turns", 2)
     lived.cli("mirror", mirror)
     assert all(path.read_bytes().startswith(start) for path, start in before.items())

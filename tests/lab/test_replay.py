@@ -83,6 +83,26 @@ def test_a_random_village_replays_through_every_kind_of_intervention(site, seed)
     assert AGAIN in site.cli("replay").stdout
 
 
+def test_a_post_that_only_some_saw_in_their_round_replays(site, capsys):
+    """Ada goes over her episode first, and looks at the Board again after that."""
+    consolidate = {"action": "memory_consolidate"}
+    site.set(VILLAGE_SCHEDULER="rounds").settle(ada=[*(bash(f"echo {n}") for n in range(12)), consolidate], bo=[])
+
+    async def live():
+        async with site.running() as village:
+            await eventually(lambda: len(site.requests("ada")) >= 12)
+            site.lane.scripts["ada"].seconds = 1
+            await eventually(lambda: site.lane.asides)
+            await village.clients.commons.post(NewPost(to="everyone", message="Just in time."))
+            site.lane.scripts["ada"].seconds = 0
+            await eventually(lambda: "Just in time" in site.shown_to("bo"))
+            return await village.clients.runner.turns(limit=1000)
+
+    rounds = {turn.resident: turn.round for turn in asyncio.run(live()) if "Just in time" in turn.observation}
+    assert rounds["01-ada"] < rounds.get("02-bo", 1000)
+    assert AGAIN in replayed(site, capsys)
+
+
 async def _meddle(site):
     """While the lanes think, as is usual with real ones. The run ends in the middle of a round."""
     site.lane.scripts["ada"].seconds = 0.4

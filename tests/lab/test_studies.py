@@ -101,10 +101,8 @@ def test_lanes_are_checked_never_overbooked_and_their_failures_are_reported(site
     wait_until(lambda: site.lane.requests)
     assert "--share-lanes" in study(write(site.folder, *on_lane(site.url)), out, status=1)
     assert not out.exists()
-    site.lane.scripts["ada"].replies = [fault("crash")] * 3
-    assert "one-1 failed: Its lanes failed in 2 of 6 turns" in study(
-        path, out, "--share-lanes", "--workers", 3, status=1
-    )
+    site.lane.scripts["ada"].replies = [IDLE, fault("crash")]  # the live village has had the first
+    assert "one-1 failed: Its lanes failed in 1 of " in study(path, out, "--share-lanes", "--workers", 3, status=1)
     assert (site.lane.most_at_once, len(results(out))) == (1, 4)
     assert "Failed, and in no comparison: one-1" in (out / "report.html").read_text()
     study(path, out, "--share-lanes", "--retry-failed")

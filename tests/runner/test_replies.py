@@ -129,6 +129,8 @@ async def test_so_are_the_awkward_ones_that_a_generator_seldom_finds(site):
             elif field["type"] in ("number", "array"):
                 template = json.dumps(plain[0] | {name: "?" if field["type"] == "number" else ["?", 1]})
                 replies += [template.replace('"?"', number) for number in NUMBERS]
+    for field in (field for branch in schema["anyOf"] for field in branch["properties"].values()):
+        field.pop("pattern", None)  # not every lane enforces one
     for reply in replies:
         jsonschema.validate(json.loads(reply, parse_int=float), schema)
     await assert_ok_or_refused(site, replies)

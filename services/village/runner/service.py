@@ -128,7 +128,13 @@ class Runner:
         scheduler: Scheduler
         if isinstance(clock := self.surroundings.clock, LogicalClock):
             scheduler = RoundsScheduler(
-                self.turns, self.roster, turns, clock, settle, lambda: self.manifests.tend(settle)
+                self.turns,
+                self.roster,
+                turns,
+                clock,
+                settle,
+                lambda: self.manifests.tend(settle),
+                self._neighbours.commons,
             )
         else:
             scheduler = FreeScheduler(self.turns, self.roster, turns)

@@ -10,6 +10,7 @@ from village.core.errors import VillageError
 
 T = TypeVar("T")
 SHELL = "shell"
+GLIMPSE = "glimpse of "
 
 
 def _plain(value: Any) -> Any:
@@ -21,9 +22,15 @@ class Tape:
 
     def __init__(self) -> None:
         self.entries: list[str] = []
+        self._glimpses: list[str] = []
 
     def note(self, source: str, **outcome: Any) -> None:
-        self.entries.append(json.dumps({"source": source, **outcome}, default=_plain, separators=(",", ":")))
+        entry = json.dumps({"source": source, **outcome}, default=_plain, separators=(",", ":"))
+        (self._glimpses if source.startswith(GLIMPSE) else self.entries).append(entry)
+
+    def keep_glimpses(self) -> None:
+        """A replay works out what the village's own services answered, unless they changed while it was asking."""
+        self.entries, self._glimpses = self.entries + self._glimpses, []
 
     async def take(self, source: str, ask: Callable[[], Awaitable[T]], revive: Callable[[Any], T]) -> T:
         """`revive` makes the answer again from its JSON."""

@@ -1,8 +1,9 @@
 """The runner's ways out, through the turn's tape."""
 
-from dataclasses import replace
 from typing import Any
 
+from village.authority.client import AuthorityClient
+from village.commons.client import CommonsClient
 from village.core.client import ServiceClient
 from village.lanes.types import ModelFacts, Question, Reply, TokenOdds
 from village.memory.client import MemoryClient
@@ -10,19 +11,18 @@ from village.runner.asking import Asker
 from village.runner.open_village import Neighbours
 from village.runner.resident import Resident
 from village.runner.schemas import Call
-from village.runner.tape import taped
+from village.runner.tape import GLIMPSE, taped
 from village.sandbox.client import SandboxClient
 from village.tools.client import ToolsClient
 
 
 class _Taped(ServiceClient):
-    only = ""
+    only: str | tuple[str, ...] = ""
+    """The paths that are always kept. The others are glimpses."""
 
     async def _call(self, method: str, path: str, *body: Any, **options: Any) -> bytes:
-        call = super()._call
-        if not path.startswith(self.only):
-            return await call(method, path, *body, **options)
-        return await taped(f"{method} {path}", lambda: call(method, path, *body, **options), str.encode)
+        call, mark = super()._call, "" if path.startswith(self.only) else GLIMPSE
+        return await taped(f"{mark}{method} {path}", lambda: call(method, path, *body, **options), str.encode)
 
 
 class _Sandbox(_Taped, SandboxClient):
@@ -37,9 +37,18 @@ class _Memory(_Taped, MemoryClient):
     only = "/v1/search"  # it may rest on models, and on how far Chroma has got
 
 
+class _Commons(_Taped, CommonsClient):
+    only = ()
+
+
+class _Authority(_Taped, AuthorityClient):
+    only = ()
+
+
 def on_tape(neighbours: Neighbours) -> Neighbours:
-    return replace(
-        neighbours,
+    return Neighbours(
+        commons=_Commons.like(neighbours.commons),
+        authority=_Authority.like(neighbours.authority),
         sandbox=_Sandbox.like(neighbours.sandbox),
         tools=_Tools.like(neighbours.tools),
         memory=_Memory.like(neighbours.memory),

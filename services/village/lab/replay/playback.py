@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from village.core.client import Origin
 from village.core.errors import VillageError
 from village.lab.record import Record
-from village.runner.tape import SHELL, Tape
+from village.runner.tape import GLIMPSE, SHELL, Tape
 
 T = TypeVar("T")
 FromShell = Callable[[dict[str, Any], Origin], Awaitable[str]]
@@ -30,19 +30,30 @@ def _errors(base: type[VillageError] = VillageError) -> Iterator[type[VillageErr
 class Playback(Tape):
     def __init__(self, record: Record, turn: int, step: str, from_shell: FromShell) -> None:
         super().__init__()
-        self._left = deque(json.loads(row[0]) for row in record.of["runner"].execute(_INPUTS, [turn, step]))
+        entries = [json.loads(row[0]) for row in record.of["runner"].execute(_INPUTS, [turn, step])]
+        self._left = deque(one for one in entries if not one["source"].startswith(GLIMPSE))
+        self._glimpsed = deque(one for one in entries if one["source"].startswith(GLIMPSE))
         self._place, self._from_shell = f"the {step} of turn {turn}", from_shell
 
     def note(self, source: str, **outcome: Any) -> None:
         pass
 
     async def take(self, source: str, ask: Callable[[], Awaitable[T]], revive: Callable[[Any], T]) -> T:
+        if source.startswith(GLIMPSE):
+            if not self._glimpsed:
+                return await ask()
+            with suppress(VillageError):
+                await ask()  # a look lets leases and goals run out
+            return self._next(self._glimpsed, source, revive)
         while self._left and self._left[0]["source"] == SHELL:
             fields, origin = self._left.popleft()["answer"]
             with suppress(VillageError):  # the command was told, and its output is on the tape
                 await self._from_shell(fields, Origin(**origin))
-        if not self._left or self._left[0]["source"] != source:
+        return self._next(self._left, source, revive)
+
+    def _next(self, left: deque[Any], source: str, revive: Callable[[Any], T]) -> T:
+        if not left or left[0]["source"] != source:
             raise Parted(f"{self._place} asks for `{source}`, which it did not ask for then")
-        if "error" in (entry := self._left.popleft()):
+        if "error" in (entry := left.popleft()):
             raise next(kind for kind in _errors() if kind.__name__ == entry["error"])(entry["detail"])
         return revive(entry["answer"])

@@ -68,6 +68,7 @@ class _SecondRun:
     def __init__(self, record: Record, village: Embedded, tables: dict[str, Connection], until: int) -> None:
         self._record, self._runner, self._of, self._until = record, village.runner, tables, until
         self._outside, self._reached = Outside(record, village, tables), 0
+        self._commons = village.clients.commons
         self._waiting: list[Draft] = []
         self._turns: dict[str, int] = {}
         self._runner.turns = replace(self._runner.turns, tape_for=self._tape_for)
@@ -75,7 +76,9 @@ class _SecondRun:
     async def play(self) -> Head:
         clock, roster = self._runner.surroundings.clock, self._runner.roster
         assert isinstance(clock, LogicalClock)
-        scheduler = _Scheduler(self._runner.turns, roster, None, clock, self._settle, partial(asyncio.sleep, 0))
+        scheduler = _Scheduler(
+            self._runner.turns, roster, None, clock, self._settle, partial(asyncio.sleep, 0), self._commons
+        )
         rows = self._record.of["runner"].execute("SELECT round, resident, id FROM turns ORDER BY id")
         with suppress(_Arrived):
             for _, turns in groupby(rows, key=lambda row: row["round"]):

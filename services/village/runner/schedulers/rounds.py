@@ -5,6 +5,7 @@ import functools
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
+from village.commons.journal_client import JournalClient
 from village.core.clock import LogicalClock
 from village.core.errors import Unavailable
 from village.core.tasks import wait_at_most
@@ -27,10 +28,11 @@ class RoundsScheduler(Scheduler):
         clock: LogicalClock,
         settle: Callable[[], Awaitable[None]],
         between_rounds: Callable[[], Awaitable[None]],
+        journal: JournalClient,
     ) -> None:
         """`settle` brings every service's waiting events into the journal, in a fixed order."""
         super().__init__(turns, roster, limit)
-        self._clock = clock
+        self._clock, self._journal = clock, journal
         self._settle = functools.partial(self._despite_a_full_disk, settle)
         self._between_rounds = functools.partial(self._despite_a_full_disk, between_rounds)
 
@@ -61,6 +63,7 @@ class RoundsScheduler(Scheduler):
             await self.closed_until()
         # Not a shuffle, in which one resident's absence would change the order of the others.
         players.sort(key=lambda one: self.turns.surroundings.entropy.salt(f"round:{number}:{one.key}"))
+        head = await self._journal.head()
         decisions = [decided for decided in await asyncio.gather(*map(self._decide, players)) if decided]
         # Half a round would change the order of all later ones, so it is dropped and asked again.
         if self.stopping or not decisions:
@@ -68,6 +71,9 @@ class RoundsScheduler(Scheduler):
             return False
         async with self.turns.gate.acting():
             await self._settle()
+            if await self._journal.head() != head:  # what came from outside meanwhile, only some will have seen
+                for tape in filter(None, (one.tape for one in players)):
+                    tape.keep_glimpses()
             await self._despite_a_full_disk(lambda: self.turns.record.decisions(decisions, number))
             await self._act_in_order()
         return any(not decided.ending or decided.ending.outcome != "lane_error" for decided in decisions)
