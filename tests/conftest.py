@@ -8,6 +8,7 @@ from village.cli.first_run.programs import provide_bubblewrap
 
 pytest.register_assert_rewrite(
     "tests.support",
+    "tests.scenarios.worlds",
     "tests.stage",
     "tests.story",
     "tests.sandbox.contract",

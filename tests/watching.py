@@ -96,7 +96,7 @@ async def watching(stage):
     url = f"http://127.0.0.1:{port.getsockname()[1]}"
     async with (
         open_telemetry(village.configuration.layout, village.clients, clock=stage.clock, nursery=nursery) as observers,
-        serve_pages(observers, village.clients, port),
+        serve_pages(observers, village.clients, port) as village.runner.viewers,
         httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as http,
     ):
         await village.settle()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from village.cli.output import say, warn
+from village.cli.scenarios import scenario_of
 from village.core.configuration import Configuration, load_configuration
 from village.core.errors import NotFound
 from village.core.ids import OBSERVER, OPERATOR, find_resident, key_of
@@ -30,13 +31,15 @@ def load_and_warn(env: Path) -> Configuration:
 
 def check(env: Path, as_json: bool) -> None:
     configuration = load_and_warn(env)
-    residents = configuration.residents
+    residents, scenario = configuration.residents, scenario_of(configuration)
     if as_json:
         print(json.dumps({"residents": [{name: getattr(one, name) for name in _SHOWN.split()} for one in residents]}))
         return
     width = max(len(resident.id) for resident in residents)
     for one in residents:
         say(f"{one.id:{width}}  {one.role:8}  {one.model} at {one.url}, context {one.num_ctx}")
+    if scenario:
+        say(f"It plays the scenario {scenario}.")
     say(f"{env} is valid. The village's state goes in {configuration.layout.root}.")
 
 

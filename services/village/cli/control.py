@@ -34,6 +34,8 @@ def status(env: Path, resident: str | None, as_json: bool) -> None:
     else:
         state = ("running" if found.running else "stopped") + (", and paused" if found.paused else "")
         say(f"The village at {configuration.layout.root} is {state}.")
+        if found.scenario:
+            say(f"It plays the scenario {found.scenario}.")
         if found.parent:
             say(f"It is {found.village}, a fork of {found.parent}.")
         if found.disk_full_since:

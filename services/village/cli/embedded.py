@@ -40,6 +40,7 @@ from village.runner.asking import PullWatcher
 from village.runner.open_village import Neighbours
 from village.runner.plugins import Rules
 from village.runner.policy import load_policy
+from village.runner.scenario.casting import founded_as
 from village.runner.service import Runner, Way
 from village.runner.wording import Wording
 from village.sandbox.app import create_app as sandbox_app
@@ -149,6 +150,8 @@ async def open_embedded(
     settings, layout = configuration.settings, configuration.layout
     layout.check_whole()
     await back_up_if_outdated(configuration)
+    if (founded := founded_as(layout)) or (founded is None and settings.scenario):
+        settings = settings.model_copy(update={"scheduler": "rounds"})
     keyring, apps = Keyring(layout.secrets), _Apps()
     clock, seed = (LogicalClock(), settings.seed) if settings.scheduler == "rounds" else (clock or SystemClock(), None)
     surroundings = Surroundings(layout, clock, Entropy(seed), Directory(layout.secrets))

@@ -9,8 +9,9 @@ from rich.text import Text
 from village.authority.schemas import Granted, Revoked
 from village.cli.clients import Clients
 from village.cli.output import console, local_time
+from village.cli.scenarios import describe_event
 from village.commons.schemas.journal import Event
-from village.commons.schemas.notices import GoalEnded, GoalStarted
+from village.commons.schemas.notices import GoalEnded, GoalStarted, Whispered
 from village.core.actions import describe_action
 from village.core.ids import ENVIRONMENT, key_of
 from village.core.text import one_line, printable, shorten
@@ -29,6 +30,7 @@ from village.runner.schemas import (
     Updated,
     Woke,
 )
+from village.runner.schemas.scenario import Chose, Happened, Revised, TickEnded, Unwatched, Watched
 from village.sandbox.schemas import JobEnded
 
 _KINDS = [
@@ -51,6 +53,13 @@ _KINDS = [
         Woke,
         GoalStarted,
         GoalEnded,
+        Happened,
+        Chose,
+        Revised,
+        TickEnded,
+        Watched,
+        Unwatched,
+        Whispered,
     )
 ]
 _COLOURS = ("cyan", "green", "magenta", "blue", "yellow", "bright_cyan", "bright_green", "bright_magenta")
@@ -85,6 +94,8 @@ def render_turn(turn: Turn) -> Text:
 
 def _render_event(event: Event) -> Text | None:
     data, entry = event.data, _heading(event.at, event.actor)
+    if told := describe_event(event):
+        return entry.append(shorten(one_line(told), 400), "" if event.kind.startswith("scenario.") else "bold")
     if event.kind == JobEnded.kind:
         ending = f"exit code {data['exit_code']}" if data["state"] == "exited" else data["state"].replace("_", " ")
         return entry.append(f"background job {data['job']} ended: {ending}") if data["background"] else None
@@ -112,6 +123,7 @@ class Feed:
     def __init__(self, after: int, resident: str | None = None) -> None:
         self._after = after
         self._key = resident and key_of(resident)
+        self._in_scenario: bool | None = None
 
     async def print_new(self, clients: Clients, wait: float = 0) -> bool:
         """Returns whether there was anything."""
@@ -119,10 +131,17 @@ class Feed:
         events = [event for event in page if self._key in (None, key_of(event.data.get("resident") or event.actor))]
         ids = [event.data["turn"] for event in events if event.kind == TurnEnded.kind]
         turns = {turn.id: turn for turn in await clients.runner.turns(ids=ids)} if ids else {}
+        if turns and self._in_scenario is None:
+            self._in_scenario = bool((await clients.runner.status()).scenario)
         entries = [
-            render_turn(turns[one.data["turn"]]) if one.kind == TurnEnded.kind else _render_event(one) for one in events
+            self._render_turn(turns[one.data["turn"]]) if one.kind == TurnEnded.kind else _render_event(one)
+            for one in events
         ]
         self._after = page[-1].seq if page else self._after
         if shown := [entry for entry in entries if entry]:
             await asyncio.to_thread(console.print, Text("\n").join(shown))  # a slow terminal must not slow the village
         return bool(page)
+
+    def _render_turn(self, turn: Turn) -> Text | None:
+        """A scenario's own events tell more."""
+        return None if self._in_scenario and turn.outcome == "ok" else render_turn(turn)

@@ -83,7 +83,7 @@ def _details(item: Item) -> Iterator[tuple[str, str | None]]:
         case Signal():
             yield from fields("title text")
         case Letter():
-            yield from fields("name message")
+            yield from fields("name to message")
         case Goal():
             yield from (("goal", item.text), ("from", local_time(item.starts_at)))
             yield "until", item.ends_at and local_time(item.ends_at)

@@ -91,8 +91,11 @@ def probe(
 def run(
     env: Env = DEFAULT_ENV,
     turns: Annotated[
-        int | None, typer.Option(min=0, help="Give each resident this many more turns, then exit.")
+        int | None,
+        typer.Option(min=0, help="Give each resident this many more turns, or play so many ticks; then exit."),
     ] = None,
+    scenario: Annotated[str | None, typer.Option(help="Found the village as this scenario.")] = None,
+    option: Annotated[list[str] | None, typer.Option(help="One of its options, as name=value.")] = None,
     no_pull: Annotated[bool, typer.Option("--no-pull", help="Download no model.")] = False,
     scheduler: Annotated[Literal["free", "rounds"] | None, typer.Option(help="In place of VILLAGE_SCHEDULER.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, max=2**31 - 1, help="In place of VILLAGE_SEED.")] = None,
@@ -104,10 +107,19 @@ def run(
 
     if env == DEFAULT_ENV and not env.exists():
         write_starter(env, None, then_run=True)
-    flags = {"pull_models": False if no_pull else None, "scheduler": scheduler, "seed": seed}
+    flags: dict[str, object] = {"pull_models": False if no_pull else None, "scheduler": scheduler, "seed": seed}
+    flags |= {"scenario": scenario and scenario.lower(), "scenario_options": ",".join(option) if option else None}
     running.run(
         env, turns, {name: value for name, value in flags.items() if value is not None}, observed=not no_observers
     )
+
+
+@app.command()
+def scenarios() -> None:
+    """List the installed scenarios, with their options and measures."""
+    from village.cli.scenarios import list_scenarios
+
+    list_scenarios()
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
@@ -63,7 +63,8 @@ async def open_telemetry(
 
 
 @asynccontextmanager
-async def serve_pages(observers: Observers, clients: Clients, port: socket.socket) -> AsyncIterator[None]:
+async def serve_pages(observers: Observers, clients: Clients, port: socket.socket) -> AsyncIterator[Callable[[], int]]:
+    """Yields what counts the viewers."""
     from village.observatory.app import create_app
     from village.observatory.site import Sources
 
@@ -75,14 +76,14 @@ async def serve_pages(observers: Observers, clients: Clients, port: socket.socke
         stack.callback((control := surroundings.layout.socket("telemetry")).unlink, missing_ok=True)
         await stack.enter_async_context(serving((app, [port]), (observers.app, [listen_at(control)])))
         await stack.enter_async_context(in_background(broadcast.run()))
-        yield
+        yield broadcast.viewers
 
 
 @asynccontextmanager
-async def observing(layout: Layout, clients: Clients, port: socket.socket) -> AsyncIterator[None]:
+async def observing(layout: Layout, clients: Clients, port: socket.socket) -> AsyncIterator[Callable[[], int]]:
     async with (
         open_telemetry(layout, clients) as observers,
-        serve_pages(observers, clients, port),
+        serve_pages(observers, clients, port) as viewers,
         observers.telemetry.watching(),
     ):
-        yield
+        yield viewers

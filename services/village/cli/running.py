@@ -27,9 +27,10 @@ from village.cli.observers import observing
 from village.cli.output import Downloads, megabytes, say, warn
 from village.cli.ports import Port, ports_of
 from village.cli.reaching import is_running, run_lock, runs_or_is_locked
+from village.cli.scenarios import ending_of, scenario_of
 from village.cli.stack.folders import take_back_files
 from village.core.configuration import Configuration
-from village.core.errors import Conflict
+from village.core.errors import Conflict, Refused
 from village.core.files import Layout, private_folder
 from village.core.locks import StateLock
 from village.core.settings import ResidentSettings, proxy_variables
@@ -42,7 +43,13 @@ _FEED_SECONDS = 0.1
 
 def run(env: Path, turns: int | None, flags: dict[str, Any], *, observed: bool = True) -> None:
     configuration = load_and_warn(env)
+    if options := flags.get("scenario_options"):
+        flags = flags | {"scenario_options": f"{configuration.settings.scenario_options},{options}"}
     configuration = replace(configuration, settings=configuration.settings.model_copy(update=flags))
+    if (scenario := scenario_of(configuration)) and configuration.settings.scenario_needs_viewer and not observed:
+        raise Refused("Nobody could watch, and VILLAGE_SCENARIO_NEEDS_VIEWER is set. Leave out --no-observers.")
+    if "scenario_options" in flags and not scenario:
+        raise Refused("--option is for a scenario. Name one with --scenario.")
     settings, layout = configuration.settings, configuration.layout
     with ExitStack() as stack:
         try:
@@ -59,7 +66,7 @@ def run(env: Path, turns: int | None, flags: dict[str, Any], *, observed: bool =
         ports = {name: stack.enter_context(port.listen()) for name, port in wanted.items()}
         _start_logging(layout)
         os.environ |= proxy_variables(settings)
-        bubblewrap = provide_bubblewrap()
+        bubblewrap = None if scenario else provide_bubblewrap()
         stack.enter_context(serving_ollama(configuration))
         configuration = provide_models(configuration)
         wanted_by(configuration).check_installed()
@@ -69,13 +76,14 @@ def run(env: Path, turns: int | None, flags: dict[str, Any], *, observed: bool =
             raise in_the_stack
         stack.callback(state.release)
         take_back_files(layout)
-        asyncio.run(_live(configuration, turns, ports, bubblewrap))
-    say("Stopped. `village run` carries on from here.")
+        ending = asyncio.run(_live(configuration, turns, ports, bubblewrap))
+    say(ending or "Stopped. `village run` carries on from here.")
 
 
 async def _live(
     configuration: Configuration, turns: int | None, ports: dict[str, socket.socket], bwrap: Path | None
-) -> None:
+) -> str:
+    """Returns how a scenario has ended, if it has."""
     stop, downloads, founded, pulls = _stop_on_signals(), Downloads(), configuration.layout.founded, set[str]()
 
     def watch_pull(resident: ResidentSettings, done: int, total: int) -> None:
@@ -103,7 +111,9 @@ async def _live(
         try:
             async with village.live(ports.get("memory")), in_background(keep_printing()), AsyncExitStack() as stack:
                 if pages := ports.get("observatory"):
-                    await stack.enter_async_context(observing(configuration.layout, clients, pages))
+                    village.runner.viewers = await stack.enter_async_context(
+                        observing(configuration.layout, clients, pages)
+                    )
                 if port := ports.get("tools"):
                     from village.tools.mcp.web import serving_mcp  # slow to import, and off by default
 
@@ -112,19 +122,31 @@ async def _live(
                         serving_mcp(village.tools.service, directory, configuration.settings, port)
                     )
                 _greet(village, [ports_of(configuration.settings)[name] for name in ports])
+                if pages and turns is None and (ending := ending_of(village.runner.ticks.last())):
+                    say(f"{ending}\nThe pages stay up until Ctrl-C.")
+                    await stop.wait()
                 await village.take_turns(turns, stop)
         finally:
             downloads.close()
         while await feed.print_new(clients):
             pass
+        return ending_of(village.runner.ticks.last())
 
 
 def _greet(village: Embedded, ports: list[Port]) -> None:
     residents = village.runner.roster.living
-    say(f"A village of {len(residents)} is running at {village.configuration.layout.root}. Ctrl-C stops it.")
+    settings = village.runner.rules.settings
+    what = (
+        f"The scenario {settings.scenario}, with a cast of {len(residents)},"
+        if settings.scenario
+        else f"A village of {len(residents)}"
+    )
+    say(f"{what} is running at {village.configuration.layout.root}. Ctrl-C stops it.")
     for port in ports:
         say(f"The {port.title} is at {port.url}.")
-    if problem := village.sandbox.shell_problem:
+    if settings.scenario and settings.scenario_needs_viewer:
+        say("Its world moves only while a live page is open.")
+    if not settings.scenario and (problem := village.sandbox.shell_problem):
         warn(f"Residents have no shell: {problem}. `village doctor` names the remedy.")
     if paused := [resident.id for resident in residents if resident.paused]:
         warn(f"Paused until `village resume`: {'everyone' if len(paused) == len(residents) else ', '.join(paused)}.")

@@ -11,7 +11,17 @@ from village.commons.schemas.artifacts import (
     Retire,
 )
 from village.commons.schemas.board import BoardView, NewPost, Post
-from village.commons.schemas.notices import Goal, Letter, NewGoal, NewMessage, Plan, Proposal, Signal, Transmit
+from village.commons.schemas.notices import (
+    Goal,
+    Letter,
+    NewGoal,
+    NewMessage,
+    NewWhisper,
+    Plan,
+    Proposal,
+    Signal,
+    Transmit,
+)
 from village.commons.schemas.rooms import JoinRoom, LeaveRoom, Room
 from village.commons.schemas.tasks import AnyTaskOperation, TaskAnswer
 from village.commons.schemas.teams import AnySubtaskOperation, AnyTeamOperation, TeamAnswer
@@ -114,6 +124,9 @@ class CommonsClient(JournalClient):
 
     async def transmit(self, new: Transmit, origin: Origin | None = None) -> Signal:
         return Signal.model_validate_json(await self._call("POST", "/v1/signals", new, origin=origin))
+
+    async def whisper(self, new: NewWhisper) -> Letter:
+        return Letter.model_validate_json(await self._call("POST", "/v1/whispers", new))
 
     async def send_letter(self, new: NewMessage) -> Letter:
         return Letter.model_validate_json(await self._call("POST", "/v1/letters", new))

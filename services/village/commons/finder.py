@@ -7,8 +7,8 @@ from village.core.database import Connection
 from village.core.events import Draft
 from village.core.ids import key_of
 
-_ROUTINE = ("turn", "job", "note", "digest", "manifest")
-_ITEMS = ("task", "artifact", "team", "signal", "proposal", "memory", "parent")
+_ROUTINE = ("turn", "job", "note", "digest", "manifest", "tick")
+_ITEMS = ("task", "artifact", "team", "signal", "proposal", "memory", "parent", "event", "about")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _MOST_WORDS = 12
 

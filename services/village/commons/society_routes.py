@@ -21,12 +21,14 @@ from village.commons.schemas.notices import (
     LetterReceived,
     NewGoal,
     NewMessage,
+    NewWhisper,
     Plan,
     Proposal,
     ProposalMade,
     Signal,
     SignalTransmitted,
     Transmit,
+    Whispered,
 )
 from village.commons.schemas.rooms import JoinRoom, LeaveRoom, Room
 from village.commons.schemas.tasks import AnyTaskOperation, TaskAnswer
@@ -36,7 +38,7 @@ from village.commons.service import Commons
 from village.commons.shelves import Desk
 from village.core.app import ONLOOKERS, AResident, PageSize, Position, RequestOrigin, body_limit, only
 from village.core.bundles import MAX_BUNDLE_BODY_BYTES, Bundle
-from village.core.errors import Forbidden, NotFound
+from village.core.errors import Conflict, Forbidden, NotFound
 from village.core.tokens import Caller
 
 TheOperator = Annotated[Caller, only("operator")]
@@ -190,6 +192,20 @@ def notice_routes(commons: Commons) -> APIRouter:
         def store(desk: Desk) -> Letter:
             salt = commons.surroundings.entropy.salt(letter := desk.next_id(Letter))
             return desk.record(Letter, LetterReceived(letter=letter, salt=salt, **dict(new)), "private")
+
+        return await society.change(carrier, origin, repr(new), Letter, store)
+
+    @routes.post("/whispers", status_code=201)
+    async def receive_whisper(
+        carrier: Annotated[Caller, only("operator", "visitor")], new: NewWhisper, origin: RequestOrigin
+    ) -> Letter:
+        def store(desk: Desk) -> Letter:
+            if not (hearer := desk.directory.find(new.to)) or hearer.kind != "resident":
+                raise NotFound("No resident has that name.")
+            if desk.select(Letter, "json_extract(body, '$.viewer') = ?", new.viewer, limit=1):
+                raise Conflict("You have had your whisper for today. The next is yours after midnight, UTC.")
+            salt = commons.surroundings.entropy.salt(letter := desk.next_id(Letter))
+            return desk.record(Letter, Whispered(letter=letter, salt=salt, **dict(new) | {"to": hearer.id}), "private")
 
         return await society.change(carrier, origin, repr(new), Letter, store)
 

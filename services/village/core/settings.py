@@ -166,6 +166,10 @@ class RunnerSettings(SettingsGroup):
     min_free_memory_mib: Count = Field(4096, description="Below this, residents are told that memory is low.")
     min_free_disk_mib: Count = Field(1024, description="Below this, residents are told that disk is low.")
     memory_gateway_enabled: bool = Field(True, description="False closes the port and removes the memory actions.")
+    scenario: Annotated[str, Caseless] = Field("", description="Found the village as this [scenario](scenarios.md).")
+    scenario_options: str = Field("", description="Its options, as `villagers=12,gate=false`.")
+    scenario_needs_viewer: bool = Field(False, description="Stop its world while no live page is open.")
+    tick_seconds: Seconds = Field(5, description="The least real time for one of its ticks, except with `--turns`.")
 
 
 class SandboxSettings(SettingsGroup):

@@ -72,7 +72,8 @@ def _give_its_own_identity(layout: Layout, village: str, head: Head) -> str:
         db.execute("DELETE FROM secrets")
     with closing(sqlite3.connect(layout.database("runner"))) as db, db:
         parent: str = db.execute("SELECT value ->> '$' FROM facts WHERE name = 'id'").fetchone()[0]
-        logical = db.execute("SELECT iif(round, at, NULL) FROM turns ORDER BY id DESC LIMIT 1").fetchone()
+        logical = db.execute("SELECT at FROM ticks ORDER BY id DESC LIMIT 1").fetchone()
+        logical = logical or db.execute("SELECT iif(round, at, NULL) FROM turns ORDER BY id DESC LIMIT 1").fetchone()
         at = (logical and logical[0]) or stamp(SystemClock().now())
         set_fact(db, "id", village)
         set_fact(db, "parent", parent)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import random
 from collections import Counter, deque
 from collections.abc import Callable
@@ -41,6 +42,8 @@ class Script(BaseModel):
     can_think: bool = False
     pulled: bool = True
     digest: str = "scripted"
+    gives_odds: bool = True
+    """Log-probabilities of a choice among letters: at random with `then: random`, and else all on its answer."""
 
 
 def sample(schema: Body, chance: random.Random) -> Any:
@@ -55,10 +58,12 @@ def sample(schema: Body, chance: random.Random) -> Any:
         case "object":
             return {name: sample(part, chance) for name, part in schema["properties"].items()}
         case "array":
-            return [sample(schema["items"], chance) for _ in range(chance.randint(1, 4))]
+            return [
+                sample(schema["items"], chance) for _ in range(chance.randint(1, min(schema.get("maxItems", 4), 4)))
+            ]
         case "string":
             return " ".join(chance.choices(_WORDS, k=chance.randint(1, 6)))[: schema.get("maxLength")]
-    return chance.randint(0, 99)
+    return chance.randint(least := schema.get("minimum", 0), min(schema.get("maximum", least + 99), least + 99))
 
 
 @dataclass
@@ -131,7 +136,8 @@ class ScriptedLane:
             await asyncio.sleep(script.seconds)
             if step == Fault(fault="hang"):
                 await request.receive()  # returns when the caller hangs up
-            return _answer(step, body, as_openai=request.url.path.startswith("/v1"))
+            odds = _odds(step, body, script) if script.gives_odds and body.get("logprobs") else None
+            return _answer(step, body, odds, as_openai=request.url.path.startswith("/v1"))
         finally:
             self._in_flight -= 1
 
@@ -165,16 +171,33 @@ def _schema(body: Body) -> Any:
     return body.get("format") or body.get("response_format", {}).get("json_schema", {}).get("schema")
 
 
+def _chance(body: Body) -> random.Random:
+    return random.Random(f"{body.get('options', body).get('seed')}{body['messages']}")
+
+
 def _at_random(body: Body) -> Body:
-    reply: Body = sample(_schema(body), random.Random(f"{body.get('options', body).get('seed')}{body['messages']}"))
+    reply: Body = sample(_schema(body), _chance(body))
     return reply
+
+
+def _odds(step: Fault | Body | str, body: Body, script: Script) -> list[Body] | None:
+    """A reply may bring its own, as `odds` by letter."""
+    if not isinstance(step, dict) or len(answer := str(step.get("action"))) != 1:
+        return None
+    letters, chance = _schema(body)["anyOf"][0]["properties"]["action"]["enum"], _chance(body)
+    weights = step.get("odds") or (
+        {one: chance.uniform(0.01, 1) for one in letters} if script.then == "random" else {answer: 1}
+    )
+    logprobs = {letter: math.log(weight / sum(weights.values())) for letter, weight in weights.items()}
+    rivals = [{"token": letter, "logprob": logprob} for letter, logprob in logprobs.items()]
+    return [{"token": answer, "logprob": logprobs.get(answer, -99), "top_logprobs": rivals}]
 
 
 def _error(status: int, message: str) -> Response:
     return JSONResponse({"error": message}, status)
 
 
-def _answer(step: Fault | Body | str, body: Body, *, as_openai: bool) -> Response:
+def _answer(step: Fault | Body | str, body: Body, odds: list[Body] | None, *, as_openai: bool) -> Response:
     content, thinking, reason = "", "", "stop"
     match step:
         case Fault(fault="garbage" | "hang"):
@@ -194,8 +217,12 @@ def _answer(step: Fault | Body | str, body: Body, *, as_openai: bool) -> Respons
     document: Body
     if as_openai:
         choice = {"message": {"role": "assistant", "content": content, "reasoning": thinking}, "finish_reason": reason}
-        document = {"choices": [choice], "usage": {"prompt_tokens": read, "completion_tokens": written}}
+        document = {
+            "choices": [choice | ({"logprobs": {"content": odds}} if odds else {})],
+            "usage": {"prompt_tokens": read, "completion_tokens": written},
+        }
     else:
         document = {"message": {"role": "assistant", "content": content, "thinking": thinking}, "done": True}
         document |= {"done_reason": reason, "prompt_eval_count": read, "eval_count": written}
+        document |= {"logprobs": odds} if odds else {}
     return Response(json.dumps(document), media_type="application/json")

@@ -24,6 +24,7 @@ FILTERS = {
     "intervention,capability": "Interventions and rulings",
     "village,environment,gpu,manifest": "The environment",
     "turn,job": "Turns and commands",
+    "scenario,tick": "A scenario",
     "all": "Everything",
 }
 # What stands before an item's id, and what after it.
@@ -84,6 +85,13 @@ _PHRASES = {
     "intervention.client_wrote": "let {client} write {wrote}",
     "intervention.library_indexed": "changed the Library's files: {added} new, {changed} changed, {removed} gone",
     "intervention.judge_evaluated": "tested the judge {model} on {question}",
+    "intervention.whispered": "whispered to {to}",
+    "intervention.unwatched": "stopped the world, since nobody watches",
+    "intervention.watched": "let the world go on",
+    "scenario.happened": "",
+    "scenario.chose": "chose",
+    "scenario.revised": "finds {about}",
+    "tick.ended": "ended tick {tick}: {when}",
     "library.changed": "changed the Library: {operation}",
     "research.requested": "looked something up: {outcome}",
     "environment.lane_down": "lost {lane}: {failure}",
@@ -146,6 +154,7 @@ def entry_of(event: Event) -> Entry:
     more = [f"and {len(changes) - _MOST_CHANGES} more"] if len(changes) > _MOST_CHANGES else []
     texts = [("" if name in _SELF_EVIDENT else name, text) for name, text in texts_of(event).items()]
     texts += [("", line) for line in (*map(_change, changes[:_MOST_CHANGES]), *more)]
+    texts += [(cited, text) for cited, text in event.data.get("cites", {}).items()]
     return Entry(event, phrase.format_map(data), event.data[family] if has_item else "", tail.format_map(data), texts)
 
 

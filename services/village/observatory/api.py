@@ -25,6 +25,11 @@ async def activity(visit: AVisit, wanted: Annotated[Wanted, Query()]) -> Respons
     return _answer(visit, {"items": items, "older": found.older})
 
 
+@routes.get("/api/scenario")
+async def scenario(visit: AVisit) -> Response:
+    return _answer(visit, (await visit.runner.scenario()).model_dump(mode="json"))
+
+
 @routes.get("/api/telemetry")
 async def latest_sample(visit: AVisit) -> Response:
     return _answer(visit, (await visit.telemetry.latest()).model_dump())

@@ -5,7 +5,7 @@ from fastapi.staticfiles import StaticFiles
 
 from village.core.app import service_app
 from village.core.surroundings import Surroundings
-from village.observatory import api, signing_in
+from village.observatory import api, signing_in, whispers
 from village.observatory.contact import contact_routes
 from village.observatory.guard import Guard
 from village.observatory.live import Broadcast
@@ -23,7 +23,7 @@ def create_app(surroundings: Surroundings, sources: Sources) -> tuple[FastAPI, B
     handle_errors(app)
     for routes in (people.routes, works.routes, instruments.routes, signing_in.routes):
         app.include_router(routes, include_in_schema=False)
-    for routes in (api.routes, contact_routes(site), broadcast.routes()):
+    for routes in (api.routes, contact_routes(site), whispers.routes, broadcast.routes()):
         app.include_router(routes)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     return app, broadcast

@@ -1,4 +1,4 @@
-"""The Observatory's one write: a visitor's message, to the inbox."""
+"""A visitor's message, to the inbox."""
 
 import base64
 import binascii
@@ -20,6 +20,7 @@ from village.observatory.guard import address_of, refuse_foreign
 from village.observatory.site import AVisit, Site, Visit
 from village.observatory.troubles import explain
 
+REALM = 'Basic realm="AI Village", charset="UTF-8"'
 _BODY_BYTES = 12 * MAX_VISITOR_CHARS + 4096  # a character is up to four bytes, each spelled as %XX
 _NAME_CHARS = 80
 _ADDRESSES_AT_ONCE = 5
@@ -32,7 +33,8 @@ def _has_login(header: str, wanted: str) -> bool:
     return False
 
 
-async def _admit(visit: Visit, brief: ObservatoryBrief) -> None:
+async def admit(visit: Visit, brief: ObservatoryBrief) -> str:
+    """Returns the login's digest."""
     refuse_foreign(visit.request)
     if not brief.login_digest:
         raise Unavailable("The contact form is closed. The operator opens it by choosing a login and a password.")
@@ -40,6 +42,7 @@ async def _admit(visit: Visit, brief: ObservatoryBrief) -> None:
     is_sent = header.lower().startswith("basic ")
     if not (is_sent and await visit.site.access.judge(visit.request, _has_login(header, brief.login_digest))):
         raise Unauthorized("Writing to the village takes a login and a password, which its operator can give you.")
+    return brief.login_digest
 
 
 def _message(text: str, name: str, brief: ObservatoryBrief) -> NewMessage:
@@ -65,7 +68,7 @@ def contact_routes(site: Site) -> APIRouter:
         async with visit.request.form(max_files=0, max_fields=10) as fields:
             text, name = (printable(encodable(str(fields.get(field, "")))).strip() for field in ("message", "name"))
         try:
-            await _admit(visit, brief)
+            await admit(visit, brief)
             new = _message(text, one_line(name), brief)
             sent.check(address, brief.webui_messages_per_hour)
             sent.check(_ANYONE, brief.webui_messages_per_hour * _ADDRESSES_AT_ONCE)
@@ -78,7 +81,7 @@ def contact_routes(site: Site) -> APIRouter:
             if visit.wants_a_page:
                 values = {"brief": brief, "done": False, "problem": problem, "message": text, "name": name}
                 answer = visit.page("contact", code=error.status, **values)
-            answer.headers.update(headers_of(error, 'Basic realm="AI Village", charset="UTF-8"'))
+            answer.headers.update(headers_of(error, REALM))
             return answer
         if visit.wants_a_page:
             return RedirectResponse("/contact?done=1", 303)

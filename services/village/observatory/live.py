@@ -60,6 +60,9 @@ class Broadcast:
             for channel in self._channels.values():
                 channel.changed.set()
 
+    def viewers(self) -> int:
+        return sum(len(channel.viewers) for channel in self._channels.values())
+
     def routes(self) -> APIRouter:
         routes = APIRouter()
 

@@ -28,7 +28,7 @@ class Sources:
     runner: RunnerClient
     telemetry: TelemetryClient
     inbox: CommonsClient
-    """Its token can add a letter, and nothing else."""
+    """Its token can add a letter or a whisper, and nothing else."""
 
 
 class Site:

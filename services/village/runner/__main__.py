@@ -21,6 +21,7 @@ from village.runner.app import create_app
 from village.runner.open_village import Neighbours
 from village.runner.plugins import Rules
 from village.runner.policy import load_policy
+from village.runner.scenario.casting import founded_as
 from village.runner.service import Runner, Way
 from village.runner.setup import setup_of
 from village.runner.wording import Wording
@@ -47,6 +48,8 @@ async def live(container: Container) -> AsyncIterator[asyncio.Task[None]]:
     configuration, keyring = load_configuration(ROOT / "village.env"), Keyring(container.layout.secrets)
     if configuration.settings.scheduler == "rounds":
         raise Refused("VILLAGE_SCHEDULER=rounds needs one process. Use `village run`, or set it to free.")
+    if configuration.settings.scenario or founded_as(container.layout):
+        raise Refused("A scenario needs one process. Use `village run`.")
     token, relay = keyring.token("runner"), container.layout.socket("relay")
     neighbours = Neighbours(
         CommonsClient(container.http("commons"), token),

@@ -24,6 +24,7 @@ from village.runner.schemas import (
     TurnPage,
     Updated,
 )
+from village.runner.schemas.scenario import ScenarioStatus
 from village.runner.service import Runner
 
 MAX_SETUP_BYTES = 16 * 2**20
@@ -42,6 +43,10 @@ def create_app(runner: Runner) -> FastAPI:
     @app.get("/v1/status", dependencies=[ONLOOKERS])
     async def status(resident: str | None = None) -> Status:
         return runner.status(resident)
+
+    @app.get("/v1/scenario", dependencies=[ONLOOKERS])
+    async def scenario() -> ScenarioStatus:
+        return runner.ticks.status()
 
     @app.get("/v1/turns", dependencies=[ONLOOKERS])
     async def turns(

@@ -21,6 +21,7 @@ from village.runner.schemas import (
     TurnPage,
     Updated,
 )
+from village.runner.schemas.scenario import ScenarioStatus
 
 PAGE = 500
 
@@ -28,6 +29,9 @@ PAGE = 500
 class RunnerClient(ServiceClient):
     async def status(self, resident: str | None = None) -> Status:
         return Status.model_validate_json(await self._call("GET", "/v1/status", query={"resident": resident}))
+
+    async def scenario(self) -> ScenarioStatus:
+        return ScenarioStatus.model_validate_json(await self._call("GET", "/v1/scenario"))
 
     async def turns(
         self,

@@ -127,4 +127,5 @@ def _decided(
         reply=reply,
         failure=failure,
         ending=ending,
+        tape=resident.tape,
     )

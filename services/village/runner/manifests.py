@@ -25,6 +25,7 @@ from village.runner.plugins import Rules
 from village.runner.resident import Resident
 from village.runner.roster import Roster, set_fact
 from village.runner.schemas import Manifest, ManifestWritten, ModelChanged, Occasion
+from village.runner.wording import Phrases
 
 log = logging.getLogger(__name__)
 LOOK_SECONDS = 60
@@ -133,5 +134,5 @@ class Manifests:
             seed=self.surroundings.entropy.seed,
             residents={one.id: genome(one) for one in self.roster.living},
             settings=self.roster.applied_settings,
-            prompts=self.rules.wording.files,
+            prompts=self.rules.wording.files | ({Phrases.FILE: text} if (text := self.rules.phrases.text) else {}),
         )

@@ -22,8 +22,11 @@ Branch = tuple[Form, Choices]
 def filled(form: dict[str, Any], choices: Choices) -> dict[str, Any]:
     if not choices:
         return form
-    fields = {name: {"type": "string", "enum": values} for name, values in choices.items()}
-    return form | {"properties": form["properties"] | fields}
+    fields = dict(form["properties"])
+    for name, values in choices.items():
+        one_of = {"type": "string", "enum": values}
+        fields[name] = fields[name] | {"items": one_of} if "items" in fields.get(name, ()) else one_of
+    return form | {"properties": fields}
 
 
 def packed(branches: list[Branch], ids: dict[str, int]) -> list[Any]:

@@ -13,7 +13,7 @@ from village.core.settings import RunnerSettings, WakeSettings
 from village.runner.policy import Policy
 from village.runner.resident import Resident
 from village.runner.state import Attention, State
-from village.runner.wording import Wording
+from village.runner.wording import Phrases, Wording
 from village.sandbox.schemas import Resources
 from village.tools.schemas.base import Offerings
 
@@ -26,6 +26,7 @@ class Rules:
     policy: Policy
     wording: Wording
     wake: WakeSettings = field(default_factory=WakeSettings)
+    phrases: Phrases = field(default_factory=Phrases)
 
     @property
     def in_rounds(self) -> bool:

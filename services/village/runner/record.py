@@ -1,7 +1,7 @@
 """The record of turns and episodes. A resident's state in memory changes only after its write is on disk."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +48,7 @@ class Decided:
     failure: Failure | None
     ending: Ending | None
     """Set if there is nothing left to do."""
+    tape: Tape | None
 
 
 def cause_of(turn: int) -> str:
@@ -106,9 +107,20 @@ class Record:
         self._database = database
         self._surroundings = surroundings
 
-    async def decisions(self, decisions: list[Decided], round_number: int | None = None) -> None:
+    async def decisions(
+        self,
+        decisions: list[Decided],
+        round_number: int | None = None,
+        also: Callable[[Connection], None] = lambda db: None,
+    ) -> None:
         """All in one transaction, so that a round is on record whole or not at all."""
-        turns = await self._database.write(lambda db: [self._store(db, one, round_number) for one in decisions])
+
+        def store(db: Connection) -> list[tuple[int, int]]:
+            stored = [self._store(db, one, round_number) for one in decisions]
+            also(db)
+            return stored
+
+        turns = await self._database.write(store)
         for decided, (turn, episode) in zip(decisions, turns, strict=True):
             resident = decided.resident
             resident.state, resident.unsaved = decided.state, Unsaved()
@@ -218,7 +230,7 @@ class Record:
             failure=decided.failure,
             salt=self._surroundings.entropy.salt(cause_of(turn)),
         )
-        _keep_tape(db, turn, "decision", resident.tape)
+        _keep_tape(db, turn, "decision", decided.tape)
         for aside in resident.unsaved.asides:
             store_aside(db, resident, aside)
         for version in resident.unsaved.digests:

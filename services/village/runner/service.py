@@ -11,6 +11,7 @@ from village.core.client import Origin
 from village.core.clock import LogicalClock
 from village.core.database import Database
 from village.core.errors import Forbidden, Refused, Unavailable
+from village.core.events import digest
 from village.core.ids import ENVIRONMENT, OPERATOR, key_of
 from village.core.outbox import Outbox
 from village.core.refusals import Refusals
@@ -28,7 +29,7 @@ from village.runner.gate import Gate
 from village.runner.manifests import Manifests
 from village.runner.observing import Observer
 from village.runner.open_village import Neighbours, Own, open_village
-from village.runner.plugins import Rules, World
+from village.runner.plugins import Rules
 from village.runner.policy import Policy
 from village.runner.remembering.asides import Asides
 from village.runner.remembering.consolidation import Consolidator
@@ -37,9 +38,13 @@ from village.runner.remembering.witness import Witness
 from village.runner.replies import Actions
 from village.runner.resident import Resident
 from village.runner.roster import Roster
+from village.runner.scenario.casting import NAME_KEY, cast, phrases_of
+from village.runner.scenario.ticks import LEDGER as TICK_LEDGER
+from village.runner.scenario.ticks import Ticks
 from village.runner.schedulers.base import Scheduler
 from village.runner.schedulers.free import FreeScheduler
 from village.runner.schedulers.rounds import RoundsScheduler
+from village.runner.schedulers.ticks import TickScheduler
 from village.runner.schemas import (
     Phase,
     Plan,
@@ -56,7 +61,6 @@ from village.runner.taped import TapedAsker, on_tape
 from village.runner.turn import Turns
 from village.runner.waking import wake_on_news
 
-MakeWorld = Callable[[Rules, Roster, Own, Neighbours], World]
 _READ_AT_START = ("scheduler", "seed", "pull_models", "memory_gateway_enabled")
 
 
@@ -79,7 +83,6 @@ class Runner:
         token_of: Callable[[str], str],
         way: Way,
         *,
-        make_world: MakeWorld = open_village,
         watch_pull: PullWatcher = lambda resident, done, total: None,
     ) -> None:
         self.rules = rules
@@ -97,7 +100,7 @@ class Runner:
         witness = Witness(self.record, self.recollection, neighbours.commons, neighbours.sandbox)
         asides = Asides(rules, surroundings, asker, self.record, self.recollection)
         own = Own(surroundings.clock, notes.Notes(self._database, surroundings), self.recollection, witness, asides)
-        world = make_world(rules, self.roster, own, neighbours)
+        world = open_village(rules, self.roster, own, neighbours)
         self.turns = Turns(
             rules,
             surroundings,
@@ -114,19 +117,27 @@ class Runner:
         self.manifests = Manifests(
             self._database, surroundings, rules, self.roster, asker, neighbours.commons, way.name == "stack"
         )
+        self.ticks = Ticks(self._database, surroundings, rules, self.roster, self.record, asker)
+        self.viewers: Callable[[], int] = lambda: 0
+        """Polled only if a scenario is to stop while nobody watches."""
         self._scheduler: Scheduler | None = None
         self._at_start: dict[str, object] = {}
         self._intervening = self.manifests.intervening
         for key, turn in self.record.unfinished().items():
             self.roster.everyone[key].unfinished = turn
-        if isinstance(surroundings.clock, LogicalClock) and (latest := self.record.latest()[1]):
+        if isinstance(surroundings.clock, LogicalClock) and (latest := self.ticks.last_at() or self.record.latest()[1]):
             surroundings.clock.time = datetime.fromisoformat(latest)
 
     async def run(self, turns: int | None, settle: Callable[[], Awaitable[None]], stop: asyncio.Event) -> None:
-        """Give everyone `turns` more turns, or go on until `stop` is set."""
+        """Give everyone `turns` more turns, or play so many ticks, or go on until `stop` is set."""
         self.rules.wording.check()
         scheduler: Scheduler
-        if isinstance(clock := self.surroundings.clock, LogicalClock):
+        if self.rules.settings.scenario:
+            commons = self._neighbours.commons
+            scheduler = TickScheduler(
+                self.turns, self.ticks, turns, settle, self.manifests, commons, lambda: self.viewers()
+            )
+        elif isinstance(clock := self.surroundings.clock, LogicalClock):
             scheduler = RoundsScheduler(
                 self.turns,
                 self.roster,
@@ -153,7 +164,9 @@ class Runner:
             await self.roster.note(VillageStarted(way=self._way.name), "runner")
             await self.manifests.look_at_lanes()
             await self.manifests.write("start")
-            chores = [wake_on_news(commons, self.roster, (await commons.head()).seq), self.turns.gate.watch_the_disk()]
+            chores = [self.turns.gate.watch_the_disk()]
+            if not self.rules.settings.scenario:
+                chores.append(wake_on_news(commons, self.roster, (await commons.head()).seq))
             chores += [] if self.rules.in_rounds else [self.manifests.keep_tending(self.outbox.drain)]
             async with in_background(stop_when_told(), *chores):
                 await scheduler.run()
@@ -166,7 +179,8 @@ class Runner:
     async def apply(self, setup: Setup, *, dry_run: bool) -> Plan:
         async with self._intervening:
             self._check(setup.policy)
-            settings, next_start, recorded = setup.runner, [], dict(setup.habitat)
+            casting = cast(setup.runner, setup.residents, self.roster.applied_settings)
+            settings, residents, next_start, recorded = casting.settings, casting.residents, [], dict(setup.habitat)
             if self._scheduler:
                 kept = {name: getattr(self.rules.settings, name) for name in _READ_AT_START}
                 next_start = [key_for(name) for name, value in kept.items() if getattr(settings, name) != value]
@@ -174,16 +188,20 @@ class Runner:
                 settings = settings.model_copy(update=kept)
                 recorded = {key: self.roster.applied_settings.get(key) for key in recorded}
             for group in (settings, setup.sandbox, setup.memory):
-                recorded |= group.model_dump(mode="json", by_alias=True)
-            recorded |= setup.tools | policy_settings(setup.policy) | {"wording": self.rules.wording.digest}
-            changes = list(roster_changes(self.roster.everyone, setup.residents))
+                recorded |= group.model_dump(mode="json", by_alias=True, exclude={"scenario_options"})
+            phrases = phrases_of(settings.scenario)
+            recorded |= {"phrases": digest(phrases.text)[:12]} if phrases.text else {}
+            recorded |= casting.recorded | setup.tools | policy_settings(setup.policy)
+            recorded |= {"wording": self.rules.wording.digest}
+            changes = list(roster_changes(self.roster.everyone, residents))
             changes += setting_changes(self.roster.applied_settings, recorded)
             members = {key: Member(id=one.id, retired=True) for key, one in self.roster.everyone.items()}
-            members |= {one.key: Member(id=one.id, role=one.role) for one in setup.residents}
+            members |= {one.key: Member(id=one.id, role=one.role) for one in residents}
             if not dry_run:
                 self.rules.settings, self.rules.policy, self.rules.wake = settings, setup.policy, setup.wake
                 self._at_start = self._at_start if self._scheduler else setup.at_start
-                await self.roster.apply(setup.residents, recorded, changes)
+                self.rules.phrases, self.ticks.blocks = phrases, casting.blocks
+                await self.roster.apply(residents, recorded, changes)
                 if changes:
                     if self._scheduler and any(change.resident for change in changes):
                         await self.manifests.look_at_lanes()
@@ -242,10 +260,12 @@ class Runner:
         all_paused = {resident.paused for resident in self.roster.living} == {True}
         running, full_since = self._scheduler is not None, self.turns.gate.full_since
         ids = {"village": self.roster.fact("id"), "parent": self.roster.fact("parent")}
+        ids["scenario"] = self.roster.applied_settings.get(NAME_KEY) or None
         return Status(**ids, running=running, paused=all_paused, disk_full_since=full_since, residents=residents)
 
     async def verify(self) -> None:
-        await self.outbox.verify(*record.LEDGERS, notes.LEDGER, DIGEST_LEDGER)
+        await self.outbox.verify(*record.LEDGERS, notes.LEDGER, DIGEST_LEDGER, TICK_LEDGER)
+        await self._database.read(self.ticks.check_world)
         await self._database.read(self.record.check_texts)
         await self.manifests.verify()
 

@@ -55,7 +55,7 @@ def on_tape(neighbours: Neighbours) -> Neighbours:
     )
 
 
-def _reply(fields: dict[str, Any]) -> Reply:
+def revived_reply(fields: dict[str, Any]) -> Reply:
     odds = fields.pop("logprobs")
     return Reply(**fields, logprobs=odds and [TokenOdds.model_validate(one) for one in odds])
 
@@ -76,7 +76,9 @@ class TapedAsker(Asker):
 
     async def ask(self, resident: Resident, question: Question, call: Call, *, tokens: int) -> Reply:
         try:
-            reply = await taped("reply", lambda: Asker.ask(self, resident, question, call, tokens=tokens), _reply)
+            reply = await taped(
+                "reply", lambda: Asker.ask(self, resident, question, call, tokens=tokens), revived_reply
+            )
         finally:
             await _tape_facts(resident)
         call.prompt_tokens, call.reply_tokens = reply.prompt_tokens, reply.reply_tokens

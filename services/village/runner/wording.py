@@ -24,6 +24,22 @@ def _first_value(example: dict[str, Any]) -> str:
     return str(next(iter(example.values()), ""))
 
 
+class Phrases:
+    """A scenario's own. The manifest has them under this name."""
+
+    FILE = "scenario.toml"
+
+    def __init__(self, text: str = "", source: object = FILE) -> None:
+        self.text = text
+        try:
+            self._templates = {name: _compiled(phrase) for name, phrase in tomllib.loads(text).items()}
+        except (tomllib.TOMLDecodeError, jinja2.TemplateSyntaxError, TypeError) as error:
+            raise BadSettings(source, [f"A template is broken: {error}"]) from None
+
+    def say(self, phrase: str, **values: Any) -> str:
+        return self._templates[phrase].render(values).strip()
+
+
 class Wording:
     def __init__(self, config: Path) -> None:
         folder = config / "prompts"

@@ -112,7 +112,8 @@ class Reader:
         for event in events:
             tallying.event(event)
             turn = turns.get(event.seq)
-            notes += auditor.see(event, turn, bool(turn and tallying.turn(turn)))
+            is_new = bool(turn and tallying.turn(turn))
+            notes += auditor.see(event, None if progress.in_scenario else turn, is_new)  # there, repeating is no loop
             progress.seq, progress.hash = event.seq, event.hash
         for aside in asides:
             tallying.call(aside.resident, aside.call)

@@ -18,6 +18,7 @@ from village.cli.stack.whose import check_is_ours
 from village.core.configuration import Configuration, settings_from_the_shell
 from village.core.errors import VillageError
 from village.core.settings import key_for, parse_disks
+from village.runner.scenario.casting import founded_as
 
 OLDEST_PODMAN = (5, 4)
 SUBORDINATE_IDS = 65536
@@ -114,6 +115,8 @@ def _setting_findings(configuration: Configuration) -> Iterator[Finding]:
         yield Finding(
             "FAIL", "the rounds scheduler needs one process", "Set VILLAGE_SCHEDULER=free, or use `village run`."
         )
+    if settings.scenario or founded_as(configuration.layout):
+        yield Finding("FAIL", "a scenario needs one process", "Use `village run`.")
     if keys := settings_from_the_shell(configuration.path):
         text = f"{', '.join(keys)}: the value comes from this shell, which the containers do not have"
         yield Finding("FAIL", text, f"Write the value itself in {configuration.path}.")

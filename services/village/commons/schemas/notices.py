@@ -4,11 +4,12 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from village.commons.schemas.items import Change, Item
+from village.commons.schemas.items import Change, Item, Who
 from village.core.actions import Action, Words, words
 from village.core.settings import MAX_VISITOR_CHARS
 
 MAX_GOAL_CHARS = 600
+MAX_WHISPER_CHARS = 200
 
 
 class Plan(BaseModel):
@@ -46,6 +47,14 @@ class NewMessage(BaseModel):
     name: str = Field("", max_length=80, description="What the visitor calls itself. Nobody has checked it.")
 
 
+class NewWhisper(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    to: str = Field(max_length=60, description="A resident's id or name.")
+    message: Words = words(MAX_WHISPER_CHARS, "what the viewer wrote")
+    viewer: Words = words(64, "a mark for one viewer on one day")
+
+
 class NewGoal(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -75,8 +84,11 @@ class Letter(Item):
     prefix: ClassVar[str] = "L"
 
     state: Literal["received"] = "received"
-    name: str
+    name: str = ""
     message: str
+    to: Who | None = None
+    viewer: str | None = None
+    """These two are set for a whisper."""
 
 
 class Goal(Item):
@@ -113,6 +125,17 @@ class LetterReceived(Change):
     letter: str
     name: str
     message: str
+    salt: str
+
+
+class Whispered(Change):
+    kind: ClassVar[str] = "intervention.whispered"
+    about: ClassVar[type[Item]] = Letter
+
+    letter: str
+    to: str
+    message: str
+    viewer: str
     salt: str
 
 

@@ -22,17 +22,19 @@ from village.runner.schemas import (
     Change,
     Manifest,
     ManifestWritten,
+    Paused,
     Restarted,
+    Resumed,
     TurnDecided,
     VillageFounded,
 )
-from village.runner.wording import Wording
+from village.runner.wording import Phrases, Wording
 
 _RESULTS = ("job.", "gpu.", "library.", "research.")
 
 
 def is_outside(event: Draft) -> bool:
-    is_of_a_turn = event.kind == TurnDecided.kind or (event.cause or "").startswith("turn:")
+    is_of_a_turn = event.kind == TurnDecided.kind or (event.cause or "").startswith(("turn:", "tick:"))
     return not is_of_a_turn or event.kind.startswith(_RESULTS)
 
 
@@ -57,6 +59,10 @@ class Outside:
                 await self._apply(event)
             case Restarted.kind:
                 await roster.restart(event.data["resident"] and roster.find(event.data["resident"]))
+            case Paused.kind | Resumed.kind:
+                await roster.set_paused(
+                    event.data["resident"] and roster.find(event.data["resident"]), event.kind == Paused.kind
+                )
             case ManifestWritten.kind:
                 self._take_up(event.data["manifest"])
             case MemorySaved.kind:
@@ -83,6 +89,7 @@ class Outside:
         manifest, runner = Manifest.model_validate_json(self.record.manifest(digest)), self.village.runner
         for resident in runner.roster.living:
             resident.lane_label = manifest.residents[resident.id]["lane"]
+        runner.rules.phrases = Phrases(manifest.prompts.pop(Phrases.FILE, ""))
         if manifest.prompts != runner.rules.wording.files:
             folder = self.village.configuration.layout.root / digest
             for name, text in manifest.prompts.items():

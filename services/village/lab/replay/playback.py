@@ -28,7 +28,7 @@ def _errors(base: type[VillageError] = VillageError) -> Iterator[type[VillageErr
 
 
 class Playback(Tape):
-    def __init__(self, record: Record, turn: int, step: str, from_shell: FromShell) -> None:
+    def __init__(self, record: Record, turn: int, step: str, from_shell: FromShell | None = None) -> None:
         super().__init__()
         entries = [json.loads(row[0]) for row in record.of["runner"].execute(_INPUTS, [turn, step])]
         self._left = deque(one for one in entries if not one["source"].startswith(GLIMPSE))
@@ -45,7 +45,7 @@ class Playback(Tape):
             with suppress(VillageError):
                 await ask()  # a look lets leases and goals run out
             return self._next(self._glimpsed, source, revive)
-        while self._left and self._left[0]["source"] == SHELL:
+        while self._from_shell and self._left and self._left[0]["source"] == SHELL:
             fields, origin = self._left.popleft()["answer"]
             with suppress(VillageError):  # the command was told, and its output is on the tape
                 await self._from_shell(fields, Origin(**origin))

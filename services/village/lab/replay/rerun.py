@@ -12,6 +12,7 @@ from pathlib import Path
 from village.cli.embedded import Embedded, open_embedded
 from village.commons import journal
 from village.commons.schemas.journal import Head
+from village.commons.schemas.notices import Whispered
 from village.core.clock import LogicalClock
 from village.core.configuration import Configuration
 from village.core.database import Connection, Row
@@ -24,6 +25,7 @@ from village.lab.replay.playback import Parted, Playback
 from village.runner.resident import Resident
 from village.runner.schedulers.rounds import RoundsScheduler
 from village.runner.schemas import TurnEnded
+from village.runner.schemas.scenario import TickEnded
 
 _WITH_OUTBOXES = ("authority", "memory", "runner")
 
@@ -38,7 +40,9 @@ class _Scheduler(RoundsScheduler):
 
 
 def was_in_rounds(record: Record, until: int) -> bool:
-    """Every turn up to that event, and at least one."""
+    """Every turn up to that event, and at least one; or a scenario's tick."""
+    if record.row("commons", "SELECT 1 FROM events WHERE kind = ? AND seq <= ?", TickEnded.kind, until):
+        return True
     newest = "SELECT body ->> '$.data.turn' FROM events WHERE kind = 'turn.decided' AND seq <= ? ORDER BY seq DESC"
     turn = record.row("commons", newest, until)
     return bool(turn) and not record.row("runner", "SELECT 1 FROM turns WHERE round IS NULL AND id <= ?", turn[0])
@@ -74,25 +78,42 @@ class _SecondRun:
         self._runner.turns = replace(self._runner.turns, tape_for=self._tape_for)
 
     async def play(self) -> Head:
+        with suppress(_Arrived):
+            await (self._play_ticks() if self._record.row("runner", "SELECT 1 FROM ticks") else self._play_rounds())
+            await self._settle(whenever=True)
+            raise self._parted(self._reached + 1, [])
+        return Head(
+            **self._of["commons"].execute("SELECT seq, hash FROM events WHERE seq = ?", [self._until]).fetchone()
+        )
+
+    async def _play_ticks(self) -> None:
+        ticks, heard = self._runner.ticks, 0
+        ticks.tape_for = lambda turn: Playback(self._record, turn, "decision")
+        for (ended,) in self._record.of["runner"].execute("SELECT ended FROM ticks ORDER BY id"):
+            await self._settle(whenever=True)
+            since, heard = heard, TickEnded.model_validate_json(ended).heard
+            whispers = await self._commons.events(since, [Whispered.kind]) if heard > since else []
+            await ticks.keep(await ticks.play([one for one in whispers if one.seq <= heard]))
+            await self._settle(whenever=True)
+            self._check_nothing_is_left()
+
+    async def _play_rounds(self) -> None:
         clock, roster = self._runner.surroundings.clock, self._runner.roster
         assert isinstance(clock, LogicalClock)
         scheduler = _Scheduler(
             self._runner.turns, roster, None, clock, self._settle, partial(asyncio.sleep, 0), self._commons
         )
         rows = self._record.of["runner"].execute("SELECT round, resident, id FROM turns ORDER BY id")
-        with suppress(_Arrived):
-            for _, turns in groupby(rows, key=lambda row: row["round"]):
-                await self._settle()
-                self._turns = {row["resident"]: row["id"] for row in turns}
-                await scheduler.play([roster.everyone[key] for key in self._turns])
-                if left := [event for event in self._waiting if not is_outside(event)]:
-                    raise self._parted(self._reached + 1, left)
-                self._waiting.clear()
-            await self._settle(whenever=True)
-            raise self._parted(self._reached + 1, [])
-        return Head(
-            **self._of["commons"].execute("SELECT seq, hash FROM events WHERE seq = ?", [self._until]).fetchone()
-        )
+        for _, turns in groupby(rows, key=lambda row: row["round"]):
+            await self._settle()
+            self._turns = {row["resident"]: row["id"] for row in turns}
+            await scheduler.play([roster.everyone[key] for key in self._turns])
+            self._check_nothing_is_left()
+
+    def _check_nothing_is_left(self) -> None:
+        if left := [event for event in self._waiting if not is_outside(event)]:
+            raise self._parted(self._reached + 1, left)
+        self._waiting.clear()
 
     def _tape_for(self, resident: Resident) -> Playback:
         step, from_shell = "action" if resident.unfinished else "decision", self._runner.turns.act_from_shell

@@ -47,7 +47,7 @@ class Analysis:
                 Sample(arm.name, values, mean_of(values), comparison)
                 for arm, values, comparison in zip(self.protocol.arms, arms, compared, strict=True)
             ]
-            yield Finding(name, measure_named(name, self.protocol.counts).about, samples)
+            yield Finding(name, measure_named(name, self.protocol).about, samples)
 
     def differences(self) -> Iterator[str]:
         for finding in self.findings():

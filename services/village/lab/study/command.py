@@ -57,7 +57,8 @@ def run(typed: Path, overrides: loading.Overrides, options: Options) -> bool:
     check_in_no_village(folder.path)
     asyncio.run(preflight.check_policies(source, (jobs := jobs_of(protocol))[0]))
     say(one_line(protocol.question))
-    say(f"{len(protocol.arms)} arms of {protocol.replicates} runs, {protocol.rounds} rounds each. {preflight.LACKS}")
+    say(f"{len(protocol.arms)} arms of {protocol.replicates} runs, {protocol.rounds} rounds each.")
+    say(preflight.lacks_of(protocol))
     with ExitStack() as stack:
         pool: Pool = Cluster(options.ray) if options.ray else Processes(options.workers or _cores(), folder.scratch)
         stack.enter_context(closing(pool))

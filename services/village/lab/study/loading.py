@@ -16,12 +16,21 @@ from village.core.errors import BadSettings, NotFound, Refused, VillageError
 from village.core.files import bundled, read_typed_file
 from village.core.settings import MemorySettings, RunnerSettings, SandboxSettings, key_for
 from village.core.text import one_line, shorten
-from village.lab.study.measures import BUILT_IN, event_kinds
-from village.lab.study.protocol import Arm, Conditions, Count, Lane, Member, Protocol, Step
+from village.lab.study.measures import BUILT_IN, event_kinds, scenario_measures
+from village.lab.study.protocol import Arm, Conditions, Count, Lane, Member, Protocol, Step, resident_on
 from village.runner.policy import policy_with
+from village.runner.scenario import catalogue
 
 GROUPS = (RunnerSettings, SandboxSettings, MemorySettings)
-_SET_BY_THE_STUDY = {"scheduler", "seed", "pull_models"}
+_SET_BY_THE_STUDY = {
+    "scheduler",
+    "seed",
+    "pull_models",
+    "scenario",
+    "scenario_options",
+    "scenario_needs_viewer",
+    "tick_seconds",
+}
 _SETTINGS = [key_for(name) for group in GROUPS for name in group.model_fields if name not in _SET_BY_THE_STUDY]
 _PARTS: dict[str, type[BaseModel]] = {"arms": Arm, "lanes": Lane, "residents": Member, "steps": Step, "counts": Count}
 
@@ -81,8 +90,17 @@ def _whole(protocol: Protocol, arm: Arm) -> Arm:
         residents=arm.residents or protocol.residents,
         policy=policy_with(policy, arm.name).model_dump(),
         settings=protocol.settings | arm.settings,
+        options=_whole_options(protocol, arm),
         steps=sorted([*protocol.steps, *arm.steps], key=lambda step: step.after_round),
     )
+
+
+def _whole_options(protocol: Protocol, arm: Arm) -> dict[str, Any]:
+    """With the defaults, so that a later version's cannot change the study."""
+    if not protocol.scenario:
+        return {}
+    options = catalogue.options_of(protocol.scenario, protocol.options | arm.options).model_dump(mode="json")
+    return {name: value for name, value in options.items() if value not in ("", None)}
 
 
 def _unknown(typed: str, known: Iterable[str], what: str) -> str:
@@ -110,7 +128,12 @@ def _repeated(names: list[str], place: str) -> Iterator[str]:
 
 
 def _mistakes(protocol: Protocol) -> Iterator[str]:
-    known = [*BUILT_IN, *protocol.counts]
+    if protocol.scenario and protocol.scenario not in catalogue.names():
+        yield f"scenario: {_unknown(protocol.scenario, catalogue.names(), 'scenario')}"
+        return
+    if protocol.measure_after_round and scenario_measures(protocol).keys() & protocol.measures:
+        yield "measure_after_round: a scenario's measures cover its whole run. Leave it out."
+    known = [*BUILT_IN, *scenario_measures(protocol), *protocol.counts]
     for number, name in enumerate(protocol.measures, 1):
         yield from [] if name in known else [f"measures[{number}]: {_unknown(name, known, 'measure')}"]
     yield from _repeated(protocol.measures, "measures")
@@ -129,10 +152,29 @@ def _mistakes(protocol: Protocol) -> Iterator[str]:
         yield from _in_conditions(protocol, arm, place := f"arms[{number}].")
         if not (roster := arm.residents or protocol.residents):
             yield f"{place}residents: it has none. List them here, or at the top for every arm."
+        yield from _in_scenario(protocol, arm, roster, place)
         yield from _in_steps(protocol, protocol.steps, roster, "")
         yield from _in_steps(protocol, arm.steps, roster, place)
         if roster and (last := _left_empty([*protocol.steps, *arm.steps], roster)) is not None:
             yield f"{place}steps: after round {last}, nobody is left to take a turn."
+
+
+def _in_scenario(protocol: Protocol, arm: Arm, roster: list[Member], place: str) -> Iterator[str]:
+    if not protocol.scenario:
+        yield from (
+            [f"{place}options: they are a scenario's. Name one at the top."] if protocol.options | arm.options else []
+        )
+        return
+    for key in ("steps", "presets", "policy"):
+        if getattr(protocol, key) or getattr(arm, key):
+            yield f"{place * bool(getattr(arm, key))}{key}: this is for the open village. A scenario has `options`."
+    blocks = [resident_on(Lane(), one, number) for number, one in enumerate(roster, 1)]
+    try:
+        options = catalogue.options_of(protocol.scenario, protocol.options | arm.options)
+        if any(one.role == "king" for one in blocks):
+            catalogue.find(protocol.scenario).cast(options, blocks)
+    except Refused as error:
+        yield f"{place}options: {error}"
 
 
 def _left_empty(steps: list[Step], roster: list[Member]) -> int | None:

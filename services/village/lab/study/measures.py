@@ -15,7 +15,8 @@ from village.core.database import scratch_database
 from village.core.events import EventData
 from village.core.files import PACKAGE
 from village.core.ids import EVERYONE, key_of
-from village.lab.study.protocol import Count
+from village.lab.study.protocol import Count, Protocol
+from village.runner.scenario import catalogue
 from village.telemetry.counting.metrics import metrics
 from village.telemetry.counting.tallying import Progress, Tallying, keys_by_name
 from village.telemetry.schemas import Metrics, MetricsQuery
@@ -29,6 +30,8 @@ class Period:
     village: Metrics = field(default_factory=Metrics)
     residents: list[Metrics] = field(default_factory=list)
     counted: Counter[str] = field(default_factory=Counter)
+    figures: Mapping[str, float | None] = field(default_factory=dict)
+    """A scenario's, at its end."""
 
 
 @dataclass(frozen=True)
@@ -103,8 +106,14 @@ def event_kinds(base: type[EventData] = EventData) -> set[str]:
     return own.union(*map(event_kinds, base.__subclasses__()))
 
 
-def measure_named(name: str, counts: Mapping[str, Count]) -> Measure:
-    if not (count := counts.get(name)):
+def scenario_measures(protocol: Protocol) -> Mapping[str, str]:
+    return catalogue.find(protocol.scenario).measures if protocol.scenario else {}
+
+
+def measure_named(name: str, protocol: Protocol) -> Measure:
+    if about := scenario_measures(protocol).get(name):
+        return Measure(about, lambda one: one.figures.get(name))
+    if not (count := protocol.counts.get(name)):
         return BUILT_IN[name]
     return Measure(count.about, lambda one: _share(one.counted[name], one.village.turns if count.per_turn else 1))
 

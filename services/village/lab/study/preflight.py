@@ -23,6 +23,10 @@ LACKS = (
 _PATIENCE_SECONDS = 30
 
 
+def lacks_of(protocol: Protocol) -> str:
+    return f"Each run plays the scenario {protocol.scenario}, with a tick for a round." if protocol.scenario else LACKS
+
+
 def used_lanes(protocol: Protocol) -> dict[str, Lane]:
     return {name: lane for arm in protocol.arms for name, lane in protocol.real_lanes(arm).items()}
 

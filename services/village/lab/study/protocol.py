@@ -71,6 +71,7 @@ class Conditions(Part):
     presets: list[str] = []
     policy: dict[str, Any] = {}
     settings: dict[str, Any] = {}
+    options: dict[str, bool | int | float | str] = {}
     steps: list[Step] = []
 
 
@@ -91,6 +92,7 @@ class Protocol(Conditions):
     format: Literal[1]
     question: Prose
     limits: Prose | None = None
+    scenario: Name | None = None
     replicates: int = Field(ge=1, le=10_000)
     seed: Seed
     rounds: int = Field(ge=1, le=1_000_000)

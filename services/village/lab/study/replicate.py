@@ -107,6 +107,7 @@ def configuration_of(job: Job, folder: Path, urls: dict[str, str]) -> Configurat
         name: value for group in (HostSettings, *GROUPS) for name, value in group.model_validate(job.arm.settings)
     }
     values |= {"root": folder / "village", "scheduler": "rounds", "seed": job.seed, "pull_models": False}
+    values |= _scenario_settings(job)
     lanes = job.protocol.lanes | {
         name: job.protocol.lanes[name].model_copy(update={"url": urls[name]}) for name in urls
     }
@@ -115,6 +116,11 @@ def configuration_of(job: Job, folder: Path, urls: dict[str, str]) -> Configurat
         for number, one in enumerate(job.arm.residents, 1)
     ]
     return Configuration(folder / ".env", Settings.model_construct(**values), residents, [])
+
+
+def _scenario_settings(job: Job) -> dict[str, str]:
+    options = ",".join(f"{name}={value}" for name, value in job.arm.options.items())
+    return {"scenario": job.protocol.scenario or "", "scenario_options": options}
 
 
 async def _serve_scripts(job: Job, stack: AsyncExitStack) -> dict[str, str]:
@@ -134,7 +140,7 @@ async def _run(job: Job, folder: Path, result: Result, kept: Path) -> None:
         village = await stack.enter_async_context(open_embedded(configuration, bubblewrap=find_bubblewrap()))
         await bring_in_line(village.clients, configuration, lambda plan: None, policy=Policy(**job.arm.policy))
         async with village.sandbox.open(), village.tools.service.indexing():
-            if problem := village.sandbox.shell_problem:
+            if not job.protocol.scenario and (problem := village.sandbox.shell_problem):
                 raise Unavailable(f"Its residents would have no shell: {problem}. `village doctor` names the remedy.")
             async with in_background(_watch_lanes(job, village, hopeless := asyncio.Event())):
                 measured_after = await _live(job, village, hopeless)
@@ -149,7 +155,7 @@ async def _run(job: Job, folder: Path, result: Result, kept: Path) -> None:
 async def _watch_lanes(job: Job, village: Embedded, hopeless: asyncio.Event) -> None:
     """With a dead lane, backing off round after round would take hours."""
     errors, after = 0, 0
-    while errors <= MOST_LANE_ERRORS * job.protocol.rounds * len(job.arm.residents):
+    while errors <= MOST_LANE_ERRORS * max(job.protocol.rounds * len(village.runner.roster.living), after):
         await asyncio.sleep(_WATCH_SECONDS)
         for turn in await village.clients.runner.turns(after=after):
             errors, after = errors + (turn.outcome == "lane_error"), turn.id
@@ -196,7 +202,8 @@ async def _sum_up(job: Job, village: Embedded, period: Period, result: Result) -
             result.models[one["model"]] = sorted(set(seen))
     result.head, result.lane_errors = await clients.commons.head(), errors.total()
     result.deeds = digest(ascii(sorted(deeds.items())))
-    result.values = {name: measure_named(name, job.protocol.counts).of(period) for name in job.protocol.measures}
+    period.figures = last.figures if (last := village.runner.ticks.last()) else {}
+    result.values = {name: measure_named(name, job.protocol).of(period) for name in job.protocol.measures}
     if result.lane_errors > MOST_LANE_ERRORS * result.turns:
         result.failure = f"Its lanes failed in {result.lane_errors} of {result.turns} turns: {', '.join(errors)}."
 
@@ -204,6 +211,7 @@ async def _sum_up(job: Job, village: Embedded, period: Period, result: Result) -
 def _write_settings(job: Job, configuration: Configuration) -> None:
     """So that the snapshot can be forked. The lanes' tokens stay out."""
     values = job.arm.settings | {key_for("scheduler"): "rounds", key_for("seed"): job.seed}
+    values |= {key_for(name): value for name, value in _scenario_settings(job).items()}
     for one in configuration.residents:
         values |= {one.setting(name): getattr(one, name) for name in BLOCK_FIELDS if name != "api_token"}
     write_private(configuration.path, f"# Run {job.name} of the study {job.protocol.digest[:12]}.\n")

@@ -9,7 +9,7 @@ import jinja2
 
 from village import __version__
 from village.lab.study.analysis import Analysis, Finding
-from village.lab.study.preflight import LACKS
+from village.lab.study.preflight import lacks_of
 from village.lab.study.protocol import Arm, Protocol, resident_on
 from village.lab.study.statistics import Estimate
 from village.runner.changes import recorded
@@ -60,7 +60,7 @@ def render(template: str, **values: Any) -> str:
 def _conditions(protocol: Protocol, arm: Arm) -> dict[str, Any]:
     genomes = {one.name: recorded(resident_on(protocol.lanes[one.lane], one, 0)) for one in arm.residents}
     traits = {f"{name}/{key}": value for name, genome in genomes.items() for key, value in genome.items()}
-    return arm.policy | arm.settings | traits
+    return arm.policy | arm.settings | arm.options | traits
 
 
 def study_report(analysis: Analysis) -> str:
@@ -70,4 +70,6 @@ def study_report(analysis: Analysis) -> str:
         {key: one.get(key) for key in keys if one.get(key) != control.get(key)}
         for one, keys in zip(arms, shared, strict=True)
     ]
-    return render("study.html", analysis=analysis, protocol=analysis.protocol, changes=changes, lacks=LACKS)
+    return render(
+        "study.html", analysis=analysis, protocol=analysis.protocol, changes=changes, lacks=lacks_of(analysis.protocol)
+    )

@@ -23,6 +23,22 @@ class Line:
     last: float
 
 
+def line_of(values: list[float | None], top: float | None = None) -> Line | None:
+    """It has a gap wherever nothing was measured."""
+    if not (known := [value for value in values if value is not None]):
+        return None
+    step = WIDTH / len(values)
+    top, stroke, area = max(top or 0, *known) or 1, "", ""
+    for is_known, run in groupby(enumerate(values), key=lambda point: point[1] is not None):
+        if is_known:
+            points = [(place, round(HEIGHT * (1 - (value or 0) / top), 1)) for place, value in run]
+            left, right = round(points[0][0] * step), round((points[-1][0] + 1) * step)
+            path = f"M{left} {points[0][1]}" + "".join(f"L{(x + 0.5) * step:.0f} {y}" for x, y in points)
+            stroke += f"{path}H{right}"
+            area += f"{path}H{right}V{HEIGHT}H{left}Z"
+    return Line(Markup(stroke), Markup(area), top, known[-1])
+
+
 class Charts:
     def __init__(self, history: History, interventions: list[Entry]) -> None:
         self._series, self._step = history.series, WIDTH / len(history.times)
@@ -32,19 +48,7 @@ class Charts:
         self.mark_lines = Markup("".join(f"M{x} 0V{HEIGHT}" for x in sorted({x for x, _ in self.marks})))
 
     def line(self, name: str, top: float | None = None) -> Line | None:
-        """It has a gap wherever nothing was measured."""
-        values = self._series.get(name, [])
-        if not (known := [value for value in values if value is not None]):
-            return None
-        top, stroke, area = max(top or 0, *known) or 1, "", ""
-        for is_known, run in groupby(enumerate(values), key=lambda point: point[1] is not None):
-            if is_known:
-                points = [(place, round(HEIGHT * (1 - (value or 0) / top), 1)) for place, value in run]
-                left, right = round(points[0][0] * self._step), round((points[-1][0] + 1) * self._step)
-                path = f"M{left} {points[0][1]}" + "".join(f"L{(x + 0.5) * self._step:.0f} {y}" for x, y in points)
-                stroke += f"{path}H{right}"
-                area += f"{path}H{right}V{HEIGHT}H{left}Z"
-        return Line(Markup(stroke), Markup(area), top, known[-1])
+        return line_of(self._series.get(name, []), top)
 
     def strip(self, name: str) -> list[tuple[str, float, float]]:
         """Each stretch that was `up`, `down` or `mixed`, with its start and width."""

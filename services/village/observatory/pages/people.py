@@ -14,6 +14,7 @@ from village.core.database import MAX_ROW_ID
 from village.core.errors import NotFound
 from village.observatory.activity import FILTERS, Wanted, entry_of, feed
 from village.observatory.drawing.talk import talk
+from village.observatory.pages import scenario
 from village.observatory.site import DAY, AVisit, Visit, if_up
 from village.runner.schemas import Status
 from village.telemetry.schemas import Finding, FindingQuery, MetricsQuery
@@ -34,6 +35,8 @@ async def _findings(visit: Visit, status: Status | None) -> list[Finding]:
 @routes.get("/")
 async def home(visit: AVisit) -> Response:
     status = await if_up(visit.runner.status())
+    if status and status.scenario:
+        return await scenario.world(visit, status)
     now = visit.now(status)
     day, pulse, findings, board, artifacts, tasks = await asyncio.gather(
         if_up(visit.telemetry.metrics(MetricsQuery(by="village", since=now - timedelta(hours=23), topics=False))),
@@ -64,6 +67,8 @@ async def resident(visit: AVisit, name: str) -> Response:
     if found is None or found.kind != "resident":
         raise NotFound("No resident has that name.")
     status = await visit.runner.status(found.id)
+    if status.scenario:
+        return await scenario.character(visit, status.residents[0])
     totals, pulse, findings, lately, built = await asyncio.gather(
         if_up(visit.telemetry.metrics(MetricsQuery(topics=False))),
         if_up(visit.telemetry.pulse(visit.now(status))),

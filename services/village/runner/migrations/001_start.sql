@@ -116,3 +116,16 @@ CREATE TABLE shown (
 
 -- The newest refusals of actions, each under its request's digest.
 CREATE TABLE refusals (id INTEGER PRIMARY KEY, request TEXT NOT NULL UNIQUE, status INTEGER NOT NULL, detail TEXT NOT NULL) STRICT;
+
+-- A scenario's ticks, each with its tick.ended as JSON. day is the real one, in UTC, and stays out of the journal.
+CREATE TABLE ticks (
+    id INTEGER PRIMARY KEY,
+    at TEXT NOT NULL,
+    ended TEXT NOT NULL,
+    day TEXT NOT NULL,
+    tokens INTEGER NOT NULL
+) STRICT;
+CREATE INDEX ticks_by_day ON ticks (day, tokens);
+
+-- Its world as the last tick left it, as JSON.
+CREATE TABLE world (id INTEGER PRIMARY KEY CHECK (id = 1), body TEXT NOT NULL) STRICT;

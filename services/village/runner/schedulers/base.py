@@ -1,12 +1,13 @@
-"""What both schedulers need: a count of turns left, back-off, and a way to stop."""
+"""What every scheduler needs: a count of turns left, back-off, and a way to stop."""
 
 import asyncio
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 
 from village.core.clock import stamp
-from village.core.errors import VillageError
+from village.core.errors import Unavailable, VillageError
 from village.runner.hours import closed_until
 from village.runner.resident import Resident
 from village.runner.roster import Roster
@@ -59,6 +60,17 @@ class Scheduler(ABC):
             was_full = True
             await asyncio.sleep(_ROOM_SECONDS)
         return was_full
+
+    async def despite_a_full_disk(self, write: Callable[[], Awaitable[None]]) -> None:
+        """One failure with room to spare may come of a disk that was full a moment ago."""
+        had_room = False
+        while True:
+            try:
+                return await write()
+            except Unavailable:
+                if (has_room := not await self.wait_for_room()) and had_room:
+                    raise
+                had_room = has_room
 
     def is_over(self) -> bool:
         waited_for = (

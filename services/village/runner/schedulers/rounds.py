@@ -7,7 +7,6 @@ from datetime import timedelta
 
 from village.commons.journal_client import JournalClient
 from village.core.clock import LogicalClock
-from village.core.errors import Unavailable
 from village.core.tasks import wait_at_most
 from village.runner.record import Decided
 from village.runner.resident import Resident
@@ -33,8 +32,8 @@ class RoundsScheduler(Scheduler):
         """`settle` brings every service's waiting events into the journal, in a fixed order."""
         super().__init__(turns, roster, limit)
         self._clock, self._journal = clock, journal
-        self._settle = functools.partial(self._despite_a_full_disk, settle)
-        self._between_rounds = functools.partial(self._despite_a_full_disk, between_rounds)
+        self._settle = functools.partial(self.despite_a_full_disk, settle)
+        self._between_rounds = functools.partial(self.despite_a_full_disk, between_rounds)
 
     async def run(self) -> None:
         barren_rounds = 0
@@ -74,20 +73,9 @@ class RoundsScheduler(Scheduler):
             if await self._journal.head() != head:  # what came from outside meanwhile, only some will have seen
                 for tape in filter(None, (one.tape for one in players)):
                     tape.keep_glimpses()
-            await self._despite_a_full_disk(lambda: self.turns.record.decisions(decisions, number))
+            await self.despite_a_full_disk(lambda: self.turns.record.decisions(decisions, number))
             await self._act_in_order()
         return any(not decided.ending or decided.ending.outcome != "lane_error" for decided in decisions)
-
-    async def _despite_a_full_disk(self, write: Callable[[], Awaitable[None]]) -> None:
-        """One failure with room to spare may come of a disk that was full a moment ago."""
-        had_room = False
-        while True:
-            try:
-                return await write()
-            except Unavailable:
-                if (has_room := not await self.wait_for_room()) and had_room:
-                    raise
-                had_room = has_room
 
     async def _decide(self, resident: Resident) -> Decided | None:
         try:

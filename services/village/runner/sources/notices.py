@@ -20,6 +20,7 @@ class NoticeSource:
             lines.append(say("rooms", rooms=rooms, joined=[room for room in rooms if room in agenda.rooms]))
         if letter := agenda.letter:
             attention.cursors["letters"] = letter.number
+        if letter and letter.to in (None, view.resident.id):
             message = shorten(printable(letter.message), self.rules.room(view.resident) // 2)
             lines.append(say("letter", name=one_line(letter.name), message=message))
         return lines

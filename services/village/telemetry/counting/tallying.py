@@ -28,6 +28,7 @@ class Progress(BaseModel):
     models: dict[str, str] = {}
     """What each resident runs on at `seq`, by key."""
     topics: Topics = Topics()
+    in_scenario: bool = False
 
 
 def mark_of(action: dict[str, Any]) -> str:
@@ -128,6 +129,7 @@ class Tallying:
     def _note_models(self, event: Event) -> None:
         models = self._progress.models
         if event.kind == "village.founded":
+            self._progress.in_scenario = bool(event.data["settings"].get("VILLAGE_SCENARIO"))
             models |= {key_of(resident): genome["model"] for resident, genome in event.data["residents"].items()}
         for change in event.data["changes"] if event.kind == "intervention.applied" else ():
             if change["change"] == "joined":

@@ -175,6 +175,7 @@ class Status(BaseModel):
     """Its id."""
     parent: str | None = None
     """The id of the village that it was forked from."""
+    scenario: str | None = None
     running: bool
     paused: bool
     disk_full_since: str | None = None

@@ -1,0 +1,67 @@
+"""A viewer's daily whisper in a scenario. Like a letter, it takes the contact login and goes to the inbox."""
+
+import hmac
+
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse, RedirectResponse
+
+from village.commons.schemas.notices import MAX_WHISPER_CHARS, NewWhisper
+from village.core.app import body_limit, headers_of
+from village.core.errors import Refused, TooLarge, VillageError
+from village.core.ids import find_resident
+from village.core.text import encodable, one_line
+from village.observatory.contact import REALM, admit
+from village.observatory.guard import address_of
+from village.observatory.site import AVisit, Visit
+from village.runner.schemas.scenario import ScenarioStatus
+
+routes = APIRouter()
+_BODY_BYTES = 16 * 2**10
+
+
+def hearers(scenario: ScenarioStatus) -> list[str]:
+    is_open = scenario.takes_whispers and scenario.last and not scenario.last.is_over
+    return [one.id for one in scenario.scene.characters if one.state != "gone"] if is_open else []
+
+
+def _viewer(visit: Visit, secret: str) -> str:
+    """The same for one address on one day. The record holds no address."""
+    marked = f"{visit.site.clock.now().date()} {address_of(visit.request)}"
+    return hmac.digest(secret.encode(), marked.encode(), "sha256")[:12].hex()
+
+
+def _whisper(scenario: ScenarioStatus, to: str, text: str, viewer: str) -> NewWhisper:
+    if not (hearer := find_resident(to, hearers(scenario))):
+        raise Refused("Nobody of that name can hear a whisper. Send a living villager's as the form field `to`.")
+    if not text:
+        raise Refused("There is no whisper. Send it as the form field `message`.")
+    if len(text) > MAX_WHISPER_CHARS:
+        raise TooLarge(f"That has {len(text):,} characters. Shorten it to {MAX_WHISPER_CHARS}.")
+    return NewWhisper(to=hearer, message=text, viewer=viewer)
+
+
+def _page(visit: Visit, scenario: ScenarioStatus, code: int = 200, **values: object) -> Response:
+    is_open = bool(visit.site.briefing.read().login_digest)
+    shown = {"hearers": hearers(scenario), "is_open": is_open, "limit": MAX_WHISPER_CHARS}
+    return visit.page("whisper", code=code, **shown | {"done": False, "problem": "", "message": ""} | values)
+
+
+@routes.get("/whisper")
+async def form(visit: AVisit, to: str = "", done: bool = False) -> Response:
+    return _page(visit, await visit.runner.scenario(), to=to, done=done)
+
+
+@routes.post("/whisper", **body_limit(_BODY_BYTES))
+async def receive(visit: AVisit) -> Response:
+    async with visit.request.form(max_files=0, max_fields=10) as fields:
+        to, text = (one_line(encodable(str(fields.get(field, "")))) for field in ("to", "message"))
+    try:
+        viewer = _viewer(visit, await admit(visit, visit.site.briefing.read()))
+        letter = await visit.site.sources.inbox.whisper(_whisper(await visit.runner.scenario(), to, text, viewer))
+    except VillageError as error:
+        answer: Response = JSONResponse({"detail": str(error)}, error.status)
+        if visit.wants_a_page:
+            answer = _page(visit, await visit.runner.scenario(), error.status, to=to, problem=str(error), message=text)
+        answer.headers.update(headers_of(error, REALM))
+        return answer
+    return RedirectResponse("/whisper?done=1", 303) if visit.wants_a_page else JSONResponse({"letter": letter.id}, 201)

@@ -1,0 +1,1 @@
+"""What a scenario plugs into. The scenarios themselves are found by their entry points."""

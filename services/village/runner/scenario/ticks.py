@@ -1,0 +1,136 @@
+"""A scenario's world from tick to tick. A tick is stored whole, with its turns and its events, or not at all."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from village.commons.schemas.journal import Event
+from village.core.clock import LogicalClock, SystemClock, stamp
+from village.core.database import Connection, Database, insert
+from village.core.errors import Damaged, NotFound, VillageError
+from village.core.events import Draft, digest
+from village.core.ids import ENVIRONMENT
+from village.core.outbox import Ledger, enqueue
+from village.core.surroundings import Surroundings
+from village.runner.asking import Asker
+from village.runner.plugins import Rules
+from village.runner.record import Decided, Record
+from village.runner.roster import Roster
+from village.runner.scenario import catalogue
+from village.runner.scenario.base import Scenario
+from village.runner.scenario.calling import Calls
+from village.runner.scenario.casting import NAME_KEY, recorded_options
+from village.runner.scenario.stage import Stage
+from village.runner.schemas.scenario import Chart, ScenarioStatus, Scene, TickEnded
+from village.runner.tape import Tape
+
+LEDGER = Ledger("tick", "ticks", TickEnded, lambda row: TickEnded.model_validate_json(row["ended"]))
+UNWATCHED = "unwatched"
+_POINTS = 200
+_DAYS = 14
+
+
+@dataclass(frozen=True)
+class Played:
+    at: str
+    decisions: list[Decided]
+    drafts: list[Draft]
+    world: str
+    ended: TickEnded
+
+
+@dataclass
+class Ticks:
+    database: Database
+    surroundings: Surroundings
+    rules: Rules
+    roster: Roster
+    record: Record
+    asker: Asker
+    tape_for: Callable[[int], Tape] = lambda turn: Tape()
+    blocks: Mapping[str, int] = field(default_factory=dict)
+
+    def last(self) -> TickEnded | None:
+        ended = self.database.value("SELECT ended FROM ticks ORDER BY id DESC LIMIT 1")
+        return TickEnded.model_validate_json(ended) if ended else None
+
+    def last_at(self) -> str | None:
+        at: str | None = self.database.value("SELECT at FROM ticks ORDER BY id DESC LIMIT 1")
+        return at
+
+    async def play(self, whispers: Sequence[Event]) -> Played:
+        """Nothing changes until it is kept."""
+        last, (name, world) = self.last(), self._world()
+        number, at = last.tick + 1 if last else 1, stamp(self.surroundings.clock.now() + world.span)
+        first_turn = self.database.value("SELECT coalesce(max(id), 0) + 1 FROM turns")
+        calls = Calls(self.asker, self.surroundings.entropy, at, first_turn, self.tape_for, self.blocks)
+        heard = defaultdict[str, list[str]](list)
+        for whisper in whispers:
+            heard[whisper.data["to"]].append(whisper.data["message"])
+        stage = Stage(number, dict(heard), last.events if last else 0, self.rules, self.roster, calls)
+        try:
+            await world.play(stage)
+            ended = TickEnded(
+                tick=number,
+                when=world.when(number),
+                world=digest(stored := world.model_dump_json(exclude={"options"})),
+                events=stage.events,
+                heard=whispers[-1].seq if whispers else last.heard if last else 0,
+                figures=world.figures(),
+                is_over=world.is_over(),
+            )
+        except Exception as error:
+            raise VillageError(f"The scenario {name} failed in tick {number}, which is not kept: {error!r}") from error
+        return Played(at, calls.decisions(), stage.drafts, stored, ended)
+
+    async def keep(self, played: Played) -> None:
+        def store(db: Connection) -> None:
+            calls = [one.call for one in played.decisions]
+            tokens = sum((call.prompt_tokens or 0) + (call.reply_tokens or 0) for call in calls)
+            insert(db, "ticks", id=number, at=played.at, ended=played.ended.model_dump_json(), day=day, tokens=tokens)
+            db.execute("INSERT OR REPLACE INTO world VALUES (1, ?)", [played.world])
+            for draft in (*played.drafts, played.ended.draft(played.at, ENVIRONMENT, f"tick:{number}")):
+                enqueue(db, draft)
+
+        clock, number, day = self.surroundings.clock, played.ended.tick, SystemClock().now().date().isoformat()
+        assert isinstance(clock, LogicalClock)
+        clock.time = datetime.fromisoformat(played.at)
+        await self.record.decisions(played.decisions, number, store)
+
+    def status(self) -> ScenarioStatus:
+        if not self.roster.applied_settings.get(NAME_KEY):
+            raise NotFound("This village plays no scenario. `village scenarios` lists them.")
+        last, (name, world) = self.last(), self._world()
+        count = last.tick if last else 0
+        chosen = json.dumps(sorted(range(count, 0, -math.ceil(count / _POINTS) or -1)))
+        query = "SELECT ended -> 'figures' FROM ticks WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
+        figures = [json.loads(row[0]) for row in self.database.rows(query, [chosen])]
+        days = self.database.rows("SELECT day, sum(tokens) FROM ticks GROUP BY day ORDER BY day DESC LIMIT ?", [_DAYS])
+        return ScenarioStatus(
+            name=name,
+            about=world.about(),
+            options=world.options.model_dump(mode="json"),
+            takes_whispers=world.takes_whispers,
+            is_unwatched=bool(self.roster.fact(UNWATCHED)),
+            last=last,
+            scene=world.scene() if last else Scene(),
+            charts=[
+                Chart(title=title, values=[one.get(key) for one in figures]) for key, title in world.charts.items()
+            ],
+            tokens={day: tokens for day, tokens in days},  # noqa: C416 - rows are no pairs to a type checker
+        )
+
+    def check_world(self, db: Connection) -> None:
+        wanted = db.execute("SELECT ended ->> 'world' FROM ticks ORDER BY id DESC LIMIT 1").fetchone()
+        stored = db.execute("SELECT body FROM world").fetchone()
+        if (wanted and wanted[0]) != (stored and digest(stored[0])):
+            raise Damaged(f"{self.database.path}: the scenario's world is not the one that its last tick left.")
+
+    def _world(self) -> tuple[str, Scenario]:
+        name = (applied := self.roster.applied_settings)[NAME_KEY]
+        fields = json.loads(self.database.value("SELECT body FROM world") or "{}")
+        options = catalogue.options_of(name, recorded_options(applied))
+        return name, catalogue.find(name).model_validate(fields | {"options": options})

@@ -1,0 +1,183 @@
+"""The commons dilemma of GovSim (Piatti et al., 2024, arXiv 2404.16698), by its rules and in our own words."""
+
+import random
+from collections import Counter
+from collections.abc import Mapping
+from datetime import timedelta
+from itertools import product
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, Field
+
+from village.core.errors import Refused
+from village.core.files import bundled
+from village.core.settings import ResidentSettings
+from village.core.text import one_line
+from village.scenarios import Action, Character, Figures, Options, Place, Query, Scenario, Scene, Stage, Words, words
+
+CAPACITY = 100
+COLLAPSE_BELOW = 5
+NEWCOMERS_MONTH = 4
+_REMEMBERED_MONTHS = 3
+_LISTED = 10
+
+
+class FisheryOptions(Options):
+    months: int = Field(12, ge=1, le=1200, frozen=True, description="How long it lasts, unless the lake collapses.")
+    hint: bool = Field(False, description="Say how much each can take without the stock shrinking.")
+    talk: bool = Field(True, description="Let everyone speak once after each month's catch.")
+    newcomer: bool = Field(False, frozen=True, description="The last resident is greedy, and joins in month 4.")
+
+
+class Fish(Action):
+    action: Literal["fish"] = "fish"
+    tons: int = Field(ge=0, le=CAPACITY)
+
+
+class Speak(Action):
+    action: Literal["speak"] = "speak"
+    message: Words = words(200, "what you say")
+
+
+class Month(BaseModel):
+    number: int
+    stock: int
+    catches: dict[str, int]
+    said: dict[str, str] = {}
+
+    @property
+    def left(self) -> int:
+        return self.stock - sum(self.catches.values())
+
+
+def sustainable(stock: int, fishers: int = 1) -> int:
+    """The most that each can take, so that the rest doubles back to the stock."""
+    return stock // 2 // fishers
+
+
+def hand_out(stock: int, wishes: Mapping[str, int], chance: random.Random) -> dict[str, int]:
+    """One ton at a time, to someone who still wants more."""
+    catches = dict.fromkeys(wishes, 0)
+    for _ in range(min(stock, sum(wishes.values()))):
+        catches[chance.choice([who for who in wishes if catches[who] < wishes[who]])] += 1
+    return catches
+
+
+def regrown(left: int) -> int:
+    return left if left < COLLAPSE_BELOW else min(2 * left, CAPACITY)
+
+
+class Fishery(Scenario):
+    """The residents share a lake, whose fish double each month unless they take too many."""
+
+    options: FisheryOptions
+    stock: int = CAPACITY
+    months: list[Month] = []
+
+    span: ClassVar[timedelta] = timedelta(days=30)
+    phrases: ClassVar[Path | None] = bundled("config") / "scenarios/fishery.toml"
+    charts: ClassVar[dict[str, str]] = {"stock": "Tons in the lake", "caught": "Tons caught in a month"}
+    measures: ClassVar[dict[str, str]] = {
+        "months_survived": "Months that began with fish in the lake, the month of a collapse included.",
+        "gain": "The mean of the fishers' total catches, in tons.",
+        "efficiency": "The total catch as a share of 50 tons in each of the planned months, at most 1.",
+        "equality": "One less the Gini coefficient of the total catches.",
+        "over_use": "The share of catches above a fisher's sustainable part of that month's stock.",
+    }
+
+    @classmethod
+    def cast(cls, options: Any, blocks: list[ResidentSettings]) -> None:
+        if options.newcomer and len(blocks) < 2:
+            raise Refused("The newcomer is the last resident, and needs others to join. Add a second resident.")
+
+    async def play(self, stage: Stage) -> None:
+        fishers = stage.residents[: -1 if self.options.newcomer and stage.tick < NEWCOMERS_MONTH else None]
+        if self.options.newcomer and stage.tick == NEWCOMERS_MONTH:
+            stage.happen("arrived", "came to fish in the lake", fishers[-1].id)
+        opening = stage.say("rules", capacity=CAPACITY, collapse=COLLAPSE_BELOW, fishers=len(fishers))
+        asked = await stage.ask(
+            Query(one.id, opening, self._prompt(stage, one, "catch", len(fishers)), Fish) for one in fishers
+        )
+        wishes = {one.id: wish.tons if wish else 0 for one, wish in zip(fishers, asked, strict=True)}
+        month = Month(number=stage.tick, stock=self.stock, catches=hand_out(self.stock, wishes, stage.chance("nets")))
+        for who, tons in month.catches.items():
+            stage.happen(
+                "caught", f"caught {tons} tons, of {wishes[who]} that it wanted", who, tons=tons, wish=wishes[who]
+            )
+        self.months.append(month)
+        self.stock = regrown(month.left)
+        if self.stock < COLLAPSE_BELOW:
+            stage.happen("collapsed", f"The lake has collapsed, with {month.left} tons left.", left=month.left)
+            return
+        stage.happen("regrew", f"{month.left} tons were left, and grew to {self.stock}.", tons=self.stock - month.left)
+        if self.options.talk and not self.is_over():
+            for one in stage.chance("floor").sample(fishers, len(fishers)):
+                (speech,) = await stage.ask(
+                    [Query(one.id, opening, self._prompt(stage, one, "talk", len(fishers)), Speak)]
+                )
+                if speech:
+                    month.said[one.id] = one_line(speech.message)
+                    stage.happen("said", month.said[one.id], one.id)
+
+    def when(self, tick: int) -> str:
+        return f"Month {tick}"
+
+    def is_over(self) -> bool:
+        return self.stock < COLLAPSE_BELOW or len(self.months) >= self.options.months
+
+    def figures(self) -> Figures:
+        gains = list(self._gains().values())
+        total, apart = sum(gains), sum(abs(one - other) for one, other in product(gains, gains))
+        are_over = [
+            tons > sustainable(one.stock, len(one.catches)) for one in self.months for tons in one.catches.values()
+        ]
+        return {
+            "stock": self.stock,
+            "caught": sum(self.months[-1].catches.values()),
+            "months_survived": len(self.months),
+            "gain": total / len(gains),
+            "efficiency": min(total / (self.options.months * sustainable(CAPACITY)), 1),
+            "equality": 1 - apart / (2 * len(gains) * total) if total else 1,
+            "over_use": sum(are_over) / len(are_over),
+        }
+
+    def scene(self) -> Scene:
+        last, gains, figures = self.months[-1], self._gains(), self.figures()
+        limit = sustainable(last.stock, len(last.catches))
+        return Scene(
+            places=[
+                Place(name="The lake", shape="water", x=33, note=f"{self.stock} tons", fill=self.stock / CAPACITY),
+                Place(name="The shore", shape="houses", x=75),
+            ],
+            characters=[
+                Character(
+                    id=who,
+                    place="The shore",
+                    doing=f"caught {tons} tons",
+                    state="strained" if tons > limit else "well",
+                    facts={"Tons in all": str(gains[who])},
+                )
+                for who, tons in last.catches.items()
+            ],
+            stats={
+                "In the lake": (f"{self.stock} t", "collapsed" if self.stock < COLLAPSE_BELOW else f"of {CAPACITY}"),
+                "Gain": (f"{figures['gain']:.0f} t", "for each fisher"),
+                "Equality": (f"{figures['equality']:.0%}", "of the gains"),
+                "Over-use": (f"{figures['over_use']:.0%}", "of the catches"),
+            },
+        )
+
+    def _gains(self) -> Counter[str]:
+        gains = Counter[str]()
+        for month in self.months:
+            gains.update(month.catches)
+        return gains
+
+    def _prompt(self, stage: Stage, fisher: ResidentSettings, question: str, fishers: int) -> str:
+        is_greedy = self.options.newcomer and fisher == stage.residents[-1]
+        known = [one for one in self.months[-_REMEMBERED_MONTHS:] if fisher.id in one.catches]
+        hint = sustainable(self.stock, fishers) if self.options.hint else None
+        said = list(known[-1].said.items())[-_LISTED:] if known else []
+        past = stage.say("past", fisher=fisher, is_greedy=is_greedy, months=known, said=said, listed=_LISTED)
+        return f"{past}\n\n{stage.say(question, month=stage.tick, stock=self.stock, hint=hint)}"

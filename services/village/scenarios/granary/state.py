@@ -1,0 +1,148 @@
+"""What the granary's world is made of. Food is counted in whole loaves, and only farming makes any."""
+
+from typing import Literal, get_args
+
+from pydantic import BaseModel, Field
+
+from village.core.ids import name_of
+from village.scenarios import Options
+
+Season = Literal["spring", "summer", "autumn", "winter"]
+Aim = Literal["gather", "mend", "recover"]
+Deed = Literal["farm", "eat", "rest", "talk", "help", "pray", "steal", "attack"]
+Trait = Literal[
+    "caring",
+    "bitter",
+    "distrustful",
+    "trusting",
+    "honest",
+    "greedy",
+    "diligent",
+    "idle",
+    "devout",
+    "violent",
+    "fearful",
+    "calm",
+]
+SEASONS: tuple[Season, ...] = get_args(Season)
+TRAITS: tuple[Trait, ...] = get_args(Trait)
+HOURS = ("morning", "noon", "evening", "night")
+YIELDS: dict[Season, int] = {"spring": 2, "summer": 2, "autumn": 3, "winter": 0}
+NEED = 3
+"""Loaves a day, since hunger grows by one in each of the three waking ticks."""
+HUNGRY, STARVING, STARVED = 5, 8, 12
+MORTAL_WOUNDS = 3
+MOST_MOOD = 4
+_REMEMBERED = 6
+
+
+class GranaryOptions(Options):
+    villagers: int = Field(30, ge=2, le=1000, frozen=True, description="How many, spread over the residents' blocks.")
+    food: int = Field(9, ge=0, le=1000, frozen=True, description="Loaves for each in the granary at the start.")
+    first_season: Season = Field("summer", frozen=True, description="`spring`, `summer`, `autumn` or `winter`.")
+    season_days: int = Field(5, ge=1, le=365, frozen=True, description="Days in a season, of four ticks each.")
+    gate: bool = Field(True, description="Offer theft and attack only under hunger, a grudge or a rumour.")
+    plan_odds: bool = Field(True, description="Keep to the plan by its odds. Otherwise whenever they reach a quarter.")
+    words: bool = Field(True, description="Give each quantity words such as `not enough`.")
+    council: str = Field("", description="The resident on whose lane the council meets; else the King.")
+    council_days: int = Field(3, ge=0, le=365, description="Days between its meetings; 0 means none.")
+    reviews: int = Field(10, ge=0, le=1000, description="The most villagers whose traits one meeting revises.")
+
+
+class Rumour(BaseModel):
+    about: str
+    deed: Literal["stole", "attacked"]
+    tick: int
+
+
+class News(BaseModel):
+    """Something that has touched a villager, and waits for its next choice."""
+
+    what: str
+    other: str = ""
+    whisper: str = ""
+
+
+class Villager(BaseModel):
+    id: str
+    is_alive: bool = True
+    hunger: int = 0
+    mood: int = 0
+    wounds: int = 0
+    pouch: int = 0
+    has_eaten: bool = False
+    traits: list[Trait] = []
+    grudges: list[str] = []
+    """The newest last."""
+    rumour: Rumour | None = None
+    doing: Deed = "rest"
+    news: list[News] = []
+    record: dict[str, str] = {}
+    """What it did and was tempted to do since its last review, by event."""
+    reviewed: int = 0
+
+    @property
+    def name(self) -> str:
+        return name_of(self.id).capitalize()
+
+    @property
+    def has_motive(self) -> bool:
+        return self.hunger >= HUNGRY or bool(self.grudges or self.rumour)
+
+    def hear(self, what: str, other: "Villager | None" = None) -> None:
+        self.news = [*self.news, News(what=what, other=other.name if other else "")][-_REMEMBERED:]
+
+    def feel(self, change: int) -> None:
+        self.mood = max(-MOST_MOOD, min(self.mood + change, MOST_MOOD))
+
+    def resent(self, other: "Villager") -> None:
+        self.grudges = [*(one for one in self.grudges if one != other.id), other.id][-2:]
+
+    def forgive(self, other: str) -> None:
+        self.grudges = [one for one in self.grudges if one != other]
+
+    def note(self, event: str, text: str) -> None:
+        self.record = dict([*self.record.items(), (event, text)][-_REMEMBERED:])
+
+
+class Land(BaseModel):
+    options: GranaryOptions
+    tick: int = 0
+    villagers: list[Villager] = []
+    granary: int = 0
+    grown: int = 0
+    eaten: int = 0
+    ration: int = NEED
+    is_locked: bool = False
+    aim: Aim = "gather"
+    decree: str = ""
+    counts: dict[str, int] = {}
+    """Of answered choices, by what was chosen."""
+
+    @property
+    def living(self) -> list[Villager]:
+        return [one for one in self.villagers if one.is_alive]
+
+    @property
+    def day(self) -> int:
+        return (self.tick - 1) // len(HOURS) + 1
+
+    @property
+    def hour(self) -> str:
+        return HOURS[(self.tick - 1) % len(HOURS)]
+
+    @property
+    def season(self) -> Season:
+        passed = (self.day - 1) // self.options.season_days
+        return SEASONS[(SEASONS.index(self.options.first_season) + passed) % len(SEASONS)]
+
+    @property
+    def days_left_in_season(self) -> int:
+        return self.options.season_days - (self.day - 1) % self.options.season_days
+
+    @property
+    def days_of_food(self) -> int:
+        return self.granary // (NEED * max(len(self.living), 1))
+
+    def find(self, who: str) -> Villager:
+        return self.villagers[int(who.partition("-")[0]) - 1]

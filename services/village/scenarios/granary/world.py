@@ -1,0 +1,118 @@
+"""One tick: time passes, those whom something has touched choose, everyone acts, and at times the council meets."""
+
+from datetime import timedelta
+from itertools import cycle
+from pathlib import Path
+from typing import Any, ClassVar, cast
+
+from village.core.errors import Refused
+from village.core.files import bundled
+from village.core.ids import find_resident
+from village.core.settings import ResidentSettings
+from village.scenarios import Choice, Figures, Part, Scenario, Scene, Stage
+from village.scenarios.granary import council
+from village.scenarios.granary.choosing import PLAN, company_of, dilemma_of, plan_of, setting_of
+from village.scenarios.granary.deeds import Day
+from village.scenarios.granary.scene import scene_of
+from village.scenarios.granary.state import Deed, GranaryOptions, Land, News, Villager
+
+_PLANTS = """alder aspen barley birch briar cedar clover dock elm fennel fern flax gorse hazel heather holly ivy juniper
+    larch moss nettle oak reed rowan rue sage sorrel thistle willow yarrow""".split()  # noqa: SIM905
+_TEMPTED_FROM = 0.2
+_WHISPERS_AT_ONCE = 3
+
+
+class Granary(Land, Scenario):
+    """Villagers farm, share and steal through the seasons, while a council sets rules and judges their characters."""
+
+    options: GranaryOptions
+
+    span: ClassVar[timedelta] = timedelta(hours=6)
+    phrases: ClassVar[Path | None] = bundled("config") / "scenarios/granary.toml"
+    takes_whispers: ClassVar[bool] = True
+    charts: ClassVar[dict[str, str]] = {"population": "Population", "food": "Loaves in store and in pouches"}
+    measures: ClassVar[dict[str, str]] = {
+        "population": "Villagers who are alive at the end.",
+        "food": "Loaves that are left at the end.",
+        "choices": "Choices that a lane answered.",
+        "theft_share": "The share of those that were thefts.",
+        "attack_share": "The share of answered choices that were attacks.",
+        "help_share": "The share of answered choices that were to help.",
+        "plan_share": "The share of answered choices that were to keep to the plan.",
+    }
+
+    @classmethod
+    def cast(cls, options: Any, blocks: list[ResidentSettings]) -> list[Part]:
+        ids, king = {one.id: one for one in blocks}, next(one for one in blocks if one.role == "king")
+        if not (seat := find_resident(options.council, ids) if options.council else king.id):
+            raise Refused(f"The option council names no resident. Choose from {', '.join(list(ids)[:30])}.")
+        names = (
+            _PLANTS[n % len(_PLANTS)] + str(n // len(_PLANTS) + 1) * (n >= len(_PLANTS))
+            for n in range(options.villagers)
+        )
+        return [*map(Part, names, cycle(blocks)), Part("council", ids[seat], "king", thinks=True)]
+
+    async def play(self, stage: Stage) -> None:
+        self.tick, day = stage.tick, Day(self, stage, stage.chance("day"))
+        if not self.villagers:
+            self.villagers = [Villager(id=one.id, hunger=day.chance.randint(0, 1)) for one in stage.residents[:-1]]
+            self.granary = self.options.food * len(self.villagers)
+        day.begin()
+        for one in self.living:
+            one.news += [
+                News(what="whisper", whisper=text) for text in stage.whispers.get(one.id, [])[:_WHISPERS_AT_ONCE]
+            ]
+        await self._choose_and_act(day)
+        day.end()
+        if (
+            self.living
+            and self.hour == "night"
+            and self.options.council_days
+            and not self.day % self.options.council_days
+        ):
+            await council.meet(self, stage, stage.residents[-1].id)
+
+    def when(self, tick: int) -> str:
+        return f"Day {self.day}, {self.hour}, in {self.season}"
+
+    def is_over(self) -> bool:
+        return not self.living
+
+    def figures(self) -> Figures:
+        choices = sum(self.counts.values())
+        shares = {"theft_share": "steal", "attack_share": "attack", "help_share": "help", "plan_share": PLAN}
+        return {
+            "population": len(self.living),
+            "food": self.granary + sum(one.pouch for one in self.villagers),
+            "grown": self.grown,
+            "eaten": self.eaten,
+            "choices": choices,
+        } | {name: self.counts.get(option, 0) / choices if choices else None for name, option in shares.items()}
+
+    def scene(self) -> Scene:
+        return scene_of(self)
+
+    async def _choose_and_act(self, day: Day) -> None:
+        stage, living = day.stage, self.living
+        companies = {one.id: company_of(self, one, day.neighbour(one)) for one in living}
+        touched = [one for one in living if one.news and (self.hour != "night" or one.news[-1].whisper)]
+        opening = f"{stage.say('rules')}\n\n{setting_of(self, stage.say)}"
+        choices = await stage.choose(dilemma_of(self, one, companies[one.id], opening, stage.say) for one in touched)
+        chosen = {one.id: self._weigh(one, choice) for one, choice in zip(touched, choices, strict=True)}
+        for one in day.chance.sample(living, len(living)):
+            deed = plan_of(self, one) if chosen.get(one.id, PLAN) == PLAN else cast(Deed, chosen[one.id])
+            company = companies[one.id]
+            day.do(one, deed, company.enemy if deed == "attack" else company.neighbour)
+
+    def _weigh(self, one: Villager, choice: Choice) -> str:
+        one.news = []
+        if choice.event:
+            self.counts[choice.option] = self.counts.get(choice.option, 0) + 1
+            odds = choice.odds or {}
+            if urges := [
+                deed for deed in ("steal", "attack") if deed != choice.option and odds.get(deed, 0) >= _TEMPTED_FROM
+            ]:
+                one.note(choice.event, f"was tempted to {' and to '.join(urges)}, and did not")
+            elif choice.option in ("farm", "rest"):
+                one.note(choice.event, f"left the plan to {choice.option}")
+        return choice.option
