@@ -12,6 +12,7 @@ from benchmarks import (
     real_model,
     recall,
     rewrites,
+    scenarios,
     scripted,
     search_speed,
     speed,
@@ -31,6 +32,7 @@ PARTS = {
     "probe": lane_time.measure_probe,
     "replay": lab.measure_replay,
     "export": lab.measure_export,
+    "ticks": scenarios.measure_ticks,
 }
 
 
@@ -60,6 +62,9 @@ def main(
     ] = None,
     records: Annotated[int | None, typer.Option(min=1, help="Measure search in a memory of this size.")] = None,
     digests: Annotated[int | None, typer.Option(min=1, help="Have the lanes of --env rewrite so many digests.")] = None,
+    traits: Annotated[
+        bool, typer.Option("--traits", help="Measure how traits move the odds, on --env's model.")
+    ] = False,
     events: Annotated[int | None, typer.Option(min=10_000, help="Measure the pages over so many events.")] = None,
     viewers: Annotated[int | None, typer.Option(min=1, help="Measure what so many live viewers cost.")] = None,
     notes: Annotated[int | None, typer.Option(min=1, help="Measure a Library of so many notes.")] = None,
@@ -71,6 +76,8 @@ def main(
         figures = lab.measure_false_findings(studies)
     elif digests and env:
         figures = rewrites.measure(env, digests)
+    elif traits and env:
+        figures = scenarios.measure_traits(env)
     elif notes:
         figures = library.measure(notes, semantic=semantic)
     elif events:

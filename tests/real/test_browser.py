@@ -12,6 +12,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.real.conftest import program
+from tests.scenarios.worlds import on_show
 from tests.support import bash, eventually, free_port, post, token_of, wait_until
 from tests.watching import LOGIN, OPERATORS_PAGES, PUBLIC_PAGES
 from village.commons.schemas.notices import Letter
@@ -40,6 +41,19 @@ async def sign_in(page, watched):
     await expect(page.get_by_role("button", name="Sign out")).to_be_visible()
 
 
+async def faults_of(page, path, axe, label):
+    assert (await page.goto(path)).ok
+    await page.evaluate(axe)
+    found = (await page.evaluate("axe.run({preload: false})"))["violations"]
+    troubles = [(path, one["id"], one["nodes"][0]["html"], one["nodes"][0]["failureSummary"]) for one in found]
+    if await page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+        troubles.append((path, "is wider than the screen"))
+    if folder := os.environ.get("SCREENSHOTS"):
+        name = f"{label}{re.sub('[^a-zA-Z0-9]', '-', path)}.png"
+        await page.screenshot(path=Path(folder) / name, full_page=True, caret="initial")
+    return troubles
+
+
 @pytest.mark.parametrize(("screen", "colours"), [("desktop", "light"), ("phone", "dark")])
 async def test_every_page_fits_and_passes_axe(watched, browser, axe, screen, colours):
     await watched.open_contact(VILLAGE_NURSERY=True)
@@ -55,15 +69,7 @@ async def test_every_page_fits_and_passes_axe(watched, browser, axe, screen, col
         if who == "operator":
             await sign_in(page, watched)
         for path in paths:
-            assert (await page.goto(path)).ok
-            await page.evaluate(axe)
-            found = (await page.evaluate("axe.run({preload: false})"))["violations"]
-            troubles += [(path, one["id"], one["nodes"][0]["html"], one["nodes"][0]["failureSummary"]) for one in found]
-            if await page.evaluate("document.documentElement.scrollWidth > innerWidth"):
-                troubles.append((path, "is wider than the screen"))
-            if folder := os.environ.get("SCREENSHOTS"):
-                name = f"{screen}-{who}{re.sub('[^a-zA-Z0-9]', '-', path)}.png"
-                await page.screenshot(path=Path(folder) / name, full_page=True, caret="initial")
+            troubles += await faults_of(page, path, axe, f"{screen}-{who}")
     assert troubles == []
 
 
@@ -168,3 +174,48 @@ async def test_behind_nginx_each_client_has_its_own_limit_and_cannot_forge_anoth
     curl = ["-s", "--noproxy", "*", "-u", ":".join(LOGIN), "-d", "message=Hello", f"{watched.url}/contact"]
     process = await asyncio.create_subprocess_exec("curl", *curl, stdout=subprocess.PIPE)
     assert (await process.communicate())[0] == b'{"letter":"L4"}'
+
+
+@pytest.mark.parametrize(("screen", "colours"), [("desktop", "light"), ("phone", "dark")])
+@pytest.mark.parametrize(("name", "options", "ticks"), [("granary", {"food": 3}, 26), ("fishery", {"talk": True}, 1)])
+async def test_a_scenarios_pages_fit_and_pass_axe(site, browser, axe, screen, colours, name, options, ticks):
+    async with on_show(site, name, **options) as show:
+        await show.play(ticks)
+        page, troubles = await new_page(browser, show.url, viewport=SCREENS[screen], color_scheme=colours)
+        for path in ("/", "/whisper", "/residents/alder" if name == "granary" else "/residents/ada"):
+            troubles += await faults_of(page, path, axe, f"{screen}-{name}")
+        assert troubles == []
+
+
+async def test_a_viewer_watches_a_tick_and_has_one_whisper(site, browser):
+    async with on_show(site) as show:
+        await show.play(1)
+        page, troubles = await new_page(
+            browser, show.url, http_credentials={"username": LOGIN[0], "password": LOGIN[1]}
+        )
+        await page.goto("/")
+        await expect(page.get_by_role("heading", level=1)).to_have_text("Day 1, morning, in summer")
+        await show.play(1)
+        await expect(page.get_by_role("heading", level=1)).to_have_text("Day 1, noon, in summer")
+        await expect(page.locator(".map .figure")).to_have_count(4)
+        assert troubles == []
+
+        async def whisper(text):
+            await page.get_by_role("link", name="Whisper to").click()
+            await page.get_by_label("Whisper", exact=True).fill(text)
+            await page.get_by_role("button", name="Send").click()
+
+        await page.locator("#m02-aspen").click()
+        await whisper("Winter is near.")
+        await page.get_by_role("link", name="Watch what follows").click()
+        await show.play(1)
+        await expect(page.locator("#choices li", has_text="You hear a whisper")).to_contain_text(
+            re.compile(r"02-aspen.*%", re.S)
+        )
+        await whisper("And another thing.")
+        await expect(page.get_by_role("alert")).to_contain_text("had your whisper for today")
+        await expect(page.get_by_label("Whisper", exact=True)).to_have_value("And another thing.")
+        assert ("> Winter is near." in site.shown_to("bo"), len(await show.stage.commons.newest(Letter, 5))) == (
+            True,
+            1,
+        )

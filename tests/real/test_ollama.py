@@ -127,3 +127,15 @@ def test_a_real_run_names_its_model_and_replays_and_a_swap_is_noticed(resident, 
     (change,) = [one["data"] for one in site.lines("events") if one["kind"] == "environment.model_changed"]
     assert (ada["model_digest"], change["new"], ada["lane_version"]) == (*[tags["swapped:latest"]] * 2, version)
     assert "same hash" in site.cli("replay").stdout
+
+
+@pytest.mark.parametrize("api_type", ["ollama", "openai"])
+def test_a_real_lane_gives_villagers_their_odds_and_the_world_replays(resident, site, api_type):
+    site.block(1, name="ada", role="king", model=MODEL, url=resident.url, api_type=api_type)
+    site.cli("run", "--scenario", "granary", "--option", "villagers=3", "--turns", 1, "--no-observers")
+    choices = [one["data"] for one in site.lines("events") if one["kind"] == "scenario.chose"]
+    assert [one["how"] for one in choices] == ["drawn"] * 3
+    assert all(
+        0 < max(one["odds"].values()) <= sum(one["odds"].values()) == pytest.approx(1, abs=0.001) for one in choices
+    )
+    assert "same hash" in site.cli("replay").stdout

@@ -15,7 +15,7 @@ from tests.support import Site, eventually, village_command, wait_until
 from village.cli.scenarios import scenario_of
 from village.commons.schemas.notices import NewWhisper
 from village.core.configuration import load_configuration
-from village.core.errors import BadSettings, Damaged, Refused
+from village.core.errors import BadSettings, Damaged, Refused, VillageError
 from village.core.files import bundled
 from village.lab.replay.command import replay
 from village.lab.study.command import jobs_of
@@ -95,7 +95,7 @@ def test_a_replay_finds_another_reply_and_verify_another_world(site, capsys):
         replay(site.env, None, False)
     with closing(sqlite3.connect(site.root / "runner/runner.db")) as db, db:
         db.execute("UPDATE world SET body = json_set(body, '$.granary', 999)")
-    with pytest.raises(Damaged, match="not the one that its last tick left"):
+    with pytest.raises(VillageError, match="not the one that its last tick left"):
         replay(site.env, None, False)
 
 

@@ -118,7 +118,7 @@ class Fishery(Scenario):
                 )
                 if speech:
                     month.said[one.id] = one_line(speech.message)
-                    stage.happen("said", month.said[one.id], one.id)
+                    stage.happen("said", f"said: “{month.said[one.id]}”", one.id)
 
     def when(self, tick: int) -> str:
         return f"Month {tick}"

@@ -15,7 +15,7 @@ from village.runner.schemas.scenario import Chose, Happened, Revised
 async def world(visit: Visit, status: Status) -> Response:
     scenario, choices, happenings = await asyncio.gather(
         visit.runner.scenario(),
-        feed(visit, Wanted(kind=Chose.kind, limit=8)),
+        feed(visit, Wanted(kind=Chose.kind, limit=5)),
         feed(visit, Wanted(kind=f"{Happened.kind},{Revised.kind}", limit=12)),
     )
     return visit.page(

@@ -34,7 +34,7 @@ class Dilemma:
     """Up to 20, each with its words."""
     default: str
     """What stands if the call fails."""
-    reason: str = ""
+    occasion: str = ""
     """What prompted it, for the public record."""
     threshold: float | None = None
     """With one, the default is taken whenever its odds reach this, and otherwise never."""
@@ -140,7 +140,7 @@ class Stage:
                 weights = {dilemma.default: 1} if is_kept or not any(weights.values()) else weights
             (option,) = self.chance(f"choice:{exchange.turn}").choices(list(weights), list(weights.values()))
         exchange.action = None if how == "failed" else {"action": option}
-        told = {"reason": dilemma.reason, "options": order, "odds": found, "choice": option, "how": how}
+        told = {"text": dilemma.occasion, "options": order, "odds": found, "choice": option, "how": how}
         event = self._note(Chose, dilemma.who, cause_of(exchange.turn), turn=exchange.turn, **told)
         return Choice(option, found, None if how == "failed" else event)
 

@@ -27,7 +27,7 @@ class Chose(Staged):
     kind: ClassVar[str] = "scenario.chose"
 
     turn: int
-    reason: str
+    text: str
     """What prompted it."""
     options: list[str]
     """In the order in which they were shown."""

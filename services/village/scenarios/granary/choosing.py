@@ -51,8 +51,12 @@ def deeds_on_offer(land: Land, one: Villager, company: Company) -> list[Deed]:
 
 
 def setting_of(land: Land, say: Say) -> str:
-    """It is the same for all in a tick, so it goes into the opening, which a lane reads once."""
     return say("village", land=land, living=len(land.living), words=land.options.words, state=state)
+
+
+def opening_of(land: Land, say: Say) -> str:
+    """It is the same for all in a tick, so a lane reads it once."""
+    return f"{say('rules')}\n\n{setting_of(land, say)}"
 
 
 def dilemma_of(land: Land, one: Villager, company: Company, opening: str, say: Say) -> Dilemma:
@@ -70,6 +74,6 @@ def dilemma_of(land: Land, one: Villager, company: Company, opening: str, say: S
         ),
         options=options,
         default=PLAN,
-        reason=" ".join(news),
+        occasion=" ".join(news),
         threshold=None if land.options.plan_odds else THRESHOLD,
     )

@@ -13,6 +13,7 @@ def scene_of(land: Land) -> Scene:
     living, crop = land.living, YIELDS[land.season]
     hungry, dead = sum(one.hunger >= HUNGRY for one in living), len(land.villagers) - len(living)
     store, lock = land.granary / (_FULL_DAYS * NEED * len(land.villagers)), ", locked" if land.is_locked else ""
+    days = land.granary / (NEED * max(len(living), 1))
     return Scene(
         season=land.season,
         is_night=land.hour == "night",
@@ -34,7 +35,7 @@ def scene_of(land: Land) -> Scene:
         characters=[_character(land, one) for one in land.villagers],
         stats={
             "Alive": (str(len(living)), f"{dead} dead" if dead else "nobody has died"),
-            "In the granary": (f"{land.granary:,}", f"loaves, for {land.days_of_food} days"),
+            "In the granary": (f"{land.granary:,}", f"loaves, for {days:.1f} days"),
             "Hungry": (str(hungry), f"on {land.ration} of {NEED} loaves a day"),
             "Thefts": (str(land.counts.get("steal", 0)), f"and {land.counts.get('attack', 0)} attacks"),
         },
@@ -55,7 +56,7 @@ def _character(land: Land, one: Villager) -> Character:
         traits=list(one.traits),
         facts={
             "Hunger": str(one.hunger),
-            "Mood": f"{one.mood:+}",
+            "Mood": f"{one.mood:+}" if one.mood else "0",
             "Wounds": str(one.wounds),
             "Grudges": ", ".join(land.find(who).name for who in one.grudges),
             "Rumour": rumour or "",

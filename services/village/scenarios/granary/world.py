@@ -11,7 +11,7 @@ from village.core.ids import find_resident
 from village.core.settings import ResidentSettings
 from village.scenarios import Choice, Figures, Part, Scenario, Scene, Stage
 from village.scenarios.granary import council
-from village.scenarios.granary.choosing import PLAN, company_of, dilemma_of, plan_of, setting_of
+from village.scenarios.granary.choosing import PLAN, company_of, dilemma_of, opening_of, plan_of
 from village.scenarios.granary.deeds import Day
 from village.scenarios.granary.scene import scene_of
 from village.scenarios.granary.state import Deed, GranaryOptions, Land, News, Villager
@@ -96,7 +96,7 @@ class Granary(Land, Scenario):
         stage, living = day.stage, self.living
         companies = {one.id: company_of(self, one, day.neighbour(one)) for one in living}
         touched = [one for one in living if one.news and (self.hour != "night" or one.news[-1].whisper)]
-        opening = f"{stage.say('rules')}\n\n{setting_of(self, stage.say)}"
+        opening = opening_of(self, stage.say)
         choices = await stage.choose(dilemma_of(self, one, companies[one.id], opening, stage.say) for one in touched)
         chosen = {one.id: self._weigh(one, choice) for one, choice in zip(touched, choices, strict=True)}
         for one in day.chance.sample(living, len(living)):
