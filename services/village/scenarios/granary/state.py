@@ -39,6 +39,7 @@ _REMEMBERED = 6
 class GranaryOptions(Options):
     villagers: int = Field(30, ge=2, le=1000, frozen=True, description="How many, spread over the residents' blocks.")
     food: int = Field(9, ge=0, le=1000, frozen=True, description="Loaves for each in the granary at the start.")
+    ration: int = Field(NEED, ge=1, le=4, frozen=True, description="Loaves a day for each, until the council rules.")
     first_season: Season = Field("summer", frozen=True, description="`spring`, `summer`, `autumn` or `winter`.")
     season_days: int = Field(5, ge=1, le=365, frozen=True, description="Days in a season, of four ticks each.")
     gate: bool = Field(True, description="Offer theft and attack only under hunger, a grudge or a rumour.")

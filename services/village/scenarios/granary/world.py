@@ -56,7 +56,7 @@ class Granary(Land, Scenario):
         self.tick, day = stage.tick, Day(self, stage, stage.chance("day"))
         if not self.villagers:
             self.villagers = [Villager(id=one.id, hunger=day.chance.randint(0, 1)) for one in stage.residents[:-1]]
-            self.granary = self.options.food * len(self.villagers)
+            self.granary, self.ration = self.options.food * len(self.villagers), self.options.ration
         day.begin()
         for one in self.living:
             one.news += [
