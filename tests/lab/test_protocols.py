@@ -80,12 +80,12 @@ def test_the_example_in_the_manual_is_sound(tmp_path):
     assert [arm.policy["pairing"] for arm in load(path, Overrides()).arms] == [False, True]
 
 
-def test_the_six_shipped_protocols_are_sound_and_no_two_runs_share_a_seed(tmp_path):
+def test_the_shipped_protocols_are_sound_and_no_two_runs_share_a_seed(tmp_path):
     shipped = [
         load(find(path.relative_to(path.parent).with_suffix("")), Overrides())
         for path in (bundled("config") / "studies").iterdir()
     ]
     seeds = [one.seed_of(arm, n) for one in shipped for arm in one.arms for n in range(one.replicates)]
-    assert (len(shipped), len(set(seeds))) == (6, len(seeds))
+    assert (len(shipped), len(set(seeds))) == (8, len(seeds))
     with pytest.raises(NotFound, match="archive, coordinator"):
         find(tmp_path / "absent.toml")
