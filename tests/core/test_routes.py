@@ -66,15 +66,16 @@ async def test_the_observer_changes_nothing(village):
 
 
 @pytest.mark.parametrize(
-    ("who", "home", "its_route"),
-    [("visitor", "commons", "POST /v1/letters"), ("poller", "runner", "GET /v1/lane-tokens")],
+    ("who", "home", "its_routes"),
+    [("visitor", "commons", {"POST /v1/letters", "POST /v1/whispers"}), ("poller", "runner", {"GET /v1/lane-tokens"})],
 )
-async def test_each_observers_second_token_has_one_route(village, who, home, its_route):
-    assert (await statuses(village, home, "observer"))[its_route] == 403
+async def test_each_observers_second_token_has_only_its_own_routes(village, who, home, its_routes):
+    refused = await statuses(village, home, "observer")
+    assert {refused[route] for route in its_routes} == {403}
     for service in village.apps:
         found = await statuses(village, service, who)
         allowed = {route for route, status in found.items() if status != 403} - {"GET /healthz"}
-        assert allowed == ({its_route} if service == home else set())
+        assert allowed == (its_routes if service == home else set())
 
 
 async def test_telemetry_only_answers_onlookers_and_takes_no_write_but_the_operators_test_of_the_guard(watched):

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from village.cli.output import say, warn
-from village.cli.scenarios import scenario_of
 from village.core.configuration import Configuration, load_configuration
 from village.core.errors import NotFound
 from village.core.ids import OBSERVER, OPERATOR, find_resident, key_of
@@ -30,6 +29,8 @@ def load_and_warn(env: Path) -> Configuration:
 
 
 def check(env: Path, as_json: bool) -> None:
+    from village.cli.scenarios import scenario_of  # slow to import, and `village token` does without
+
     configuration = load_and_warn(env)
     residents, scenario = configuration.residents, scenario_of(configuration)
     if as_json:

@@ -11,6 +11,7 @@ from village.core.database import MAX_ROW_ID
 from village.core.text import printable, to_json
 from village.observatory.redaction import redact
 from village.observatory.site import Visit
+from village.runner.schemas.scenario import Revised
 
 FILTERS = {
     "": "All but turns",
@@ -154,7 +155,7 @@ def entry_of(event: Event) -> Entry:
     more = [f"and {len(changes) - _MOST_CHANGES} more"] if len(changes) > _MOST_CHANGES else []
     texts = [("" if name in _SELF_EVIDENT else name, text) for name, text in texts_of(event).items()]
     texts += [("", line) for line in (*map(_change, changes[:_MOST_CHANGES]), *more)]
-    texts += [(cited, text) for cited, text in event.data.get("cites", {}).items()]
+    texts += event.data["cites"].items() if event.kind == Revised.kind else ()
     return Entry(event, phrase.format_map(data), event.data[family] if has_item else "", tail.format_map(data), texts)
 
 
