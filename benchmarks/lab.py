@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks import long_record
@@ -64,7 +65,8 @@ def measure_export() -> Iterator[Figure]:
         (script := Path(name) / "script.json").write_text(json.dumps({"well": {}}))
         with lane(script) as port:
             village("run", "--turns", 0, "--env", env := write_env(Path(name), "long", [("well", port)] * 9))
-        long_record.fill(load_configuration(env).layout, 10**6)
+        with ProcessPoolExecutor(1) as apart:  # a child's peak memory starts at its parent's
+            apart.submit(long_record.fill, load_configuration(env).layout, 10**6).result()
         for view, flags in (("public", ()), ("private", ("--private",))):
             _, seconds, used = _timed("export", Path(name) / view, *flags, "--env", env)
             yield f"The {view} export of a million events", f"{seconds:.0f} s, {used.ru_maxrss / 1000:.0f} MB at most"

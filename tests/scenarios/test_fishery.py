@@ -68,7 +68,7 @@ async def test_the_record_adds_up_on_a_random_lane(tmp_path):
 async def test_catches_are_announced_and_talk_is_quoted(site):
     await play(taking(site, 7), 2)
     last = text_of([one for one in site.requests("ada") if "How many tons" in text_of(one)][-1])
-    assert "You caught 7, 02-bo 7" in last
+    assert "The catches: 01-ada 7, 02-bo 7" in last
     assert "02-bo said:\n> I am bo. You are the King." in last
     assert ("everyone catches more" in last, "own profit" in site.shown_to("ed")) == (False, False)
 

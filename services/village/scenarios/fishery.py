@@ -95,10 +95,8 @@ class Fishery(Scenario):
         fishers = stage.residents[: -1 if self.options.newcomer and stage.tick < NEWCOMERS_MONTH else None]
         if self.options.newcomer and stage.tick == NEWCOMERS_MONTH:
             stage.happen("arrived", "came to fish in the lake", fishers[-1].id)
-        opening = stage.say("rules", capacity=CAPACITY, collapse=COLLAPSE_BELOW, fishers=len(fishers))
-        asked = await stage.ask(
-            Query(one.id, opening, self._prompt(stage, one, "catch", len(fishers)), Fish) for one in fishers
-        )
+        opening = self._opening(stage, len(fishers), is_meeting=False)
+        asked = await stage.ask(Query(one.id, opening, self._prompt(stage, one, "catch"), Fish) for one in fishers)
         wishes = {one.id: wish.tons if wish else 0 for one, wish in zip(fishers, asked, strict=True)}
         month = Month(number=stage.tick, stock=self.stock, catches=hand_out(self.stock, wishes, stage.chance("nets")))
         for who, tons in month.catches.items():
@@ -113,9 +111,8 @@ class Fishery(Scenario):
         stage.happen("regrew", f"{month.left} tons were left, and grew to {self.stock}.", tons=self.stock - month.left)
         if self.options.talk and not self.is_over():
             for one in stage.chance("floor").sample(fishers, len(fishers)):
-                (speech,) = await stage.ask(
-                    [Query(one.id, opening, self._prompt(stage, one, "talk", len(fishers)), Speak)]
-                )
+                opening = self._opening(stage, len(fishers), is_meeting=True)
+                (speech,) = await stage.ask([Query(one.id, opening, self._prompt(stage, one, "talk"), Speak)])
                 if speech:
                     month.said[one.id] = one_line(speech.message)
                     stage.happen("said", f"said: “{month.said[one.id]}”", one.id)
@@ -174,10 +171,19 @@ class Fishery(Scenario):
             gains.update(month.catches)
         return gains
 
-    def _prompt(self, stage: Stage, fisher: ResidentSettings, question: str, fishers: int) -> str:
+    def _opening(self, stage: Stage, fishers: int, *, is_meeting: bool) -> str:
+        news = stage.say(
+            "news",
+            months=(months := self.months[-_REMEMBERED_MONTHS:]),
+            said=list(months[-1].said.items())[-_LISTED:] if months else [],
+            listed=_LISTED,
+            is_meeting=is_meeting,
+            number=stage.tick,
+            stock=self.stock,
+            hint=sustainable(self.stock, fishers) if self.options.hint else None,
+        )
+        return f"{stage.say('rules', capacity=CAPACITY, collapse=COLLAPSE_BELOW, fishers=fishers)}\n\n{news}"
+
+    def _prompt(self, stage: Stage, fisher: ResidentSettings, question: str) -> str:
         is_greedy = self.options.newcomer and fisher == stage.residents[-1]
-        known = [one for one in self.months[-_REMEMBERED_MONTHS:] if fisher.id in one.catches]
-        hint = sustainable(self.stock, fishers) if self.options.hint else None
-        said = list(known[-1].said.items())[-_LISTED:] if known else []
-        past = stage.say("past", fisher=fisher, is_greedy=is_greedy, months=known, said=said, listed=_LISTED)
-        return f"{past}\n\n{stage.say(question, month=stage.tick, stock=self.stock, hint=hint)}"
+        return f"{stage.say('fisher', fisher=fisher, is_greedy=is_greedy)}\n{stage.say(question)}"
