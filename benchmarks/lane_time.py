@@ -59,7 +59,7 @@ def measure_sharing() -> Iterator[Measure | Figure]:
         for number in (2, 3):
             dotenv.set_key(env, f"OLLAMA_AGENT_{number}_URL", dotenv.get_key(env, "OLLAMA_AGENT_1_URL") or "")
         env.with_name("runtime-policy.local.json").write_text(json.dumps({"turns_in_a_row": in_a_row}))
-        _run(env, 8)
+        _run(env, 16)
         calls = [turn["call"] for turn in turns_of(env)]
         reading = statistics.fmean(call["reading_seconds"] or 0 for call in calls)
         waited = max(call["waited_seconds"] for call in calls)

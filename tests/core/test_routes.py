@@ -14,6 +14,7 @@ RESIDENT_ROUTES = {
         *(f"POST /v1/{name}" for name in ("board", "agenda", "tasks", "teams", "rooms", "proposals", "signals")),
         *(f"GET /v1/artifacts{part}" for part in ("", "/search", "/1", "/1/files")),
         *(f"POST /v1/artifacts{part}" for part in ("", "/1/adoptions", "/retirements")),
+        *(f"POST /v1/{name}" for name in ("parcels", "letters/decisions")),
     },
     "memory": {
         *(f"GET /v1/{name}" for name in ("memories", "memories/1", "related/1", "revisions", "stats")),
@@ -23,11 +24,15 @@ RESIDENT_ROUTES = {
     "sandbox": {
         "GET /v1/jobs/ended",
         "GET /v1/resources",
-        *(f"POST /v1/{name}" for name in ("jobs", "checks", "bundles", "copies")),
+        *(f"POST /v1/{name}" for name in ("jobs", "checks", "bundles", "copies", "visits")),
     },
     "tools": {"GET /v1/tools", "POST /v1/tools/1"},
     "runner": {"POST /v1/actions"},
     "authority": {"GET /v1/capabilities", "GET /v1/leases", "POST /v1/rulings"},
+}
+GATEWAY_ROUTES = {
+    *(f"GET /v1/federation/{name}" for name in ("errands", "files", "proof")),
+    *(f"POST /v1/federation/{name}" for name in ("arrivals", "receipts", "files", "proof")),
 }
 
 
@@ -67,9 +72,13 @@ async def test_the_observer_changes_nothing(village):
 
 @pytest.mark.parametrize(
     ("who", "home", "its_routes"),
-    [("visitor", "commons", {"POST /v1/letters", "POST /v1/whispers"}), ("poller", "runner", {"GET /v1/lane-tokens"})],
+    [
+        ("visitor", "commons", {"POST /v1/letters", "POST /v1/whispers"}),
+        ("poller", "runner", {"GET /v1/lane-tokens"}),
+        ("federation", "commons", GATEWAY_ROUTES),
+    ],
 )
-async def test_each_observers_second_token_has_only_its_own_routes(village, who, home, its_routes):
+async def test_each_narrow_token_has_only_its_own_routes(village, who, home, its_routes):
     refused = await statuses(village, home, "observer")
     assert {refused[route] for route in its_routes} == {403}
     for service in village.apps:

@@ -6,7 +6,7 @@ from village.core.actions import Action, Words, words
 from village.core.events import EventData
 from village.core.settings import Role
 
-Capability = Literal["gpu", "builder", "steward"]
+Capability = Literal["gpu", "builder", "steward", "browser"]
 STARTING: dict[Role, tuple[Capability, ...]] = {
     "resident": ("gpu",),
     "builder": ("gpu", "builder"),

@@ -44,6 +44,7 @@ from village.runner.scenario.casting import founded_as
 from village.runner.service import Runner, Way
 from village.runner.wording import Wording
 from village.sandbox.app import create_app as sandbox_app
+from village.sandbox.browsing.installation import on_this_host
 from village.sandbox.bubblewrap import Bubblewrap
 from village.sandbox.client import SandboxClient
 from village.sandbox.confinement import Folders
@@ -169,7 +170,8 @@ async def open_embedded(
         authority = Authority(surroundings, CommonsClient(http("commons"), keyring.token("authority")))
         stack.push_async_callback(authority.close)
         folders = Folders.under(layout.state("sandbox"), layout.doors, parse_disks(settings.commons_disks))
-        habitat = Bubblewrap(bubblewrap, folders, hidden=[layout.root, configuration.path])
+        browser = on_this_host() if settings.browser else None
+        habitat = Bubblewrap(bubblewrap, folders, hidden=[layout.root, configuration.path], browser=browser)
         token = keyring.token("sandbox")
         called = SandboxNeighbours(
             CommonsClient(http("commons"), token),

@@ -69,7 +69,7 @@ def _details(item: Item) -> Iterator[tuple[str, str | None]]:
             yield from [(f"{review.finding} by {review.checker}", review.evidence)] if review else []
         case Artifact():
             yield item.form, item.path
-            yield from fields("purpose check parent")
+            yield from fields("purpose check parent village")
             yield from item.card or ()
             yield "checked by", ", ".join(f"{who} ({verdict})" for who, verdict in item.verdicts.items())
             yield "adopted by", ", ".join(item.adopters)
@@ -83,7 +83,13 @@ def _details(item: Item) -> Iterator[tuple[str, str | None]]:
         case Signal():
             yield from fields("title text")
         case Letter():
-            yield from fields("name to message")
+            yield from fields("village name to message artifact")
+            if offer := item.manifest:
+                yield from (
+                    ("offers", f"{offer.path} ({offer.size} bytes)"),
+                    ("purpose", offer.purpose),
+                    ("check", offer.check),
+                )
         case Goal():
             yield from (("goal", item.text), ("from", local_time(item.starts_at)))
             yield "until", item.ends_at and local_time(item.ends_at)

@@ -13,6 +13,7 @@ from village.cli.keeping.commands import app as keeping_commands
 from village.cli.lab_commands import app as lab_commands
 from village.cli.memory_commands import app as memory_commands
 from village.cli.options import DEFAULT_ENV, AsJson, Env, Follow, Time, Who
+from village.cli.peer_commands import app as peer_commands
 from village.cli.society_commands import app as society_commands
 from village.cli.stack.commands import app as stack_commands
 from village.cli.tools_commands import app as tools_commands
@@ -32,9 +33,10 @@ app.add_typer(tools_commands)
 app.add_typer(keeping_commands)
 app.add_typer(lab_commands)
 app.add_typer(memory_commands, name="memory")
+app.add_typer(peer_commands, name="peer")
 authority_commands = typer.Typer(help="Grant, revoke and show capabilities.", no_args_is_help=True)
 app.add_typer(authority_commands, name="authority")
-Capability = Annotated[str, typer.Argument(help="gpu, builder or steward.")]
+Capability = Annotated[str, typer.Argument(help="gpu, builder, steward or browser.")]
 
 
 @app.command()

@@ -4,7 +4,7 @@ import socket
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address
 
-from village.core.serving import listen
+from village.core.serving import listen, listen_udp
 from village.core.settings import STACK_MCP_PORT, Settings
 
 
@@ -15,13 +15,15 @@ class Port:
     address: IPv4Address | IPv6Address
     number: int
     path: str = ""
+    scheme: str = "http"
 
     @property
     def url(self) -> str:
-        return f"http://{f'[{self.address}]' if self.address.version == 6 else self.address}:{self.number}{self.path}"
+        host = f"[{self.address}]" if self.address.version == 6 else self.address
+        return f"{self.scheme}://{host}:{self.number}{self.path}"
 
     def listen(self) -> socket.socket:
-        return listen(str(self.address), self.number, self.setting)
+        return (listen_udp if self.scheme == "udp" else listen)(str(self.address), self.number, self.setting)
 
 
 def ports_of(settings: Settings, *, in_the_stack: bool = False) -> dict[str, Port]:
@@ -31,4 +33,7 @@ def ports_of(settings: Settings, *, in_the_stack: bool = False) -> dict[str, Por
     ports = {"memory": gateway, "observatory": pages} if settings.memory_gateway_enabled else {"observatory": pages}
     if number := settings.mcp_port or (in_the_stack and STACK_MCP_PORT):
         ports["tools"] = Port("MCP server", "VILLAGE_MCP_PORT", settings.mcp_bind, number, "/mcp")
+    if settings.federation == "gateway":
+        where = settings.federation_bind, settings.federation_port
+        ports["federation"] = Port("gateway to other villages", "VILLAGE_FEDERATION_PORT", *where, scheme="udp")
     return ports

@@ -75,7 +75,14 @@ def print_prompt(env: Path, turn: int, as_json: bool) -> None:
         if as_json:
             _print_lines([prompt])
         else:
-            print("\n\n".join(f"--- {message['role']} ---\n{message['content']}" for message in prompt.messages))
+            heads = [message["role"] for message in prompt.messages]
+            for place, digest in prompt.screenshots.items():
+                heads[place] += f", with screenshot {digest}"
+            print(
+                "\n\n".join(
+                    f"--- {head} ---\n{one['content']}" for head, one in zip(heads, prompt.messages, strict=True)
+                )
+            )
 
     asyncio.run(show())
 

@@ -51,6 +51,8 @@ def run(env: Path, turns: int | None, flags: dict[str, Any], *, observed: bool =
     if "scenario_options" in flags and not scenario:
         raise Refused("--option is for a scenario. Name one with --scenario.")
     settings, layout = configuration.settings, configuration.layout
+    if settings.federation != "off" and (scenario or settings.scheduler == "rounds"):
+        raise Refused("Other villages keep real time, and a run in rounds does not. Set VILLAGE_FEDERATION=off for it.")
     with ExitStack() as stack:
         try:
             stack.enter_context(run_lock(layout).acquire(blocking=False))
@@ -121,6 +123,10 @@ async def _live(
                     await stack.enter_async_context(
                         serving_mcp(village.tools.service, directory, configuration.settings, port)
                     )
+                if configuration.settings.federation != "off":
+                    from village.cli.embedded_federation import federating
+
+                    await stack.enter_async_context(federating(configuration, clients, ports.get("federation")))
                 _greet(village, [ports_of(configuration.settings)[name] for name in ports])
                 if pages and turns is None and (ending := ending_of(village.runner.ticks.last())):
                     say(f"{ending}\nThe pages stay up until Ctrl-C.")

@@ -31,27 +31,27 @@ def post(env: Path, text: str, to: str) -> None:
             raise Refused(f"There is no such room. The policy has {', '.join(rooms) or 'none'}.")
         return await clients.commons.post(new)
 
-    say(f"Posted to {_in_village(env, send).to}, as the operator.")
+    say(f"Posted to {in_village(env, send).to}, as the operator.")
 
 
 def set_goal(env: Path, text: str, at: str | None, until: str | None) -> None:
     new = request_of(NewGoal, text=text, starts_at=moment_of(at, "--at"), ends_at=moment_of(until, "--until"))
-    goal = _in_village(env, lambda clients: clients.commons.set_goal(new))
+    goal = in_village(env, lambda clients: clients.commons.set_goal(new))
     start = "is posted" if goal.state == "current" else f"starts at {local_time(goal.starts_at)}"
     say(f"{goal.id} {start}" + (f", and ends at {local_time(goal.ends_at)}." if goal.ends_at else "."))
 
 
 def clear_goal(env: Path, goal: str | None) -> None:
-    say(f"{_in_village(env, lambda clients: clients.commons.clear_goal(goal)).id} is cleared.")
+    say(f"{in_village(env, lambda clients: clients.commons.clear_goal(goal)).id} is cleared.")
 
 
 def send_letter(env: Path, text: str, name: str) -> None:
     new = request_of(NewMessage, message=text, name=name)
-    letter = _in_village(env, lambda clients: clients.commons.send_letter(new))
+    letter = in_village(env, lambda clients: clients.commons.send_letter(new))
     say(f"{letter.id} is in the inbox. Each resident is shown it once, as untrusted.")
 
 
-def _in_village(env: Path, work: Callable[[Clients], Awaitable[T]]) -> T:
+def in_village(env: Path, work: Callable[[Clients], Awaitable[T]]) -> T:
     async def do() -> T:
         async with reach_founded(load(env, locate_village)) as clients:
             return await work(clients)
@@ -64,7 +64,8 @@ def request_of(kind: type[Request], **fields: Any) -> Request:
         return kind(**fields)
     except ValidationError as error:
         first = error.errors()[0]
-        raise Refused(f"The {first['loc'][0]} cannot be used: {first['msg'].removeprefix('Value error, ')}.") from None
+        what = first["loc"][0] if first["loc"] else "request"
+        raise Refused(f"The {what} cannot be used: {first['msg'].removeprefix('Value error, ')}.") from None
 
 
 def moment_of(typed: str | None, flag: str) -> datetime | None:

@@ -3,6 +3,7 @@
 from village.commons.artifacts import LIVE
 from village.commons.schemas.agenda import MOST_OWN, Agenda, AnItem, Interest
 from village.commons.schemas.artifacts import Artifact
+from village.commons.schemas.federation import Peer
 from village.commons.schemas.notices import Goal, Letter, Proposal
 from village.commons.schemas.rooms import Room
 from village.commons.schemas.tasks import Task
@@ -11,6 +12,7 @@ from village.commons.shelves import Shelves
 from village.core.tokens import Caller
 
 _MOST_CHANGED = 12
+_MOST_OFFERS = 2
 _LETTERS_KEPT_WAITING = 20
 _ENDS = "SELECT seq, (SELECT max(id) FROM posts) FROM head"
 _SEATED = "json_extract(body, '$.seats.\"' || ? || '\".active')"
@@ -40,6 +42,8 @@ def agenda_of(shelves: Shelves, resident: Caller, interest: Interest) -> Agenda:
     motions = shelves.select(Motion, f"state = 'open' AND {in_my_teams}", *team_ids, limit=MOST_OWN) if team_ids else []
     by_peers = shelves.select(Artifact, f"{LIVE} AND json_extract(body, '$.author') != ?", me, limit=newest)
     letter = max(interest.letters_after, shelves.count(Letter) - _LETTERS_KEPT_WAITING) + 1
+    villages = [peer.name for peer in shelves.in_state(Peer, "pinned") if peer.key]
+    offers = shelves.in_state(Letter, "quarantined", _MOST_OFFERS) if villages and resident.role == "king" else []
     return Agenda(
         seq=seq,
         last_post=last_post or 0,
@@ -50,6 +54,8 @@ def agenda_of(shelves: Shelves, resident: Caller, interest: Interest) -> Agenda:
         motions=gather(Motion, motions),
         proposals=gather(Proposal),
         letter=next(iter(shelves.select(Letter, "number = ?", letter)), None),
+        villages=villages,
+        quarantined=[letter for letter in offers if letter.village in villages],
         goal=next(iter(shelves.in_state(Goal, "current")), None),
         rooms=[room.name for room in shelves.select(Room) if resident.id in room.members],
     )

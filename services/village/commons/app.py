@@ -2,6 +2,7 @@ from typing import Annotated
 
 from fastapi import FastAPI, Query
 
+from village.commons.federation_routes import gateway_routes, peer_routes
 from village.commons.schemas.board import BoardView, NewPost, Post
 from village.commons.schemas.journal import Delivery, EventPage, Head, Receipt, Selection
 from village.commons.service import Commons
@@ -67,6 +68,6 @@ def create_app(commons: Commons) -> FastAPI:
     async def receive_events(service: Annotated[Caller, only("service")], delivery: Delivery) -> Receipt:
         return Receipt(received=await commons.journal.receive(service.id, delivery.entries))
 
-    for routes in (work_routes, artifact_routes, notice_routes):
+    for routes in (work_routes, artifact_routes, notice_routes, peer_routes, gateway_routes):
         app.include_router(routes(commons))
     return app

@@ -34,14 +34,15 @@ def _evenly_spaced(check: str) -> str:
     return _QUOTED_OR_SPACES.sub(lambda found: found[1] or " ", check.strip())
 
 
-def register(desk: Desk, new: NewArtifact) -> ArtifactAnswer:
+def register(desk: Desk, new: NewArtifact, village: str | None = None) -> ArtifactAnswer:
+    """`village` is the peer that it comes from, whose paths say nothing of lineage here."""
     bundle, manifest = new.bundle, new.bundle.manifest()
     digest, form = hashlib.sha256(manifest).hexdigest(), _form(new)
     for same in desk.select(Artifact, f"{LIVE} AND json_extract(body, '$.digest') = ?", digest):
         if _evenly_spaced(same.check) == _evenly_spaced(new.check):
             return ArtifactAnswer(artifact=same, existed=True)
     _check_allowance(desk, bundle.size)
-    parent = desk.get(Artifact, new.parent).id if new.parent else _earlier_copy(desk, bundle.path)
+    parent = desk.get(Artifact, new.parent).id if new.parent else None if village else _earlier_copy(desk, bundle.path)
     blobs = [(digest, manifest), *((file.digest, file.content) for file in bundle.files)]
     desk.db.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", blobs)
     event = ArtifactRegistered(
@@ -54,6 +55,7 @@ def register(desk: Desk, new: NewArtifact) -> ArtifactAnswer:
         purpose=new.purpose,
         parent=parent,
         card=new.card,
+        village=village,
     )
     note_copy(desk.db, desk.actor, bundle.path, event.artifact)
     return ArtifactAnswer(artifact=desk.record(Artifact, event))

@@ -11,6 +11,7 @@ from village.commons.schemas.artifacts import (
     Retire,
 )
 from village.commons.schemas.board import BoardView, NewPost, Post
+from village.commons.schemas.federation import Decision, NewPeer, OfferArtifact, Parcel, Peer, SendMessage
 from village.commons.schemas.notices import (
     Goal,
     Letter,
@@ -130,6 +131,18 @@ class CommonsClient(JournalClient):
 
     async def send_letter(self, new: NewMessage) -> Letter:
         return Letter.model_validate_json(await self._call("POST", "/v1/letters", new))
+
+    async def add_peer(self, new: NewPeer) -> Peer:
+        return Peer.model_validate_json(await self._call("POST", "/v1/peers", new))
+
+    async def remove_peer(self, name: str) -> Peer:
+        return Peer.model_validate_json(await self._call("DELETE", "/v1/peers", query={"name": name}))
+
+    async def post_parcel(self, new: SendMessage | OfferArtifact, origin: Origin | None = None) -> Parcel:
+        return Parcel.model_validate_json(await self._call("POST", "/v1/parcels", new, origin=origin))
+
+    async def decide_on_offer(self, decision: Decision, origin: Origin | None = None) -> Letter:
+        return Letter.model_validate_json(await self._call("POST", "/v1/letters/decisions", decision, origin=origin))
 
     async def set_goal(self, new: NewGoal) -> Goal:
         return Goal.model_validate_json(await self._call("POST", "/v1/goals", new))

@@ -7,7 +7,7 @@ from village.core.database import Connection
 from village.core.events import Draft
 from village.core.ids import key_of
 
-_ROUTINE = ("turn", "job", "note", "digest", "manifest", "tick")
+_ROUTINE = ("peer.witnessed", "turn", "job", "browser", "note", "digest", "manifest", "tick")
 _ITEMS = ("task", "artifact", "team", "signal", "proposal", "memory", "parent", "event", "about")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _MOST_WORDS = 12
@@ -26,7 +26,7 @@ def add(db: Connection, seq: int, event: Draft) -> None:
     family = event.kind.partition(".")[0]
     items = [item for name in _ITEMS if isinstance(item := event.data.get(name), str)]
     tags = [_tag("k", event.kind), _tag("k", family), _tag("a", key_of(event.actor)), _tag("v", event.visibility)]
-    tags += [_tag("i", item) for item in items] + [_tag("n", "")] * (family not in _ROUTINE)
+    tags += [_tag("i", item) for item in items] + [_tag("n", "")] * {family, event.kind}.isdisjoint(_ROUTINE)
     words = _spaced(" ".join([*items, *words_of(event)]))
     db.execute("INSERT INTO finder (rowid, tags, words) VALUES (?, ?, ?)", [seq, " ".join(tags), words])
 

@@ -14,6 +14,7 @@ from village.commons.schemas.artifacts import (
     NewVerification,
     Retire,
 )
+from village.commons.schemas.federation import Parcel, Peer
 from village.commons.schemas.items import Item
 from village.commons.schemas.notices import (
     Goal,
@@ -91,7 +92,7 @@ def _add_listing(routes: APIRouter, commons: Commons, kind: type[Item]) -> None:
         f"/{kind.noun}s",
         name=f"list_{kind.noun}s",
         response_model=Page[kind],  # type: ignore[valid-type]
-        dependencies=[ONLOOKERS if kind in (Letter, Goal) else _READERS],
+        dependencies=[ONLOOKERS if kind in (Letter, Goal, Peer, Parcel) else _READERS],
     )
     async def listing(
         before: Position = 0, limit: PageSize = 100, state: Annotated[str | None, Query(max_length=40)] = None

@@ -15,6 +15,7 @@ from village.core.envfile import EnvFile, read_env_file
 from village.core.errors import BadSettings
 from village.core.files import Layout, read_typed_file
 from village.core.settings import (
+    FederationSettings,
     HostSettings,
     LibrarySettings,
     OutsideSettings,
@@ -116,7 +117,7 @@ def locate_village(path: Path) -> Configuration:
 def settings_from_the_shell(path: Path) -> list[str]:
     """The keys that the runner's container, which has only the file, would read differently."""
     with_shell, alone = read_env_file(path).values, read_env_file(path, {}).values
-    groups = (HostSettings, StackSettings, OutsideSettings, ProjectionSettings, LibrarySettings)
+    groups = (HostSettings, StackSettings, OutsideSettings, ProjectionSettings, LibrarySettings, FederationSettings)
     passed_on = {key_for(name) for group in groups for name in group.model_fields}
     with_shell |= {key: os.environ[key] for key in VILLAGE_KEYS if os.environ.get(key)}
     read = [key for key in with_shell if key in VILLAGE_KEYS or BLOCK_KEY.fullmatch(key)]

@@ -12,6 +12,7 @@ EVERYONE = "everyone"
 ENVIRONMENT = "environment"
 VISITOR = "visitor"
 POLLER = "poller"
+FEDERATION = "federation"
 BUILT_INS = (OPERATOR, OBSERVER, EVERYONE)
 
 

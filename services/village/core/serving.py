@@ -24,12 +24,24 @@ class _GuestServer(uvicorn.Server):
         yield
 
 
-def listen(host: str, port: int, setting: str) -> socket.socket:
+@contextmanager
+def _binding(host: str, port: int, setting: str) -> Iterator[socket.AddressFamily]:
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        yield socket.AF_INET6 if ":" in host else socket.AF_INET
     except OSError as error:
         reason = os.strerror(error.errno or 0)
         raise Unavailable(f"Cannot listen on {host}:{port}: {reason}. Choose another with {setting}.") from None
+
+
+def listen_udp(host: str, port: int, setting: str) -> socket.socket:
+    with _binding(host, port, setting) as family, socket.socket(family, socket.SOCK_DGRAM) as bound:
+        bound.bind((host, port))
+        return bound.dup()
+
+
+def listen(host: str, port: int, setting: str) -> socket.socket:
+    with _binding(host, port, setting) as family:
+        listener = socket.create_server((host, port), family=family)
     # Without this, a reply's headers and body go out 40 ms apart.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -25,6 +25,7 @@ from village.core.files import default_root
 
 MAX_VISITOR_CHARS = 20_000
 STACK_MCP_PORT = 8091
+FEDERATION_PORT = 47042
 _PLACEHOLDER = re.compile(
     r"<.*>|\[.*]|\{.*}|[x*._-]+|todo|.*(change|replace)[ _-]?(me|this|it|with).*|.*placeholder.*|your[ _-].*|example.*",
     re.IGNORECASE,
@@ -166,6 +167,9 @@ class RunnerSettings(SettingsGroup):
     min_free_memory_mib: Count = Field(4096, description="Below this, residents are told that memory is low.")
     min_free_disk_mib: Count = Field(1024, description="Below this, residents are told that disk is low.")
     memory_gateway_enabled: bool = Field(True, description="False closes the port and removes the memory actions.")
+    federation: Annotated[Literal["off", "feeds", "gateway"], Caseless] = Field(
+        "off", description="`feeds` follows [other villages](federation.md). `gateway` also exchanges messages."
+    )
     scenario: Annotated[str, Caseless] = Field("", description="Found the village as this [scenario](scenarios.md).")
     scenario_options: str = Field("", description="Its options, as `villagers=12,gate=false`.")
     scenario_needs_viewer: bool = Field(False, description="Stop its world while no live page is open.")
@@ -187,6 +191,10 @@ class SandboxSettings(SettingsGroup):
     max_home_mib: Count = Field(4096, description="Disk for one home; 0 means unbounded.")
     max_commons_mib: Count = Field(16384, description="Disk for `/commons` and `/stewardship`; 0 means unbounded.")
     gpu_lease_seconds: PositiveSeconds = Field(1800, description="The longest that one command holds a GPU.")
+    browser_timeout_seconds: PositiveSeconds = Field(
+        45, description="A browser that takes longer over a step is ended."
+    )
+    max_screenshots_mib: Count = Field(256, description="Disk for the newest screenshots; 0 keeps none.")
 
 
 class MemorySettings(SettingsGroup):
@@ -242,6 +250,7 @@ class HostSettings(SettingsGroup):
     commons_disks: Annotated[str, _readable_by(parse_disks)] = Field(
         "", description="Further shared folders, as `data=/mnt/big,scratch=/mnt/fast`. They appear in `/disks`."
     )
+    browser: bool = Field(False, description="Have [a browser](browser.md) for residents with that capability.")
     serve_ollama: bool = Field(False, description="Start Ollama on each loopback lane where none answers.")
     model_fallback: bool = Field(
         False, description="If Ollama's registry is out of reach, take SmolLM2-360M. The next run removes this key."
@@ -410,6 +419,14 @@ class WakeSettings(SettingsGroup):
     wake_lanes: bool = Field(False, description="The runner does the same for the residents' lanes.")
 
 
+class FederationSettings(SettingsGroup):
+    """Other villages"""
+
+    federation_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The gateway's address.")
+    federation_port: Port = Field(FEDERATION_PORT, description="Its UDP port.")
+    federation_interval_seconds: PositiveSeconds = Field(600, description="Between looks at a peer's feed and journal.")
+
+
 GROUPS = (
     HostSettings,
     RunnerSettings,
@@ -425,6 +442,7 @@ GROUPS = (
     LookupSettings,
     JudgeSettings,
     WakeSettings,
+    FederationSettings,
 )
 
 
@@ -443,6 +461,7 @@ class Settings(
     LookupSettings,
     JudgeSettings,
     WakeSettings,
+    FederationSettings,
     BaseSettings,
 ):
     """The village-wide settings: those passed in from the file, with the process's environment on top."""
@@ -484,6 +503,7 @@ class ResidentSettings(BaseModel):
     num_predict: PositiveCount = Field(description="The most tokens for one reply, thinking included.")
     think_level: ThinkLevel = Field(description="`off`, `low`, `medium`, `high` or `max`; for models that can think.")
     keep_alive: KeepAlive = Field(description="How long the lane keeps the model loaded: `10m`, `90`, `-1`.")
+    vision: bool | None = Field(None, description="Whether it is sent screenshots; else Ollama says, or it is not.")
     num_thread: PositiveCount | None = Field(None, description="CPU threads for the model; else the lane chooses.")
     temperature: Annotated[float, Field(ge=0, le=5)] | None = Field(None, description="Else the model's own.")
     seed: Seed | None = Field(None, description="The sampling seed.")

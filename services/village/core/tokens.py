@@ -12,16 +12,17 @@ from pydantic import BaseModel, TypeAdapter
 from village.core.errors import Damaged, Unauthorized
 from village.core.events import digest
 from village.core.files import private_folder, write_if_changed, write_private
-from village.core.ids import BUILT_INS, OBSERVER, OPERATOR, POLLER, VISITOR, key_of, name_of
+from village.core.ids import BUILT_INS, FEDERATION, OBSERVER, OPERATOR, POLLER, VISITOR, key_of, name_of
 from village.core.settings import Role
 
-CallerKind = Literal["operator", "observer", "service", "resident", "visitor", "poller", "client"]
+CallerKind = Literal["operator", "observer", "service", "resident", "visitor", "poller", "federation", "client"]
 SERVICES = ("commons", "memory", "authority", "sandbox", "tools", "runner")
 _BUILT_IN_CALLERS: dict[str, CallerKind] = {
     OPERATOR: "operator",
     OBSERVER: "observer",
     VISITOR: "visitor",
     POLLER: "poller",
+    FEDERATION: "federation",
     **dict.fromkeys(SERVICES, "service"),
 }
 
@@ -132,7 +133,7 @@ class Keyring:
 
     def hand_out(self) -> None:
         """Puts each container's token in a folder that only it is given. Those that call nobody get none."""
-        holders = {name: name for name in ("memory", "authority", "sandbox", "tools")}
+        holders = {name: name for name in ("memory", "authority", "sandbox", "tools", FEDERATION)}
         holders |= {"observatory": OBSERVER, "observatory/inbox": VISITOR}
         holders |= {"telemetry": OBSERVER, "telemetry/lanes": POLLER, "tools/view": OBSERVER}
         for holder, key in holders.items():

@@ -76,6 +76,7 @@ class OllamaLane:
         return ModelFacts(
             context=min(size for size in sizes if isinstance(size, int) and size > 0),
             can_think=can_think,
+            can_see="vision" in (shown.capabilities or ()) if self._resident.vision is None else self._resident.vision,
             share_on_gpu=loaded.size_vram / loaded.size if loaded and loaded.size else None,
             confirmed=loaded is not None,
         )
@@ -135,7 +136,10 @@ class OllamaLane:
         seed = question.seed if resident.seed is None else resident.seed
         sampling = {"num_predict": resident.num_predict, "temperature": resident.temperature, "seed": seed}
         request["options"] |= {name: value for name, value in sampling.items() if value is not None}
-        request["messages"] = [{"role": message.role, "content": message.text} for message in question.messages]
+        request["messages"] = [
+            {"role": one.role, "content": one.text} | ({"images": images} if (images := one.images) else {})
+            for one in question.messages
+        ]
         request |= {"stream": True, "think": self._think}
         if question.schema:
             request["format"] = question.schema

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from village.core.settings import ResidentSettings
 from village.lanes.errors import BadRequest, ModelMissing, ServerError
 from village.lanes.thinking import without_thinking
-from village.lanes.types import ModelFacts, Progress, Question, Reply, TokenOdds
+from village.lanes.types import Message, ModelFacts, Progress, Question, Reply, TokenOdds
 from village.lanes.wire import Wire
 
 _Count = Annotated[int, Field(ge=0, lt=2**62)]
@@ -52,6 +52,13 @@ class _Listing(BaseModel):
     data: list[_Listed] | None = None
 
 
+def _content(messages: list[Message]) -> str | list[dict[str, Any]]:
+    text = "\n\n".join(one.text for one in messages)
+    urls = [f"data:image/jpeg;base64,{image}" for one in messages for image in one.images]
+    images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    return [*images, {"type": "text", "text": text}] if images else text
+
+
 class OpenAILane:
     def __init__(self, wire: Wire, resident: ResidentSettings) -> None:
         self._wire = wire
@@ -65,7 +72,8 @@ class OpenAILane:
         except ServerError:
             listed = []
         stated = [one.max_model_len or one.context_length for one in listed if one.id == self._resident.model]
-        return ModelFacts(context=min(size for size in [self._resident.num_ctx, *stated] if size and size > 0))
+        context = min(size for size in [self._resident.num_ctx, *stated] if size and size > 0)
+        return ModelFacts(context=context, can_see=bool(self._resident.vision))
 
     async def load(self) -> None:
         request = {"model": self._resident.model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
@@ -99,7 +107,7 @@ class OpenAILane:
         runs = groupby(question.messages, key=lambda message: message.role)
         request = {
             "model": resident.model,
-            "messages": [{"role": role, "content": "\n\n".join(one.text for one in run)} for role, run in runs],
+            "messages": [{"role": role, "content": _content(list(run))} for role, run in runs],
             "max_tokens": resident.num_predict,
             "temperature": resident.temperature,
             "seed": question.seed if resident.seed is None else resident.seed,

@@ -40,6 +40,7 @@ class Script(BaseModel):
     seconds: float = 0
     context: int = 8192
     can_think: bool = False
+    can_see: bool = False
     pulled: bool = True
     digest: str = "scripted"
     gives_odds: bool = True
@@ -57,6 +58,8 @@ def sample(schema: Body, chance: random.Random) -> Any:
     match schema["type"]:
         case "object":
             return {name: sample(part, chance) for name, part in schema["properties"].items()}
+        case "boolean":
+            return chance.random() < 0.5
         case "array":
             return [
                 sample(schema["items"], chance) for _ in range(chance.randint(1, min(schema.get("maxItems", 4), 4)))
@@ -108,7 +111,7 @@ class ScriptedLane:
         model = (await request.json())["model"]
         if not (script := self._script(model)):
             return _error(404, f"model '{model}' not found")
-        capabilities = ["completion", "thinking"] if script.can_think else ["completion"]
+        capabilities = ["completion", *["thinking"] * script.can_think, *["vision"] * script.can_see]
         return JSONResponse({"capabilities": capabilities, "model_info": {"scripted.context_length": script.context}})
 
     async def _pull(self, request: Request) -> Response:
@@ -193,6 +196,10 @@ def _odds(step: Fault | Body | str, body: Body, script: Script) -> list[Body] | 
     return [{"token": answer, "logprob": logprobs.get(answer, -99), "top_logprobs": rivals}]
 
 
+def _text_of(content: str | list[Body]) -> str:
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
 def _error(status: int, message: str) -> Response:
     return JSONResponse({"error": message}, status)
 
@@ -212,7 +219,7 @@ def _answer(step: Fault | Body | str, body: Body, odds: list[Body] | None, *, as
             thinking, reason = "Let me weigh every option first.", "length"
         case _:
             content = step if isinstance(step, str) else json.dumps(step)
-    read = sum(estimate_tokens(message["content"]) for message in body["messages"])
+    read = sum(estimate_tokens(_text_of(message["content"])) for message in body["messages"])
     written = estimate_tokens(content.encode(errors="replace").decode() + thinking)
     document: Body
     if as_openai:

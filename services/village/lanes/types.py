@@ -1,5 +1,6 @@
 """The one interface to a model, whatever serves it."""
 
+import base64
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -14,17 +15,31 @@ class TextPart:
 
 
 @dataclass(frozen=True)
+class ImagePart:
+    jpeg: bytes
+    type: Literal["image"] = "image"
+
+
+@dataclass(frozen=True)
 class Message:
     role: Literal["system", "user", "assistant"]
-    parts: tuple[TextPart, ...]
+    parts: tuple[TextPart | ImagePart, ...]
 
     @classmethod
     def of(cls, role: Literal["system", "user", "assistant"], text: str) -> "Message":
         return cls(role, (TextPart(text),))
 
+    def showing(self, jpeg: bytes) -> "Message":
+        return Message(self.role, (*self.parts, ImagePart(jpeg)))
+
     @property
     def text(self) -> str:
-        return "\n\n".join(part.text for part in self.parts)
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, TextPart))
+
+    @property
+    def images(self) -> list[str]:
+        """In base64."""
+        return [base64.b64encode(part.jpeg).decode() for part in self.parts if isinstance(part, ImagePart)]
 
 
 @dataclass(frozen=True)
@@ -64,6 +79,7 @@ class ModelFacts:
 
     context: int
     can_think: bool | None = None
+    can_see: bool = False
     share_on_gpu: float | None = None
     confirmed: bool = False
     """Whether this was read with the model loaded."""

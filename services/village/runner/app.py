@@ -66,6 +66,10 @@ def create_app(runner: Runner) -> FastAPI:
     async def prompt(turn: Annotated[int, Path(ge=0, le=MAX_ROW_ID)]) -> PastPrompt:
         return runner.record.prompt(turn)
 
+    @app.get("/v1/screenshots/{digest}", dependencies=[ONLOOKERS], response_class=Response)
+    async def screenshot(digest: str) -> Response:
+        return Response(await runner.screenshot(digest), media_type="image/jpeg")
+
     @app.get("/v1/manifests/{digest}", dependencies=[ONLOOKERS], response_model=Manifest)
     async def manifest(digest: str) -> Response:
         """The very bytes that were hashed."""

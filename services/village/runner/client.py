@@ -50,6 +50,9 @@ class RunnerClient(ServiceClient):
     async def prompt(self, turn: int) -> PastPrompt:
         return PastPrompt.model_validate_json(await self._call("GET", f"/v1/turns/{turn}/prompt"))
 
+    async def screenshot(self, digest: str) -> bytes:
+        return await self._call("GET", f"/v1/screenshots/{segment(digest)}")
+
     async def manifest(self, digest: str) -> bytes:
         return await self._call("GET", f"/v1/manifests/{segment(digest)}")
 

@@ -20,6 +20,8 @@ def cue(view: View, menu: Menu, rules: Rules) -> str:
         return "\n".join([*view.addressed, "", _after_a_message(view, menu, rules)])
     state, offered = view.resident.state, {kind.tags()["action"] for kind in menu.offers}
     possible = [name for name in rules.wording.cued if name in offered]
+    if (page := view.attention.page) and page.turn == state.turns and "browser_operation" in offered:
+        return rules.wording.say("cue_on_a_page")
     lately = [done.action for done in state.recent]
     if state.turns < state.stuck_until or (lately and lately[-_SAME_IN_A_ROW:].count(lately[-1]) == _SAME_IN_A_ROW):
         names = [name for name in possible if name not in lately] or possible

@@ -17,6 +17,7 @@ _TOKENS_AROUND_A_MESSAGE = 5
 _LAST_ACTION_CHARS = 400
 _ROOM_FOR_GUIDE = 3000
 _ROOM_TO_CONSOLIDATE = 300
+_TOKENS_OF_A_SCREENSHOT = 1000
 
 
 def cost(text: str) -> int:
@@ -76,7 +77,8 @@ class Observer:
             return Prompt(earlier, "", False, state.tokens, await self._menu(view), view.attention, state.epoch)
         menu = await self._menu(view)
         text = _joined(state.last_result, *news, self._catalogue(view, menu), cue(view, menu, self._rules))
-        return Prompt(earlier, text, False, state.tokens + cost(text), menu, view.attention, state.epoch)
+        tokens = state.tokens + cost(text) + self._add_screenshot(view, len(earlier))
+        return Prompt(earlier, text, False, tokens, menu, view.attention, state.epoch)
 
     async def _open_episode(self, resident: Resident) -> Prompt:
         state, wording, epoch = resident.state, self._rules.wording, resident.epoch
@@ -99,13 +101,22 @@ class Observer:
                 "last_turn", action=shorten(as_reply(state.last_action), _LAST_ACTION_CHARS), result=last
             )
         text = _joined(*overview, last, cue(view, menu, self._rules))
-        if (excess := cost(opening) + cost(text) - self._rules.budget(resident)) > 0:
+        fixed = cost(opening) + self._add_screenshot(view, 1)
+        if (excess := fixed + cost(text) - self._rules.budget(resident)) > 0:
             # The result was sized for a larger context, and would keep every new episode from fitting.
             kept = len(last) * (cost(last) - excess) // cost(last)
             text = _joined(*overview, shorten(last, max(kept, _LAST_ACTION_CHARS)), cue(view, menu, self._rules))
-        return Prompt(
-            [Message.of("system", opening)], text, True, cost(opening) + cost(text), menu, view.attention, epoch
+        return Prompt([Message.of("system", opening)], text, True, fixed + cost(text), menu, view.attention, epoch)
+
+    def _add_screenshot(self, view: View, message: int) -> int:
+        """It displaces the oldest. Returns the tokens that this adds."""
+        facts, before = view.resident.facts, view.attention.screenshots
+        if not (facts and facts.can_see and (new := view.resident.state.new_screenshot)):
+            return 0
+        view.attention.screenshots = dict(
+            [*before.items(), (message, new)][-self._rules.policy.screenshots_in_prompt :]
         )
+        return (len(view.attention.screenshots) - len(before)) * _TOKENS_OF_A_SCREENSHOT
 
     async def _news(self, view: View) -> list[str]:
         return [paragraph for source in self._world.sources for paragraph in await source.observe(view)]

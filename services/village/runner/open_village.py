@@ -9,7 +9,9 @@ from village.memory.client import MemoryClient
 from village.runner.actions.artifacts import ArtifactFamily
 from village.runner.actions.authority import AuthorityFamily
 from village.runner.actions.board import BoardFamily
+from village.runner.actions.browser import BrowserFamily
 from village.runner.actions.calc import CalcFamily
+from village.runner.actions.federation import FederationFamily
 from village.runner.actions.history import HistoryFamily
 from village.runner.actions.library import LibraryFamily
 from village.runner.actions.memory import MemoryFamily
@@ -95,6 +97,7 @@ def open_village(rules: Rules, roster: Roster, own: Own, neighbours: Neighbours)
         ],
         families=[
             ShellFamily(rules, neighbours.sandbox, neighbours.authority),
+            BrowserFamily(rules, neighbours.sandbox),
             BoardFamily(rules, neighbours.commons, roster),
             MemoryFamily(rules, neighbours.memory, own.witness, cards),
             RevisionFamily(rules, neighbours.memory, own.witness, cards),
@@ -104,6 +107,7 @@ def open_village(rules: Rules, roster: Roster, own: Own, neighbours: Neighbours)
             TaskFamily(rules, neighbours.commons),
             TeamFamily(rules, neighbours.commons),
             NoticeFamily(rules, neighbours.commons),
+            FederationFamily(rules, neighbours.commons),
             LibraryFamily(rules, neighbours.tools),
             ResearchFamily(rules, neighbours.tools),
             JudgeFamily(rules, neighbours.tools),

@@ -71,6 +71,7 @@ class Limits(_Strict):
     idle_wait_seconds: float = Field(ge=0, description="Extra wait after `idle`.")
     longest_wait_seconds: float = Field(ge=0, description="Each further `idle` doubles the cycle, up to this.")
     wake_gap_seconds: float = Field(ge=0, description="The least time between two early wakings of one resident.")
+    screenshots_in_prompt: int = Field(ge=1, le=10, description="How many of the newest a vision model is sent.")
     turns_in_a_row: int = Field(ge=1, description="Turns that a resident may take before yielding a shared endpoint.")
     lane_patience_seconds: float = Field(ge=0, description="Once anyone has queued this long, each takes one turn.")
     task_lease_seconds: float = Field(gt=0, le=30 * 86400, description="A claim lasts this long without progress.")

@@ -165,13 +165,14 @@ class Record:
         return resident.messages
 
     def prompt(self, turn: int) -> PastPrompt:
-        row = self._database.row("SELECT episode, offered FROM turns WHERE id = ?", [turn])
+        row = self._database.row("SELECT episode, offered, sent_screenshots FROM turns WHERE id = ?", [turn])
         if row is None:
             raise NotFound(f"There is no turn {turn}. `village turns` lists them.")
         messages = [{"role": one.role, "content": one.text} for one in self.messages(row["episode"], turn)]
         forms = "SELECT id, text FROM texts WHERE id IN (SELECT value FROM json_each(?))"
         texts = {one["id"]: one["text"] for one in self._database.rows(forms, [row["offered"]])}
-        return PastPrompt(messages=messages, offered=unpacked(json.loads(row["offered"]), texts))
+        offered, screenshots = unpacked(json.loads(row["offered"]), texts), json.loads(row["sent_screenshots"] or "{}")
+        return PastPrompt(messages=messages, offered=offered, screenshots=screenshots)
 
     def turns(
         self, *, after: int, limit: int, key: str | None, newest: bool, ids: list[int], before: int = MAX_ROW_ID
@@ -225,6 +226,7 @@ class Record:
             at=self._surroundings.now(),
             observation=decided.observation,
             offered=_offered(db, decided.branches),
+            sent_screenshots=to_json(sent) if (sent := state.attention.screenshots) else None,
             action=decided.action and to_json(decided.action),
             reply=decided.reply,
             failure=decided.failure,
@@ -246,8 +248,8 @@ class Record:
 
     def _end(self, db: Connection, resident: Resident, turn: int, ending: Ending, state: State) -> None:
         row = db.execute(
-            "UPDATE turns SET outcome = ?, result = ?, ended_at = ? WHERE id = ? RETURNING *",
-            [ending.outcome, defuse(ending.result), self._surroundings.now(), turn],
+            "UPDATE turns SET outcome = ?, result = ?, screenshot = ?, ended_at = ? WHERE id = ? RETURNING *",
+            [ending.outcome, defuse(ending.result), state.new_screenshot, self._surroundings.now(), turn],
         ).fetchone()
         enqueue(db, _ended(row).draft(row["ended_at"], row["resident_id"], cause_of(turn)))
         if ending.outcome != "lane_error":

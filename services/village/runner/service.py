@@ -61,7 +61,7 @@ from village.runner.taped import TapedAsker, on_tape
 from village.runner.turn import Turns
 from village.runner.waking import wake_on_news
 
-_READ_AT_START = ("scheduler", "seed", "pull_models", "memory_gateway_enabled")
+_READ_AT_START = ("scheduler", "seed", "pull_models", "memory_gateway_enabled", "federation")
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,7 @@ class Runner:
     ) -> None:
         self.rules = rules
         self.surroundings = surroundings
+        self.screenshot = neighbours.sandbox.screenshot  # a tape would keep it for ever
         self._neighbours = neighbours = on_tape(neighbours)
         self._way = way
         self._database = Database(surroundings.layout.database("runner"), Path(__file__).parent / "migrations")
@@ -113,6 +114,7 @@ class Runner:
             world,
             Gate(surroundings, self.roster),
             lambda resident: Tape() if rules.in_rounds else None,
+            self.screenshot,
         )
         self.manifests = Manifests(
             self._database, surroundings, rules, self.roster, asker, neighbours.commons, way.name == "stack"

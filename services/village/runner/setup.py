@@ -5,6 +5,7 @@ from pathlib import Path
 from village.core.configuration import Configuration
 from village.core.events import digest
 from village.core.settings import (
+    FederationSettings,
     HostSettings,
     LibrarySettings,
     MemorySettings,
@@ -29,6 +30,7 @@ def setup_of(configuration: Configuration, policy: Policy) -> Setup:
     habitat = {
         "nursery": settings.nursery,
         "forge": settings.forge,
+        "browser": settings.browser,
         "commons_disks": list(parse_disks(settings.commons_disks)),
         "memory_semantic": settings.memory_semantic and Path(settings.memory_embedding_model).name,
         "memory_rerank": settings.memory_rerank and Path(settings.memory_rerank_model).name,
@@ -52,6 +54,7 @@ def setup_of(configuration: Configuration, policy: Policy) -> Setup:
         wake=WakeSettings.model_validate(values),
         tools={key_for(name): value for name, value in tools.items()},
         at_start=host
+        | FederationSettings.model_validate(values).model_dump(mode="json", by_alias=True)
         | LibrarySettings.model_validate(values).model_dump(by_alias=True)
         | StackSettings.model_validate(values).model_dump(mode="json", by_alias=True)
         | ProjectionSettings.model_validate(values).model_dump(by_alias=True, exclude={"memory_neo4j_password"}),

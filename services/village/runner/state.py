@@ -18,6 +18,18 @@ class Asked(BaseModel):
     turn: int
 
 
+class ShownPage(BaseModel):
+    """The outline that the resident's browser last gave."""
+
+    turn: int
+    digest: str = ""
+    clickable: list[str] = []
+    fields: list[str] = []
+    directions: list[str] = []
+    has_history: bool = False
+    screenshot: str | None = None
+
+
 class Attention(BaseModel):
     """How far the resident has read in each source, and which ids it has been shown in this episode."""
 
@@ -34,10 +46,14 @@ class Attention(BaseModel):
     copies: list[int] = []
     """The latest turns in which it copied a reply of this episode."""
     asked: Asked | None = None
+    page: ShownPage | None = None
+    screenshots: dict[int, str] = {}
+    """Those that the prompt has, by the place of their message. It is only ever replaced."""
 
     def afresh(self, cursors: dict[str, int], factors: str, turns: int) -> "Attention":
         items = dict.fromkeys(list(self.items)[-_CARRIED_OVER:], "")
-        return Attention(cursors=dict(cursors), items=items, factors=factors, archived=dict(self.archived), began=turns)
+        kept: dict[str, Any] = {"archived": dict(self.archived), "page": self.page}
+        return Attention(cursors=dict(cursors), items=items, factors=factors, began=turns, **kept)
 
     def duplicate(self) -> "Attention":
         """Several times faster than a deep copy, and a turn needs two."""
@@ -112,6 +128,12 @@ class State(BaseModel):
     memory_calls: int = 0
     """Lane calls that were no decisions."""
     checkpoint: Progress = Progress()
+
+    @property
+    def new_screenshot(self) -> str | None:
+        """Of its latest turn."""
+        page = self.attention.page
+        return page.screenshot if page and page.turn == self.turns else None
 
     def duplicate(self) -> "State":
         """Its lists and dicts are only ever replaced, and so can be shared."""

@@ -2,23 +2,23 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 from village.core.actions import Action
 from village.core.client import Origin
-from village.core.errors import Forbidden, Refused, Unavailable
+from village.core.errors import Forbidden, NotFound, Refused, Unavailable
 from village.core.surroundings import Surroundings
 from village.core.text import shorten
 from village.lanes.errors import LaneError
-from village.lanes.types import Question
+from village.lanes.types import Message, Question
 from village.runner import repeats
 from village.runner.asking import Asker
 from village.runner.decision import Judge
 from village.runner.gate import Gate
-from village.runner.observing import Observer
+from village.runner.observing import Observer, Prompt
 from village.runner.plugins import Deed, Interrupted, NothingFound, Rules, World
 from village.runner.record import Decided, Ending, Record, cause_of
 from village.runner.remembering.consolidation import Consolidator
@@ -47,6 +47,7 @@ class Turns:
     world: World
     gate: Gate
     tape_for: Callable[[Resident], Tape | None]
+    screenshot: Callable[[str], Awaitable[bytes]]
 
     async def step(self, resident: Resident) -> Outcome | None:
         """One turn. None if the operator cut in before there was a decision."""
@@ -72,7 +73,7 @@ class Turns:
                 prompt = await self.observer.prompt(resident)
         except LaneError as error:
             return self.judge.failed(resident, await self.observer.prompt(resident), call, error)
-        question = Question(prompt.messages, prompt.schema, self.asker.seed(resident))
+        question = Question(await self._with_screenshots(prompt), prompt.schema, self.asker.seed(resident))
         try:
             reply = await self.asker.ask(resident, question, call, tokens=prompt.tokens)
             return self.judge.chose(resident, prompt, call, self.judge.read(reply, prompt, call))
@@ -83,6 +84,17 @@ class Turns:
             if call.seconds:
                 await self.record.abandoned(resident, call.model_copy(update={"error": "abandoned"}))
             raise
+
+    async def _with_screenshots(self, prompt: Prompt) -> list[Message]:
+        messages = prompt.messages
+        for place, digest in list(prompt.attention.screenshots.items()):
+            try:
+                messages[place] = messages[place].showing(await self.screenshot(digest))
+            except NotFound:
+                prompt.attention.screenshots = {
+                    at: one for at, one in prompt.attention.screenshots.items() if at != place
+                }
+        return messages
 
     async def act(self, resident: Resident) -> Outcome:
         """Carry out the recorded decision. After a crash this runs again, and its key keeps it from acting twice."""

@@ -1,9 +1,12 @@
-from fastapi import FastAPI
+from typing import Annotated
+
+from fastapi import Body, FastAPI, Response
 
 from village.core.app import AResident, PageSize, Position, RequestOrigin, body_limit, only, service_app
 from village.core.bundles import MAX_BUNDLE_BODY_BYTES, Bundle
 from village.core.settings import SandboxSettings
 from village.sandbox.schemas import HomePath, Job, JobPage, NewCheck, NewCopy, NewJob, Resources
+from village.sandbox.schemas.browser import AnyBrowserOperation, Visit
 from village.sandbox.service import Sandbox
 
 
@@ -27,6 +30,18 @@ def create_app(sandbox: Sandbox) -> FastAPI:
     @app.post("/v1/copies", **body_limit(MAX_BUNDLE_BODY_BYTES))
     async def unpack(resident: AResident, new: NewCopy) -> HomePath:
         return HomePath(path=await sandbox.unpack(resident, new))
+
+    @app.post("/v1/visits")
+    async def browse(
+        resident: AResident,
+        operation: Annotated[AnyBrowserOperation, Body(discriminator="operation")],
+        origin: RequestOrigin,
+    ) -> Visit:
+        return await sandbox.browse(resident, operation, origin)
+
+    @app.get("/v1/screenshots/{digest}", dependencies=[only("service", "operator")], response_class=Response)
+    async def screenshot(digest: str) -> Response:
+        return Response(sandbox.jobs.visits.screenshot(digest), media_type="image/jpeg")
 
     @app.get("/v1/jobs/ended")
     async def ended_in_background(resident: AResident, after: Position = 0, limit: PageSize = 10) -> JobPage:

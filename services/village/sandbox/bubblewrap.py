@@ -16,7 +16,7 @@ import psutil
 from village.core.files import private_folder
 from village.core.ids import home_of, name_of
 from village.sandbox import clean_room, launching, measuring, mounts
-from village.sandbox.confinement import Command, Folders, Limits, Usage, try_out
+from village.sandbox.confinement import Command, Folders, Installation, Limits, Usage, try_out
 from village.sandbox.launching import Pipe
 from village.sandbox.ownership import acting_as
 
@@ -58,9 +58,12 @@ class Bubblewrap:
     has_accounts = False
     has_network = False
 
-    def __init__(self, program: Path | None, folders: Folders, hidden: Iterable[Path] = ()) -> None:
+    def __init__(
+        self, program: Path | None, folders: Folders, hidden: Iterable[Path] = (), browser: Installation | None = None
+    ) -> None:
         """`hidden` is for state and secrets that may lie inside a system folder."""
         self.folders = folders
+        self.browser = browser
         self._program = program.resolve() if program else None
         self._system = mounts.system_mounts()
         self._masks = _masks(hidden)
@@ -129,7 +132,9 @@ class Bubblewrap:
         if command.archive:
             return []
         shared = "--bind" if limits.may_write_commons else "--ro-bind"
+        for_browser = self.browser.mounts if self.browser and command.browser_socket else {}
         return [
+            *(_Bind("--ro-bind-try", path, target) for target, path in for_browser.items()),
             _Bind("--bind", folders.home(command.key), home_of(command.key)),
             _Bind(shared, folders.commons, "/commons"),
             _Bind(shared if limits.may_write_stewardship else "--ro-bind", folders.stewardship, "/stewardship"),

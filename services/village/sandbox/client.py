@@ -1,7 +1,8 @@
 from village.core.bundles import Bundle
-from village.core.client import Origin, ServiceClient
+from village.core.client import Origin, ServiceClient, segment
 from village.core.settings import SandboxSettings
 from village.sandbox.schemas import HomePath, Job, JobPage, NewCheck, NewCopy, NewJob, Resources
+from village.sandbox.schemas.browser import AnyBrowserOperation, Visit
 
 
 class SandboxClient(ServiceClient):
@@ -16,6 +17,12 @@ class SandboxClient(ServiceClient):
 
     async def unpack(self, new: NewCopy) -> str:
         return HomePath.model_validate_json(await self._call("POST", "/v1/copies", new)).path
+
+    async def browse(self, operation: AnyBrowserOperation, origin: Origin | None = None) -> Visit:
+        return Visit.model_validate_json(await self._call("POST", "/v1/visits", operation, origin=origin))
+
+    async def screenshot(self, digest: str) -> bytes:
+        return await self._call("GET", f"/v1/screenshots/{segment(digest)}")
 
     async def ended(self, after: int = 0, limit: int = 10) -> list[Job]:
         answer = await self._call("GET", "/v1/jobs/ended", query={"after": after, "limit": limit})

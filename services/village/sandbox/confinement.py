@@ -30,10 +30,21 @@ class Command:
     card: int | None = None
     archive: bytes | None = None
     """With this, it runs in a clean room that has only these files."""
+    browser_socket: int | None = None
+    """With this descriptor, which becomes its input, it is a browser's driver."""
 
     @property
     def key(self) -> str:
         return key_of(self.resident)
+
+
+@dataclass(frozen=True)
+class Installation:
+    """Of a browser."""
+
+    command: str
+    mounts: Mapping[str, Path] = field(default_factory=dict)
+    """What bubblewrap must show besides the system, by its place inside."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +98,7 @@ class Habitat(Protocol):
     has_accounts: bool
     """Whether each resident is a Unix user of its own."""
     has_network: bool
+    browser: Installation | None
 
     async def problem(self) -> str | None:
         """Why commands cannot run here, if they cannot."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from village.core.files import write_if_changed
 from village.core.ids import home_of, name_of
 from village.sandbox import launching, measuring
+from village.sandbox.browsing.installation import in_the_image
 from village.sandbox.confinement import Command, Confined, Folders
 from village.sandbox.ownership import acting_as, hand_over
 from village.sandbox.users import COMMONS_GID, STEWARDS_GID, Users
@@ -27,6 +28,7 @@ class UnixHabitat:
 
     def __init__(self, folders: Folders) -> None:
         self.folders = folders
+        self.browser = in_the_image()
         self._users = Users()
         self._known: set[tuple[str, int]] = set()
         self._own_no_stewardship: set[int] = set()

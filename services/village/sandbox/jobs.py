@@ -11,6 +11,7 @@ from village.core.refusals import Refusals
 from village.core.surroundings import Surroundings
 from village.core.text import Excerpt
 from village.core.tokens import Caller
+from village.sandbox.browsing import visits
 from village.sandbox.schemas import Job, JobEnded, JobStarted, JobState, NewCheck, NewJob
 
 UIDS = range(2001, 5000)
@@ -41,6 +42,7 @@ class Jobs:
         self._database = Database(surroundings.layout.database("sandbox"), Path(__file__).parent / "migrations")
         self.refusals = Refusals(self._database)
         self.outbox = Outbox(self._database, journal)
+        self.visits = visits.Visits(self._database, surroundings)
 
     async def uid_of(self, owner: Caller) -> int:
         query = "SELECT uid FROM accounts WHERE owner = ?"
@@ -112,7 +114,9 @@ class Jobs:
 
     async def verify(self) -> None:
         await self.outbox.verify(
-            Ledger("job", "jobs", JobStarted, _started), Ledger("job", "jobs", JobEnded, _ended, "state != 'running'")
+            Ledger("job", "jobs", JobStarted, _started),
+            Ledger("job", "jobs", JobEnded, _ended, "state != 'running'"),
+            visits.LEDGER,
         )
 
     async def close(self) -> None:

@@ -12,6 +12,7 @@ from village.core.ids import home_of, name_of
 from village.sandbox.confinement import Command, Limits
 
 ETC = "/etc/village"
+BROWSER_DRIVER = f"{ETC}/browser.py"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 SHELL_COMMANDS = (
     "village-board",
@@ -36,6 +37,8 @@ def furnish(etc: Path) -> None:
     program = Path(__file__).with_name("shell_client.py").read_text(encoding="utf-8")
     for name in SHELL_COMMANDS:
         write_if_changed(etc / "bin" / name, f"#!/usr/bin/env -S python3 -IS\n{program}", 0o755)
+    driver = Path(__file__).with_name("browsing") / "driver.py"
+    write_if_changed(etc / Path(BROWSER_DRIVER).name, driver.read_text(encoding="utf-8"), 0o644)
     for folder in (etc, etc / "bin"):
         folder.chmod(0o755)
 
@@ -67,7 +70,9 @@ def nameless_file(content: bytes) -> Iterator[int]:
 
 
 def input_of(command: Command) -> AbstractContextManager[int]:
-    return nameless_file(command.archive) if command.archive else nullcontext(asyncio.subprocess.DEVNULL)
+    if command.archive:
+        return nameless_file(command.archive)
+    return nullcontext(command.browser_socket or asyncio.subprocess.DEVNULL)
 
 
 @contextmanager

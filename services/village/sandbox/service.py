@@ -22,6 +22,7 @@ from village.core.surroundings import Surroundings
 from village.core.tasks import in_background, spawn, wait_at_most
 from village.core.text import Excerpt
 from village.core.tokens import Caller
+from village.sandbox.browsing.browsers import THREADS, Browsers
 from village.sandbox.carrying import Carrier
 from village.sandbox.clean_room import archive
 from village.sandbox.confinement import Command, Habitat, Limits, try_out
@@ -31,6 +32,7 @@ from village.sandbox.permits import Permits
 from village.sandbox.places import Annex
 from village.sandbox.running import Running
 from village.sandbox.schemas import NEEDED, Gpu, Job, NewCheck, NewCopy, NewJob, Place, Resources
+from village.sandbox.schemas.browser import AnyBrowserOperation, Visit
 from village.sandbox.watchdog import MIB, Watchdog
 
 log = logging.getLogger(__name__)
@@ -55,9 +57,10 @@ class Sandbox:
         self._habitat = habitat
         self._annexes = neighbours.annexes
         self._running: dict[int, Running] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._watchdog = Watchdog(settings, habitat, self._running.values)
-        self._permits = Permits(neighbours.authority, self._running.values)
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._watchdog = Watchdog(settings, habitat, self._all_running)
+        self._permits = Permits(neighbours.authority, self._all_running)
+        self._browsers = Browsers(habitat, self._watchdog, self.jobs.visits)
         self._doors = Doors(habitat, neighbours.runner, self._running.values)
         self._carrier = Carrier(habitat, self.jobs)
         self._stopping = self._clean_room_opens = False
@@ -87,6 +90,7 @@ class Sandbox:
         self._stopping = True
         await self.interrupt()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._browsers.close()  # one may have been starting
 
     async def pack(self, resident: Caller, path: str) -> Bundle:
         self._check_open()
@@ -139,10 +143,24 @@ class Sandbox:
             return found.model_copy(update={"output": job.output(), "waiting": job.waiting})
         return found
 
+    async def browse(self, resident: Caller, operation: AnyBrowserOperation, origin: Origin) -> Visit:
+        self._check_open()
+        if not self._habitat.browser:
+            raise Refused("There is no browser in this habitat. Choose another action.")
+        if "browser" not in await self._permits.held_by(resident):
+            raise Forbidden("That needs the browser capability. Ask the King.")
+        if self._watchdog.home_is_full(resident.key):
+            raise Refused("Your home is full, and your browser lives there. Delete some files first.")
+        uid = await self.jobs.uid_of(resident)
+        self._tasks.add(task := asyncio.create_task(self._browsers.use(resident, uid, operation, origin)))
+        task.add_done_callback(self._tasks.discard)
+        return await asyncio.shield(task)  # a caller who hangs up must not leave an answer unread
+
     async def interrupt(self, owner: str | None = None) -> None:
         jobs = [job for job in self._running.values() if owner in (None, job.owner)]
         for job in jobs:
             job.end("interrupted")
+        await self._browsers.close(owner)
         for job in jobs:
             await job.recorded.wait()
 
@@ -158,8 +176,12 @@ class Sandbox:
             gpu_lease_seconds=self._watchdog.settings.gpu_lease_seconds,
             disks=list(self._habitat.folders.disks),
             has_network=self._habitat.has_network,
+            has_browser=self._habitat.browser is not None,
             files={} if self.shell_problem else await self._carrier.listing(resident),
         )
+
+    def _all_running(self) -> list[Running]:
+        return [*self._running.values(), *self._browsers.running()]
 
     def _measure_host(self) -> dict[str, Any]:
         if time.monotonic() - self._measured_at > _MEASURE_SECONDS:
@@ -217,6 +239,8 @@ class Sandbox:
         job = Running(number, resident.id, origin, self._watchdog.settings.max_output_bytes, relies_on)
         self._running[number] = job
         limits = replace(self._watchdog.limits(resident.key, new.command), may_write_stewardship="steward" in held)
+        if "browser" in held and limits.processes and self._habitat.has_accounts:  # the kernel counts by user
+            limits = replace(limits, processes=limits.processes + THREADS)
         command = Command(number, resident.id, uid, new.command, limits)
         if isinstance(new, NewCheck):  # a full home is no reason for a check to fail
             command = replace(command, archive=archive(new.bundle), limits=replace(limits, file_bytes=None))

@@ -18,6 +18,8 @@ from village.sandbox.ownership import acting_as
 
 COMMONS_GID = 1001
 STEWARDS_GID = 1002
+BROWSERS_GID = 1003
+"""The image lets only this group run Chromium."""
 _MARKS = range(6000, 10000)
 _SCRATCH = ("/tmp", "/var/tmp", "/dev/shm")
 # Without `container`, Podman in the forge warns about the root mount in every command.
@@ -147,12 +149,14 @@ class Users:
     async def start(self, command: Command) -> _Process:
         uid, limits = command.uid, command.limits
         groups = [COMMONS_GID, *([STEWARDS_GID] if limits.may_write_stewardship else [])]
+        groups = groups if limits.may_write_commons else []
+        groups += [BROWSERS_GID] if command.browser_socket else []
         async with self._locks.setdefault(uid, asyncio.Lock()):
             mark, output = next(one for one in self._marks if one not in self._owners), Pipe(uid)
             try:
                 with launching.input_of(command) as given:
                     shell = await asyncio.create_subprocess_exec(
-                        *_as_user(uid, mark, *(groups if limits.may_write_commons else [])),
+                        *_as_user(uid, mark, *groups),
                         *launching.limited(limits),
                         *(_in_clean_room(command.text) if command.archive else ("bash", "-c", "--", command.text)),
                         stdin=given,

@@ -12,7 +12,7 @@ from village.core.errors import Unauthorized, Unavailable
 from village.core.tokens import Directory
 from village.runner.client import RunnerClient
 from village.runner.schemas import StoredAside, Turn
-from village.telemetry.auditor import findings
+from village.telemetry.auditor import findings, peers
 from village.telemetry.auditor.assertions import Assertions
 from village.telemetry.auditor.habits import Habits
 from village.telemetry.auditor.themes import Themes
@@ -36,6 +36,7 @@ class _Auditor:
         self.seq = event.seq
         yield from self._assertions.see_event(event)
         yield from self._themes.see(event)
+        yield from peers.see(event)
         if turn:
             yield from self._habits.see(event, turn, is_new)
             yield from self._assertions.see_turn(event, turn)

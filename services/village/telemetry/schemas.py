@@ -25,6 +25,7 @@ FindingKind = Literal[
     "unsourced_number",
     "one_theme",
     "idle_gpu",
+    "peer_rewrote",
     "review",
 ]
 

@@ -25,7 +25,7 @@ from village.core.retrieval.models import Model
 from village.core.settings import STACK_MCP_PORT, Settings, parse_disks
 from village.lanes.endpoints import port_of
 
-OPTIONAL = ("nursery", "forge", "relay")
+OPTIONAL = ("nursery", "forge", "relay", "federation")
 PROJECTIONS = ("chroma", "neo4j")
 SANDBOXES = ("habitat", "nursery", "forge")
 _SECRETS = {"signal_auth_password", "memory_neo4j_password", "review_api_token", "judge_api_token"}
@@ -76,6 +76,7 @@ def variables(configuration: Configuration) -> dict[str, str]:
         # Podman splits pasta's options at commas, so each port needs a flag of its own.
         "VILLAGE_RELAY_PORTS": ",-T,".join(map(str, relay_ports(configuration))) or settings.relay_ports,
         "PIP_INDEX_URL": pip_index() or "",
+        "VILLAGE_FEDERATION_BIND": _in_port_mapping(settings.federation_bind),
         "VILLAGE_MCP_BIND": _in_port_mapping(settings.mcp_bind),
         "VILLAGE_MCP_PORT": str(settings.mcp_port or STACK_MCP_PORT),
         "VILLAGE_LIBRARY_DIR": str(library.notes and library.notes.resolve()),
@@ -94,6 +95,8 @@ class Compose:
         wanted |= {"embedding-lane": _embedding_lane(settings), "neo4j": settings.memory_graph}
         wanted |= {"library": settings.library_dir, "documents": settings.library_documents}
         wanted |= {"library-models": settings.library_semantic or settings.library_image_model}
+        wanted |= {"browser": settings.browser, "federation": settings.federation != "off"}
+        wanted |= {"federation-gateway": settings.federation == "gateway"}
         self._optional = [name for name, is_wanted in wanted.items() if is_wanted or name in also]
         self._models = {"memory": models_of(configuration), "tools": library_of(configuration).models}
         self._settings = settings

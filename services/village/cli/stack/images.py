@@ -19,7 +19,7 @@ _OURS = "localhost/ai-village-"
 _HOST_CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 _NOT_IN_IMAGES = {"__pycache__", "bundled", "cli", "lab"}
 _DOWNLOADS = {"nursery-torch": "3 GB", "habitat": "100 MB", "forge": "70 MB", "commons": "60 MB", "egress": "25 MB"}
-_DOWNLOADS |= {"memory-full": "150 MB", "tools-full": "150 MB", "arcadedb": "100 MB"}
+_DOWNLOADS |= {"memory-full": "150 MB", "tools-full": "150 MB", "arcadedb": "100 MB", "habitat-browser": "300 MB"}
 
 
 def source_digest() -> str:

@@ -15,10 +15,11 @@ _NETWORKS = {
     "chroma": ["vectors (internal)"],
     "neo4j": ["graph (internal)"],
     "observatory": ["pages (internal)"],
+    "federation": ["peers (isolated)"],
     "egress": ["outside (isolated)", "sandboxes (internal)"],
     **dict.fromkeys(SANDBOXES, ("sandboxes (internal)",)),
 }
-_PUBLISHING = ("memory", "observatory", "tools")
+_PUBLISHING = ("memory", "observatory", "tools", "federation")
 
 
 def broken_rules(service: str, facts: Facts, stack: str) -> Iterator[str]:

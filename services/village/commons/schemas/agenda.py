@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from village.commons.schemas.artifacts import Artifact
+from village.commons.schemas.federation import Parcel, Peer
 from village.commons.schemas.items import Item, ItemId
 from village.commons.schemas.notices import Goal, Letter, Proposal, Signal
 from village.commons.schemas.rooms import Room
@@ -15,7 +16,7 @@ from village.core.database import MAX_ROW_ID
 MOST_WATCHED = 60
 MOST_OWN = 6
 """Claims, and teams, that a resident is offered at a time."""
-KINDS: tuple[type[Item], ...] = (Task, Artifact, Team, Motion, Proposal, Signal, Letter, Goal, Room)
+KINDS: tuple[type[Item], ...] = (Task, Artifact, Team, Motion, Proposal, Signal, Letter, Goal, Room, Peer, Parcel)
 AnItem = TypeVar("AnItem", bound=Item)
 
 
@@ -45,6 +46,10 @@ class Agenda(BaseModel):
     motions: list[Motion]
     proposals: list[Proposal]
     letter: Letter | None
+    villages: list[str]
+    """Those that can be written to."""
+    quarantined: list[Letter]
+    """Their newest offers, for the King."""
     goal: Goal | None
     rooms: list[str]
     """Those that the resident is in."""

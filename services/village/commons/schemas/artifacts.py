@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from village.commons.schemas.items import Change, Item, ItemId, Who
 from village.core.actions import Action, Words, words
-from village.core.bundles import Bundle, PlainPath
+from village.core.bundles import MAX_BUNDLE_BYTES, Bundle, PlainPath
 from village.core.errors import Conflict, Forbidden
 
 Verdict = Literal["verified", "vacuous", "refuted"]
@@ -101,6 +101,17 @@ class NewArtifact(BaseModel):
     card: ModelCard | None = None
 
 
+class Manifest(BaseModel):
+    """What another village is told of an artifact."""
+
+    path: PlainPath
+    digest: str = Field(pattern="^[0-9a-f]{64}$")
+    size: int = Field(ge=0, le=MAX_BUNDLE_BYTES)
+    check: Check
+    purpose: Purpose = ""
+    card: ModelCard | None = None
+
+
 class Run(BaseModel):
     """One run of a check."""
 
@@ -142,6 +153,8 @@ class Artifact(Item):
     purpose: str
     parent: str | None
     card: ModelCard | None
+    village: str | None = None
+    """The peer that it came from."""
     verdicts: dict[Who, Verdict] = {}
     adopters: dict[Who, str] = {}
     """Where each put it."""
@@ -178,6 +191,7 @@ class ArtifactRegistered(ArtifactChange):
     purpose: str
     parent: str | None
     card: ModelCard | None
+    village: str | None = None
 
 
 class ArtifactChecked(ArtifactChange):

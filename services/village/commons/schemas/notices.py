@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from village.commons.schemas.artifacts import Manifest
 from village.commons.schemas.items import Change, Item, Who
 from village.core.actions import Action, Words, words
 from village.core.settings import MAX_VISITOR_CHARS
@@ -83,12 +84,18 @@ class Letter(Item):
     noun: ClassVar[str] = "letter"
     prefix: ClassVar[str] = "L"
 
-    state: Literal["received"] = "received"
+    state: Literal["received", "quarantined", "accepted", "declined", "fetched", "failed"] = "received"
+    """All but the first are those of an offer."""
     name: str = ""
     message: str
     to: Who | None = None
     viewer: str | None = None
     """These two are set for a whisper."""
+    village: str | None = None
+    way: Literal["gateway", "feed"] | None = None
+    manifest: Manifest | None = None
+    artifact: str | None = None
+    """These four are for one from a peer: what it offers, and what that became here."""
 
 
 class Goal(Item):

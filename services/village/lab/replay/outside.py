@@ -30,7 +30,7 @@ from village.runner.schemas import (
 )
 from village.runner.wording import Phrases, Wording
 
-_RESULTS = ("job.", "gpu.", "library.", "research.")
+_RESULTS = ("job.", "browser.", "gpu.", "library.", "research.")
 
 
 def is_outside(event: Draft) -> bool:

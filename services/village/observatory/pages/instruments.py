@@ -55,3 +55,8 @@ async def turn(visit: TheOperator, number: Number) -> Response:
     if not (found := await visit.runner.turns(ids=[number])):
         raise NotFound("No turn with that number has ended yet.")
     return visit.page("turn", turn=found[0], prompt=await visit.runner.prompt(number))
+
+
+@routes.get("/screenshots/{digest}", response_class=Response)
+async def screenshot(visit: TheOperator, digest: str) -> Response:
+    return Response(await visit.runner.screenshot(digest), media_type="image/jpeg")

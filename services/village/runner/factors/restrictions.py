@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from village.authority.schemas import Rule
 from village.commons.schemas.artifacts import ArtifactOperation
+from village.commons.schemas.federation import AcceptOffer, OfferArtifact
 from village.core.actions import Action
 from village.runner.plugins import Influence, Rules
 from village.runner.resident import Resident
@@ -17,8 +18,8 @@ class Restrictions(Influence):
         allowed = policy.role_actions.get(resident.settings.role)
         if allowed is not None and kind is not Idle and not {kind.label(), kind.tags()["action"]} & set(allowed):
             return say("not_for_role", action=kind.label())
-        if issubclass(kind, ArtifactOperation) and not policy.artifact_archive:
+        if issubclass(kind, ArtifactOperation | OfferArtifact | AcceptOffer) and not policy.artifact_archive:
             return say("no_archive")
-        if issubclass(kind, Rule) and not policy.king_powers:
+        if issubclass(kind, Rule | AcceptOffer) and not policy.king_powers:
             return say("no_powers")
         return None

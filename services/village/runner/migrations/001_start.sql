@@ -28,6 +28,7 @@ CREATE TABLE episodes (
 
 -- A turn's prompt is its episode's opening, each earlier observation and reply of the episode, and its own observation.
 -- offered is its schema: a JSON list with the id of each branch's text, and after that id any choices for its fields.
+-- sent_screenshots is JSON: the hash of each that the prompt had, by the place of its message. screenshot is the result's.
 -- outcome is null between the decision and the end of the action.
 CREATE TABLE turns (
     id INTEGER PRIMARY KEY,
@@ -38,12 +39,14 @@ CREATE TABLE turns (
     at TEXT NOT NULL,
     observation TEXT NOT NULL,
     offered TEXT NOT NULL,
+    sent_screenshots TEXT,
     action TEXT,
     reply TEXT,
     failure TEXT,
     salt TEXT NOT NULL,
     outcome TEXT,
     result TEXT,
+    screenshot TEXT,
     ended_at TEXT
 ) STRICT;
 CREATE INDEX turns_by_resident ON turns (resident);

@@ -18,7 +18,14 @@ from village.runner.state import Attention
 from village.sandbox.client import SandboxClient
 
 _TURNS = 60
-_WITH_RESULTS = ("execute_bash", "calc_operation", "artifact_operation", "research_request", "library_operation")
+_WITH_RESULTS = (
+    "execute_bash",
+    "calc_operation",
+    "artifact_operation",
+    "research_request",
+    "library_operation",
+    "browser_operation",
+)
 _RESULTS = 12
 _POSTS = 40
 _MEMORIES = 40
@@ -31,6 +38,7 @@ _HEARSAY = re.compile(r"village-(?:board|memory|artifact|wikipedia)")
 _READ_FROM = {
     "research_request.wikipedia": "Wikipedia",
     "research_request.huggingface": "Hugging Face",
+    "browser_operation": "a web page",
     **dict.fromkeys(("library_operation.read", "library_operation.search", "library_operation.daily"), "the Library"),
 }
 

@@ -123,6 +123,8 @@ class Turn(BaseModel):
     outcome: Outcome
     failure: Failure | None
     result: str
+    screenshot: str | None = None
+    """The SHA-256 of what its browser showed afterwards."""
     call: Call
 
 
@@ -155,6 +157,8 @@ class PastPrompt(BaseModel):
     messages: list[dict[str, str]]
     offered: dict[str, Any]
     """The turn's JSON schema."""
+    screenshots: dict[int, str] = {}
+    """The SHA-256 of each that was sent, by the place of its message."""
 
 
 class ResidentStatus(BaseModel):

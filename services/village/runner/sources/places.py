@@ -26,6 +26,7 @@ class PlaceSource:
 
         opened: dict[str, Capability] = {place: NEEDED[place] for place in found.places if place in NEEDED}
         opened["stewardship"] = "steward"
+        opened |= {"browser": "browser"} if found.has_browser else {}
         before = attention.shown.get("place", [])
         now = [place for place, capability in opened.items() if capability in standing.capabilities]
         lines += [say(place, resources=found) for place in now if place not in before]

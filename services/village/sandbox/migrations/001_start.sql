@@ -29,3 +29,25 @@ CREATE INDEX jobs_running ON jobs (owner) WHERE state = 'running';
 
 -- The newest refusals of actions, each under its request's digest.
 CREATE TABLE refusals (id INTEGER PRIMARY KEY, request TEXT NOT NULL UNIQUE, status INTEGER NOT NULL, detail TEXT NOT NULL) STRICT;
+
+-- Every browser operation. request and answer are JSON, and answer is null while it is under way.
+CREATE TABLE visits (
+    id INTEGER PRIMARY KEY,
+    owner TEXT NOT NULL,
+    operation TEXT NOT NULL,
+    request TEXT NOT NULL,
+    cause TEXT,
+    request_key TEXT,
+    salt TEXT NOT NULL,
+    answer TEXT
+) STRICT;
+CREATE UNIQUE INDEX visits_by_request ON visits (owner, request_key) WHERE request_key IS NOT NULL;
+
+-- The newest, as JPEG, each under its SHA-256 and with the last visit that showed it.
+CREATE TABLE screenshots (
+    digest TEXT PRIMARY KEY,
+    visit INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    content BLOB NOT NULL
+) STRICT;
+CREATE INDEX screenshots_by_visit ON screenshots (visit, size);

@@ -37,6 +37,8 @@ class Sighting(BaseModel):
 async def sort(sighting: Sighting, judge: Judge | None, question: Question) -> tuple[Verdict, SortedBy]:
     if sighting.is_noise:
         return "log", "filter"
+    if sighting.kind == "peer_rewrote":  # it is proved, so there is nothing to judge
+        return "notify", "rules"
     if judge and (label := await judge.choose(question, str(sighting))):
         return "notify" if label == "notify" else "log", "model"
     return sighting.by_the_rules, "rules"

@@ -116,6 +116,8 @@ class Resources(BaseModel):
     gpu_lease_seconds: float
     disks: list[str]
     has_network: bool
+    has_browser: bool
+    """Whether one is installed, whoever may use it."""
     last_ending: int
     """How many of the caller's background jobs have ended."""
     files: dict[str, int]

@@ -1,0 +1,272 @@
+"""Other villages, and what goes to and comes from them."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, model_validator
+
+from village.commons.schemas.artifacts import Manifest
+from village.commons.schemas.items import Change, Item, ItemId
+from village.commons.schemas.journal import Head
+from village.commons.schemas.notices import Letter
+from village.core.actions import Action, Words, words
+from village.core.bundles import Bundle
+from village.core.database import MAX_ROW_ID
+from village.core.settings import FEDERATION_PORT
+from village.core.text import Text
+
+MAX_MESSAGE_CHARS = 4000
+MAX_PROOF_EVENTS = 2000
+KEY_PREFIX = "village-key-"
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    wrong = ValueError("write a host and a port, such as village.example.org:47042 or [2001:db8::1]:47042")
+    try:
+        parts = urlsplit(f"//{address.strip().removeprefix('udp://')}")
+        host, port = parts.hostname or "", parts.port
+        host.encode("idna")
+    except ValueError:
+        raise wrong from None
+    if not host or parts.path or parts.query or parts.username or port == 0 or " " in host:
+        raise wrong
+    return host, port or FEDERATION_PORT
+
+
+def _address(typed: str) -> str:
+    host, port = host_and_port(typed)
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _key(typed: str) -> str:
+    digits = typed.strip().lower().removeprefix(KEY_PREFIX)
+    if len(digits) != 64 or digits.strip("0123456789abcdef"):
+        raise ValueError("copy the whole line that `village peer key` prints in the other village")
+    return KEY_PREFIX + digits
+
+
+def _feed(typed: str) -> str:
+    try:
+        url = HttpUrl(typed.strip())
+    except ValueError:
+        raise ValueError("write the other Observatory's address, such as https://village.example.org") from None
+    return f"{url}signals.atom" if url.path == "/" and not url.query else str(url)
+
+
+def _name(typed: str) -> str:
+    name = typed.strip().lower()
+    if not (name.isascii() and name[:1].isalpha() and name.replace("-", "").replace("_", "").isalnum()):
+        raise ValueError("use ASCII letters, digits, - and _, with a letter first")
+    return name
+
+
+class NewPeer(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Annotated[str, Field(max_length=24), AfterValidator(_name)]
+    key: Annotated[str, Field(max_length=200), AfterValidator(_key)] | None = None
+    address: Annotated[str, Field(max_length=260), AfterValidator(_address)] | None = None
+    feed: Annotated[str, Field(max_length=500), AfterValidator(_feed)] | None = None
+
+    @model_validator(mode="after")
+    def _has_a_way(self) -> Self:
+        if bool(self.key) != bool(self.address) or not (self.key or self.feed):
+            raise ValueError("give a feed, or both a key and an address")
+        return self
+
+
+class Peer(Item):
+    noun: ClassVar[str] = "peer"
+    prefix: ClassVar[str] = "N"
+
+    state: Literal["pinned", "removed"] = "pinned"
+    name: str
+    key: str | None
+    address: str | None
+    feed: str | None
+    witnessed: Head | None = None
+    """The end of its journal, as it last proved it."""
+    has_rewritten: bool = False
+
+
+class FederationOperation(Action):
+    action: Literal["federation_operation"] = "federation_operation"
+
+
+class SendMessage(FederationOperation):
+    """Write to another village."""
+
+    operation: Literal["send"] = "send"
+    village: Words = words(24, "its name")
+    message: Words = words(MAX_MESSAGE_CHARS, "what you want to say")
+
+
+class OfferArtifact(FederationOperation):
+    """Offer an artifact to another village."""
+
+    operation: Literal["offer"] = "offer"
+    village: Words = words(24, "its name")
+    artifact: ItemId
+
+
+class AcceptOffer(FederationOperation):
+    """As King, let in an artifact that another village offers. It arrives unverified."""
+
+    operation: Literal["accept"] = "accept"
+    letter: ItemId
+
+
+class Decision(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    letter: ItemId
+    accepted: bool
+
+
+class Parcel(Item):
+    """A message or an offer on its way out."""
+
+    noun: ClassVar[str] = "parcel"
+    prefix: ClassVar[str] = "O"
+
+    state: Literal["waiting", "delivered", "refused", "dropped"] = "waiting"
+    village: str
+    message: str
+    artifact: str | None
+
+
+class Message(BaseModel):
+    """As it travels."""
+
+    id: Text = Field(max_length=200, description="The sender's own, which tells a repeat from the same words again.")
+    sender: Text = Field(max_length=80)
+    text: Text = Field("", max_length=MAX_MESSAGE_CHARS)
+    manifest: Manifest | None = None
+
+
+class Errand(BaseModel):
+    """What the gateway has to do for one peer."""
+
+    peer: Peer
+    parcel: str | None = None
+    message: Message | None = None
+    """The oldest that waits."""
+    accepted: dict[str, str] = {}
+    """Digests to fetch, by letter."""
+
+
+class Errands(BaseModel):
+    items: list[Errand]
+
+
+class Arrival(BaseModel):
+    peer: ItemId
+    way: Literal["gateway", "feed"]
+    message: Message
+
+
+class Receipt(BaseModel):
+    parcel: ItemId
+    taken: bool
+
+
+class Contents(BaseModel):
+    letter: ItemId
+    bundle: Bundle | None
+    """None if the peer gave nothing that could be read."""
+
+
+class Proof(BaseModel):
+    """That a journal goes on from an earlier event: the digest of each event since, and where they lead."""
+
+    digests: list[Digest] = Field(max_length=MAX_PROOF_EVENTS)
+    seq: int = Field(ge=0, le=MAX_ROW_ID)
+    hash: Digest
+
+
+class Testimony(BaseModel):
+    peer: ItemId
+    after: int | None = Field(description="The event that the proof was asked from.")
+    proof: Proof
+
+
+class PeerChange(Change):
+    about: ClassVar[type[Item]] = Peer
+
+    peer: str
+    name: str
+
+
+class PeerAdded(PeerChange):
+    kind: ClassVar[str] = "intervention.peer_added"
+
+    key: str | None
+    address: str | None
+    feed: str | None
+    salt: str
+
+
+class PeerRemoved(PeerChange):
+    kind: ClassVar[str] = "intervention.peer_removed"
+
+    def updates(self, item: Peer, actor: str) -> dict[str, Any]:
+        return {"state": "removed"}
+
+
+class PeerWitnessed(PeerChange):
+    kind: ClassVar[str] = "peer.witnessed"
+
+    witnessed: Head
+
+
+class PeerRewrote(PeerChange):
+    kind: ClassVar[str] = "peer.rewrote"
+
+    witnessed: Head
+    claimed: Head
+
+    def updates(self, item: Peer, actor: str) -> dict[str, Any]:
+        return {"has_rewritten": True}
+
+
+class ParcelPosted(Change):
+    kind: ClassVar[str] = "parcel.posted"
+    about: ClassVar[type[Item]] = Parcel
+
+    parcel: str
+    village: str
+    message: str
+    artifact: str | None
+    salt: str
+
+
+class ParcelEnded(Change):
+    kind: ClassVar[str] = "parcel.ended"
+    about: ClassVar[type[Item]] = Parcel
+
+    parcel: str
+    state: Literal["delivered", "refused", "dropped"]
+
+
+class LetterArrived(Change):
+    kind: ClassVar[str] = "letter.arrived"
+    about: ClassVar[type[Item]] = Letter
+
+    letter: str
+    state: Literal["received", "quarantined"]
+    village: str
+    way: Literal["gateway", "feed"]
+    name: str
+    message: str
+    manifest: Manifest | None
+    salt: str
+
+
+class OfferSettled(Change):
+    kind: ClassVar[str] = "letter.settled"
+    about: ClassVar[type[Item]] = Letter
+
+    letter: str
+    state: Literal["accepted", "declined", "fetched", "failed"]
+    artifact: str | None = None

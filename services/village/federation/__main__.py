@@ -1,0 +1,26 @@
+"""The container of the gateway to other villages."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from village.commons.federation_client import FederationClient
+from village.core.container import Container, run_container
+from village.core.serving import listen_udp
+from village.core.settings import FEDERATION_PORT, FederationSettings, RunnerSettings
+from village.federation.app import create_app
+from village.federation.keys import own_key
+from village.federation.service import Federation
+
+
+@asynccontextmanager
+async def live(container: Container) -> AsyncIterator[None]:
+    settings, gateway = FederationSettings.model_validate(dict(os.environ)), None
+    if RunnerSettings.model_validate(dict(os.environ)).federation == "gateway":
+        gateway = listen_udp("0.0.0.0", FEDERATION_PORT, "the compose file"), own_key(container.layout.secrets)
+    federation = Federation(container.client(FederationClient, "commons"), settings.federation_interval_seconds)
+    async with federation.open(gateway), container.serve(create_app(federation, container.directory)):
+        yield
+
+
+run_container("federation", live)

@@ -1,0 +1,7 @@
+from village.core.client import ServiceClient
+from village.federation.schemas import Traffic
+
+
+class GatewayClient(ServiceClient):
+    async def traffic(self) -> Traffic:
+        return Traffic.model_validate_json(await self._call("GET", "/v1/traffic"))

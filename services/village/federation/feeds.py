@@ -1,0 +1,68 @@
+"""Follows another village's public signals."""
+
+import asyncio
+from xml.etree import ElementTree
+
+import httpx
+
+from village.commons.federation_client import FederationClient
+from village.commons.schemas.federation import MAX_MESSAGE_CHARS, Arrival, Message, Peer
+from village.core.client import http_client
+from village.core.errors import OutOfReach
+from village.core.events import digest
+from village.core.text import one_line, shorten
+
+MAX_FEED_BYTES = 4 * 2**20
+NEWEST = 10
+_SECONDS = 30
+_ATOM = {"": "http://www.w3.org/2005/Atom"}
+
+
+def signals_in(document: bytes) -> list[Message]:
+    """The newest, oldest first. Expat refuses entities that grow without end, and ElementTree loads no other file."""
+    try:
+        feed = ElementTree.fromstring(document)
+    except (ElementTree.ParseError, ValueError, LookupError):
+        feed = ElementTree.Element("")
+    if feed.tag != f"{{{_ATOM['']}}}feed":
+        raise OutOfReach("its feed's address gives no Atom feed. A village has one at /signals.atom")
+    found = []
+    for entry in feed.findall("entry", _ATOM)[:NEWEST][::-1]:
+        mark, sender, title, text = (
+            entry.findtext(name, "", _ATOM) for name in ("id", "author/name", "title", "summary")
+        )
+        if words := shorten(f"{one_line(title)}\n\n{text}".strip(), MAX_MESSAGE_CHARS):
+            found.append(Message(id=digest(mark or words), sender=shorten(one_line(sender), 80), text=words))
+    return found
+
+
+async def _download(url: str) -> bytes:
+    """It follows no redirect, so it asks only where the operator said."""
+    document = b""
+    try:
+        async with (
+            asyncio.timeout(_SECONDS),
+            http_client(url, _SECONDS) as http,
+            http.stream("GET", url, headers={"Accept-Encoding": "identity"}) as answer,
+        ):
+            if answer.status_code != httpx.codes.OK:
+                raise OutOfReach(f"its feed answers with status {answer.status_code}")
+            async for chunk in answer.aiter_raw():
+                if len(document := document + chunk) > MAX_FEED_BYTES:
+                    raise OutOfReach(f"its feed is larger than {MAX_FEED_BYTES >> 20} MiB")
+    except (httpx.HTTPError, TimeoutError) as error:
+        raise OutOfReach(f"its feed does not answer: {type(error).__name__}") from None
+    return document
+
+
+class Follower:
+    def __init__(self, peer: Peer, commons: FederationClient) -> None:
+        self._peer, self._commons = peer, commons
+        self._handed_in: set[str] = set()
+
+    async def read(self) -> None:
+        signals = signals_in(await _download(self._peer.feed or ""))
+        for signal in signals:
+            if signal.id not in self._handed_in:
+                await self._commons.receive(Arrival(peer=self._peer.id, way="feed", message=signal))
+        self._handed_in = {signal.id for signal in signals}

@@ -1,0 +1,123 @@
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BaseModel, Field
+
+from village.core.actions import Action, Words, words
+from village.core.events import EventData
+from village.core.text import Text
+
+WIDTH, HEIGHT = 1024, 640
+Element = Annotated[Words, words(10, "a number from the page")]
+Problem = Literal[
+    "not_allowed",
+    "unreachable",
+    "not_done",
+    "no_such_element",
+    "reopened",
+    "no_page",
+    "hung",
+    "crashed",
+    "interrupted",
+]
+
+
+class BrowserOperation(Action):
+    action: Literal["browser_operation"] = "browser_operation"
+
+    may_repeat: ClassVar[bool] = True  # the same number or direction means something else on another page
+
+
+class Open(BrowserOperation):
+    """Open a web page in your browser."""
+
+    operation: Literal["open"] = "open"
+    url: Words = words(1500, "its address")
+
+    may_repeat: ClassVar[bool] = False
+    refreshed_by: ClassVar[tuple[str, ...]] = ("browser_operation", "execute_bash", "board_message")
+    whole_fields: ClassVar[tuple[str, ...]] = ("url",)
+
+
+class Click(BrowserOperation):
+    """Click a link, button or box of the page, by its number."""
+
+    operation: Literal["click"] = "click"
+    element: Element
+
+
+class ClickAt(BrowserOperation):
+    """Click a point of the screenshot, in pixels from its top left."""
+
+    operation: Literal["click_at"] = "click_at"
+    x: int = Field(ge=0, le=WIDTH - 1, description="from the left")
+    y: int = Field(ge=0, le=HEIGHT - 1, description="from the top")
+
+
+class Type(BrowserOperation):
+    """Fill in a field of the page, or choose from a list."""
+
+    operation: Literal["type"] = "type"
+    element: Element
+    text: str = Field(max_length=1500, description="what it should hold")
+    press_enter: bool = False
+
+    whole_fields: ClassVar[tuple[str, ...]] = ("text",)
+
+
+class Scroll(BrowserOperation):
+    """See more of the page."""
+
+    operation: Literal["scroll"] = "scroll"
+    direction: Literal["down", "up"]
+
+
+class Back(BrowserOperation):
+    """Go back one page."""
+
+    operation: Literal["back"] = "back"
+
+
+class Look(BrowserOperation):
+    """See the page that your browser has open."""
+
+    operation: Literal["look"] = "look"
+
+
+AnyBrowserOperation = Open | Click | ClickAt | Type | Scroll | Back | Look
+
+
+class Line(BaseModel):
+    text: Text
+    element: int | None = None
+    takes: Literal["click", "text"] | None = None
+
+
+class Page(BaseModel):
+    """What is in the window."""
+
+    url: Text = Field(max_length=2000)
+    title: Text = Field(max_length=300)
+    status: int | None
+    lines: list[Line]
+    directions: list[Literal["down", "up"]]
+    """Where there is more."""
+    has_history: bool
+
+
+class Visit(BaseModel):
+    """What came of one operation."""
+
+    problem: Problem | None = None
+    detail: Text = Field("", max_length=300)
+    page: Page | None = None
+    screenshot: str | None = None
+    """Its SHA-256."""
+
+
+class BrowserUsed(EventData):
+    kind: ClassVar[str] = "browser.used"
+
+    visit: int
+    operation: str
+    problem: Problem | None
+    seal: str
