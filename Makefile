@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: setup run test test-real test-thorough test-stack lint docs bench lock base-image
+.PHONY: setup run test test-real test-thorough test-stack lint docs surface bench lock base-image
 
 setup: $(VENV)/.installed
 
@@ -39,6 +39,9 @@ lint: setup
 
 docs: setup
 	$(BIN)/python scripts/write_reference.py
+
+surface: setup
+	WRITE_SURFACE=1 $(BIN)/pytest -q tests/releases/test_surface.py
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -20,7 +20,7 @@ from village.core.clock import stamp
 from village.core.database import insert
 from village.core.files import Layout
 from village.core.tokens import Directory
-from village.runner.schemas import Resumed, TurnDecided, TurnEnded
+from village.runner.schemas.events import Resumed, TurnDecided, TurnEnded
 from village.sandbox.schemas import JobEnded, JobStarted
 from village.telemetry.sampling import series
 from village.telemetry.schemas import Sample

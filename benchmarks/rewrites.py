@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.driving import Figure
+from village.core.blocks import ResidentSettings
 from village.core.configuration import load_configuration
 from village.core.files import bundled
-from village.core.settings import ResidentSettings
 from village.lanes.endpoints import lane_client, open_lane
 from village.lanes.json_objects import json_objects
 from village.lanes.types import Message, Question

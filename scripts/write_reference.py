@@ -11,8 +11,9 @@ from pydantic.fields import FieldInfo
 
 from village.cli.stack.compose import OPTIONAL, Compose
 from village.cli.stack.quadlet import units
+from village.core.blocks import ResidentSettings
 from village.core.configuration import Configuration
-from village.core.settings import GROUPS, ResidentDefaults, ResidentSettings, Settings, key_for
+from village.core.settings import GROUPS, ResidentDefaults, Settings, key_for
 from village.lab.export.tables import described
 from village.runner.policy import Policy, read_values
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import fault, free_port
 from village.cli.doctor import Host, model_findings, sandbox_remedy, unreachable_remedy
-from village.core.settings import ResidentSettings
+from village.core.blocks import ResidentSettings
 from village.lanes.scripted import Script
 from village.lanes.types import ModelFacts
 

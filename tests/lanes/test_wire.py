@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from tests.support import free_port
-from village.core.settings import ResidentSettings
+from village.core.blocks import ResidentSettings
 from village.core.sockets import address_of, listen_at
 from village.lanes.endpoints import lane_client, open_lane
 from village.lanes.errors import ModelMissing, Overflow, ServerError, Unreachable

@@ -12,7 +12,7 @@ from village.commons.schemas.board import BoardMessage
 from village.lanes.errors import UnusableReply
 from village.lanes.types import Reply
 from village.runner.replies import Actions
-from village.runner.schemas import Idle
+from village.runner.schemas.actions import Idle
 
 ACTIONS = Actions([Idle, BoardMessage])
 HELLO = {"action": "board_message", "to": "everyone", "message": "a {b}\nc"}

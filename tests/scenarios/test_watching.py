@@ -47,6 +47,9 @@ async def test_the_fishery_has_a_lake_and_takes_no_whispers(site):
 
 async def test_a_viewer_has_one_whisper_a_day_which_one_villager_hears_once_as_untrusted(show):
     await show.play(1)
+    await show.stage.village.clients.runner.control("pause", "aspen")
+    assert "paused" in (await whisper(show, 422))["detail"]
+    await show.stage.village.clients.runner.control("resume", "aspen")
     await whisper(show, 201)
     assert "had your whisper" in (await whisper(show, 409, data={"to": "birch", "message": "Again"}))["detail"]
     await show.play(3)

@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from village.core.actions import Action, Words, words
 from village.core.events import EventData
-from village.core.settings import Role
+from village.core.setting_types import Role
 
 Capability = Literal["gpu", "builder", "steward", "browser"]
 STARTING: dict[Role, tuple[Capability, ...]] = {

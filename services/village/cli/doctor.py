@@ -16,10 +16,10 @@ from village.cli.output import say
 from village.cli.ports import ports_of
 from village.cli.reaching import is_running, reach
 from village.cli.stack.doctor import stack_findings, uses_stack
+from village.core.blocks import ResidentSettings
 from village.core.client import is_loopback
 from village.core.configuration import Configuration
 from village.core.errors import Unavailable
-from village.core.settings import ResidentSettings
 from village.lanes.endpoints import lane_client, open_lane
 from village.lanes.errors import LaneError, ModelMissing, Unreachable
 from village.lanes.remedies import remedy

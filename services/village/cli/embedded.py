@@ -27,7 +27,7 @@ from village.core.entropy import Entropy
 from village.core.files import bundled, private_folder
 from village.core.outbox import Outbox
 from village.core.serving import serving
-from village.core.settings import parse_disks
+from village.core.setting_types import parse_disks
 from village.core.sockets import listen_at
 from village.core.surroundings import Surroundings
 from village.core.tasks import cancel, in_background
@@ -40,7 +40,7 @@ from village.runner.asking import PullWatcher
 from village.runner.open_village import Neighbours
 from village.runner.plugins import Rules
 from village.runner.policy import load_policy
-from village.runner.scenario.casting import founded_as
+from village.runner.scenario.casting import plays_a_scenario
 from village.runner.service import Runner, Way
 from village.runner.wording import Wording
 from village.sandbox.app import create_app as sandbox_app
@@ -151,7 +151,7 @@ async def open_embedded(
     settings, layout = configuration.settings, configuration.layout
     layout.check_whole()
     await back_up_if_outdated(configuration)
-    if (founded := founded_as(layout)) or (founded is None and settings.scenario):
+    if plays_a_scenario(layout, settings.scenario):
         settings = settings.model_copy(update={"scheduler": "rounds"})
     keyring, apps = Keyring(layout.secrets), _Apps()
     clock, seed = (LogicalClock(), settings.seed) if settings.scheduler == "rounds" else (clock or SystemClock(), None)

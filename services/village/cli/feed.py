@@ -15,7 +15,8 @@ from village.commons.schemas.notices import GoalEnded, GoalStarted, Whispered
 from village.core.actions import describe_action
 from village.core.ids import ENVIRONMENT, key_of
 from village.core.text import one_line, printable, shorten
-from village.runner.schemas import (
+from village.runner.schemas import Turn
+from village.runner.schemas.events import (
     Applied,
     LaneDown,
     LaneUp,
@@ -25,7 +26,6 @@ from village.runner.schemas import (
     Restarted,
     Resumed,
     Slept,
-    Turn,
     TurnEnded,
     Updated,
     Woke,

@@ -7,6 +7,7 @@ from pathlib import Path
 from village.cli.checking import load
 from village.cli.output import local_time, say
 from village.cli.reaching import reach
+from village.cli.records import founded_village
 from village.commons.schemas.agenda import KINDS, AnItem
 from village.commons.schemas.artifacts import Artifact
 from village.commons.schemas.items import Item
@@ -17,6 +18,7 @@ from village.core.configuration import locate_village
 from village.core.text import one_line, shorten, to_json
 
 _LINE_CHARS = 300
+_MOST_RELATIVES = 1000
 
 
 def list_items(env: Path, noun: str, as_json: bool) -> None:
@@ -24,16 +26,13 @@ def list_items(env: Path, noun: str, as_json: bool) -> None:
 
 
 def lineage(env: Path, typed: str, as_json: bool) -> None:
-    """Its ancestors, itself, and all that was made from it."""
-    everything = {artifact.id: artifact for artifact in _fetch(env, Artifact)}
-    if (name := typed.strip().upper()) not in everything:
-        raise Artifact.missing(typed)
-    line = {name}
-    for artifact in everything.values():
-        line |= {artifact.id} if artifact.parent in line else set()
-    while name := everything[name].parent or "":
-        line.add(name)
-    _print([artifact for artifact in everything.values() if artifact.id in line], "", as_json)
+    """Itself, its nearest ancestors, and the nearest of what was made from it."""
+
+    async def ask() -> list[Artifact]:
+        async with reach(founded_village(env)) as clients:
+            return await clients.commons.lineage(await clients.commons.artifact(typed), _MOST_RELATIVES)
+
+    _print(asyncio.run(ask()), "", as_json)
 
 
 def _fetch(env: Path, kind: type[AnItem]) -> list[AnItem]:

@@ -29,11 +29,12 @@ from village.cli.ports import Port, ports_of
 from village.cli.reaching import is_running, run_lock, runs_or_is_locked
 from village.cli.scenarios import ending_of, scenario_of
 from village.cli.stack.folders import take_back_files
+from village.core.blocks import ResidentSettings
 from village.core.configuration import Configuration
 from village.core.errors import Conflict, Refused
 from village.core.files import Layout, private_folder
 from village.core.locks import StateLock
-from village.core.settings import ResidentSettings, proxy_variables
+from village.core.settings import proxy_variables
 from village.core.tasks import in_background
 from village.runner.schemas import Plan
 

@@ -5,18 +5,17 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel, Field
 
+from village.core.blocks import ResidentSettings, lane_labels
 from village.core.events import digest
 from village.core.files import write_if_changed
+from village.core.setting_types import ApiType
 from village.core.settings import (
-    ApiType,
     JudgeSettings,
     LookupSettings,
     ObservatorySettings,
-    ResidentSettings,
     Settings,
     TelemetrySettings,
     WakeSettings,
-    lane_labels,
 )
 
 Brief = TypeVar("Brief", bound=BaseModel)

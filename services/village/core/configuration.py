@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from village.core.blocks import ResidentSettings, lane_labels
 from village.core.envfile import EnvFile, read_env_file
 from village.core.errors import BadSettings
 from village.core.files import Layout, read_typed_file
@@ -21,11 +22,9 @@ from village.core.settings import (
     OutsideSettings,
     ProjectionSettings,
     ResidentDefaults,
-    ResidentSettings,
     Settings,
     StackSettings,
     key_for,
-    lane_labels,
 )
 from village.core.text import one_line, shorten
 

@@ -1,6 +1,7 @@
 """Serves an app with uvicorn, on sockets that are bound beforehand so that a busy port is a plain error."""
 
 import asyncio
+import logging
 import os
 import socket
 from collections.abc import AsyncIterator, Iterator
@@ -15,6 +16,15 @@ from village.core.errors import Unavailable
 # Or uvicorn would use whatever other libraries happen to be installed.
 _PLAIN_HTTP: dict[str, Any] = {"http": "h11", "ws": "none", "lifespan": "off"}
 _PLAIN_HTTP["proxy_headers"] = False  # or anyone on the loopback could name its own address
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Every stop cuts off whoever waits for events."""
+    is_cancelled = record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError)
+    return not (is_cancelled or "graceful shutdown exceeded" in str(record.msg))
+
+
+logging.getLogger("uvicorn.error").addFilter(_is_news)
 
 
 class _GuestServer(uvicorn.Server):

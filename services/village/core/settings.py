@@ -1,20 +1,14 @@
 """Every setting, grouped by the service that reads it. docs/settings.md is generated from these descriptions."""
 
-import ipaddress
-import math
 import re
-from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from typing import Annotated, Literal
 
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
-    HttpUrl,
     IPvAnyAddress,
     field_validator,
 )
@@ -22,6 +16,29 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from village.core.allowlist import parse_allowlist
 from village.core.files import default_root
+from village.core.setting_types import (
+    ApiToken,
+    ApiType,
+    Caseless,
+    ContextSize,
+    Count,
+    KeepAlive,
+    LaneUrl,
+    ModelName,
+    Port,
+    PositiveCount,
+    PositiveSeconds,
+    Seconds,
+    Seed,
+    ThinkLevel,
+    WebAddress,
+    parse_disks,
+    parse_networks,
+    public_origin,
+    readable_by,
+    webhook,
+    with_scheme,
+)
 
 MAX_VISITOR_CHARS = 20_000
 STACK_MCP_PORT = 8091
@@ -31,117 +48,11 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 _WEAKEST = re.compile(r"(password|passwd|pass|admin|default)\d*|secret|1234\d*", re.IGNORECASE)
-_DURATION = re.compile(r"-?(\d+|(\d+(\.\d+)?(ms|s|m|h))+)", re.ASCII)
 
 
 def key_for(field: str) -> str:
     is_bare = field.startswith(("memory_", "wake_")) or field.endswith("_proxy")
     return field.upper() if is_bare else f"VILLAGE_{field.upper()}"
-
-
-def _lower(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
-
-
-def _duration(value: str) -> str:
-    if not _DURATION.fullmatch(value):
-        raise ValueError("write a duration such as 10m or 24h, a number of seconds, or -1 for ever")
-    return value
-
-
-def check_model_name(model: str) -> str:
-    if not re.fullmatch(r"[\w.:/@+~=-]{1,300}", model, re.ASCII):
-        raise ValueError("write the model's name as its lane lists it, such as llama3.2:3b")
-    return model
-
-
-def parse_disks(typed: str) -> dict[str, Path]:
-    disks = {}
-    for entry in filter(None, map(str.strip, typed.split(","))):
-        name, _, path = map(str.strip, entry.partition("="))
-        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,23}", name) or not path.startswith("/") or name in disks:
-            raise ValueError("write each as name=/full/path, with its own lower-case name and commas between them")
-        disks[name] = Path(path)
-    return disks
-
-
-def parse_networks(typed: str) -> list[str]:
-    try:
-        return [str(ipaddress.ip_network(entry, strict=False)) for entry in typed.replace(",", " ").split()]
-    except ValueError:
-        raise ValueError("write addresses or networks, such as 127.0.0.1, 192.0.2.0/24") from None
-
-
-def _fits_a_header(token: str) -> str:
-    if not re.fullmatch(r"[!-~]*", token):
-        raise ValueError("a token is ASCII with no spaces; leave out the word Bearer")
-    return token
-
-
-def _lane_url(typed: str) -> str:
-    try:
-        url = HttpUrl(typed if "://" in typed else f"http://{typed}")
-    except ValueError:
-        raise ValueError("write an address such as http://127.0.0.1:11434") from None
-    if url.username or url.password or url.query or url.fragment:
-        raise ValueError("write only the scheme, host, port and path; a credential goes in API_TOKEN")
-    return str(url).rstrip("/")
-
-
-def _public_origin(typed: str) -> str:
-    url = urlsplit(typed := typed.lower().rstrip("/").removesuffix("/mcp"))
-    if typed and (url.scheme != "https" or not url.hostname or typed != f"https://{url.netloc}" or url.username):
-        raise ValueError("write the proxy's HTTPS address with no path, such as https://tools.example.org")
-    return typed.removesuffix(":443")
-
-
-def _webhook(typed: str) -> str:
-    try:
-        return typed and str(HttpUrl(typed))
-    except ValueError:
-        raise ValueError("write the whole address, starting with https:// or http://") from None
-
-
-def block_key(number: int, field: str) -> str:
-    """The `.env` key of a block's field, for messages that name a remedy."""
-    return f"OLLAMA_AGENT_{number}_{field.upper()}"
-
-
-def _readable_by(parse: Callable[[str], object]) -> AfterValidator:
-    def check(typed: str) -> str:
-        parse(typed)
-        return typed
-
-    return AfterValidator(check)
-
-
-def _with_scheme(*schemes: str) -> AfterValidator:
-    def check(typed: str) -> str:
-        url = urlsplit(typed := typed if "://" in typed or not typed else f"{schemes[0]}://{typed}")
-        if typed and (url.scheme not in schemes or not url.hostname or url.username or url.port == 0):
-            raise ValueError(f"write an address such as {schemes[0]}://127.0.0.1:8000, with no login in it")
-        return typed.rstrip("/")
-
-    return AfterValidator(check)
-
-
-Caseless = BeforeValidator(_lower)
-Seconds = Annotated[float, Field(ge=0, le=10**8)]
-PositiveSeconds = Annotated[float, Field(gt=0, le=10**8)]
-Count = Annotated[int, Field(ge=0, le=10**9)]
-PositiveCount = Annotated[int, Field(ge=1, le=10**9)]
-Port = Annotated[int, Field(ge=1, le=65535)]
-Seed = Annotated[int, Field(ge=0, lt=2**31)]
-ContextSize = Annotated[int, Field(ge=256, le=2**24)]
-ThinkLevel = Annotated[Literal["off", "low", "medium", "high", "max"], Caseless]
-KeepAlive = Annotated[str, Caseless, AfterValidator(_duration)]
-Role = Annotated[Literal["resident", "builder", "steward", "king"], Caseless]
-ModelName = Annotated[str, AfterValidator(check_model_name)]
-LaneUrl = Annotated[str, AfterValidator(_lane_url)]
-ApiType = Annotated[Literal["ollama", "openai"], Caseless]
-ApiToken = Annotated[str, AfterValidator(_fits_a_header)]
-WebAddress = Annotated[str, _with_scheme("https", "http")]
-Trait = Annotated[str, Field(max_length=500)]
 
 
 class SettingsGroup(BaseModel):
@@ -211,13 +122,13 @@ class ProjectionSettings(SettingsGroup):
     """Memory's projections"""
 
     memory_semantic: bool = Field(False, description="Also search by meaning, with Chroma.")
-    memory_chroma_url: Annotated[str, _with_scheme("http", "https")] = Field(
+    memory_chroma_url: Annotated[str, with_scheme("http", "https")] = Field(
         "", description="Embedded, a Chroma server to use; else Chroma runs in the process."
     )
     memory_embedding_model: str = Field(
         "Xenova/all-MiniLM-L6-v2", description="An ONNX model on Hugging Face, its folder, or a model of that lane."
     )
-    memory_embedding_url: Annotated[str, _with_scheme("http", "https")] = Field(
+    memory_embedding_url: Annotated[str, with_scheme("http", "https")] = Field(
         "", description="An Ollama lane that makes the embeddings."
     )
     memory_rerank: bool = Field(False, description="Let a cross-encoder order the best hits.")
@@ -225,7 +136,7 @@ class ProjectionSettings(SettingsGroup):
         "cross-encoder/ms-marco-MiniLM-L6-v2", description="A BERT cross-encoder on Hugging Face, or its folder."
     )
     memory_graph: bool = Field(False, description="Keep the relations between memories in Neo4j.")
-    memory_neo4j_url: Annotated[str, _with_scheme("bolt", "bolt+s", "neo4j", "neo4j+s")] = Field(
+    memory_neo4j_url: Annotated[str, with_scheme("bolt", "bolt+s", "neo4j", "neo4j+s")] = Field(
         "bolt://127.0.0.1:7687", description="Embedded, the Neo4j server."
     )
     memory_neo4j_user: str = Field("neo4j", description="Embedded, its user.")
@@ -244,10 +155,10 @@ class HostSettings(SettingsGroup):
     webui_port: Port = Field(8080, description="The Observatory's port.")
     mcp_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The MCP server's address.")
     mcp_port: Port | None = Field(None, description="Its port. Without one it is 8091 in the stack, and else closed.")
-    mcp_url: Annotated[str, AfterValidator(_public_origin)] = Field(
+    mcp_url: Annotated[str, AfterValidator(public_origin)] = Field(
         "", description="Its address behind a TLS proxy, for clients on other machines."
     )
-    commons_disks: Annotated[str, _readable_by(parse_disks)] = Field(
+    commons_disks: Annotated[str, readable_by(parse_disks)] = Field(
         "", description="Further shared folders, as `data=/mnt/big,scratch=/mnt/fast`. They appear in `/disks`."
     )
     browser: bool = Field(False, description="Have [a browser](browser.md) for residents with that capability.")
@@ -283,7 +194,7 @@ class StackSettings(SettingsGroup):
         pattern=r"^[0-9]{1,5}(-[0-9]{1,5})?$",
         description="A port or a range, for the relay under plain compose. `village up` reads the lanes instead.",
     )
-    egress_allow: Annotated[str, _readable_by(parse_allowlist)] = Field(
+    egress_allow: Annotated[str, readable_by(parse_allowlist)] = Field(
         "", description="More [that sandboxes may reach](stack.md#egress). `none` leaves out the built-in list."
     )
     service_memory_mib: Count = Field(512, description="Memory for each service's container; 0 means unbounded.")
@@ -330,7 +241,7 @@ class ObservatorySettings(SettingsGroup):
         4000, description="The longest message from a visitor."
     )
     webui_messages_per_hour: PositiveCount = Field(20, description="From one address; from all, five times as many.")
-    webui_trusted_proxies: Annotated[str, _readable_by(parse_networks)] = Field(
+    webui_trusted_proxies: Annotated[str, readable_by(parse_networks)] = Field(
         "", description="Addresses or networks whose `X-Forwarded-For` and `-Proto` are believed."
     )
 
@@ -358,7 +269,7 @@ class TelemetrySettings(SettingsGroup):
     review_api_type: ApiType = Field("ollama", description="`ollama` or `openai`.")
     review_api_token: ApiToken = Field("", repr=False, description="Sent to it as a bearer token.")
     review_interval_seconds: PositiveSeconds = Field(3600, description="The least time between reviews.")
-    guard_webhook_url: Annotated[str, AfterValidator(_webhook)] = Field(
+    guard_webhook_url: Annotated[str, AfterValidator(webhook)] = Field(
         "", repr=False, description="Where [the guard](judges.md#the-guard) posts what you should know of."
     )
 
@@ -427,25 +338,6 @@ class FederationSettings(SettingsGroup):
     federation_interval_seconds: PositiveSeconds = Field(600, description="Between looks at a peer's feed and journal.")
 
 
-GROUPS = (
-    HostSettings,
-    RunnerSettings,
-    ResidentDefaults,
-    SandboxSettings,
-    MemorySettings,
-    ProjectionSettings,
-    StackSettings,
-    OutsideSettings,
-    ObservatorySettings,
-    TelemetrySettings,
-    LibrarySettings,
-    LookupSettings,
-    JudgeSettings,
-    WakeSettings,
-    FederationSettings,
-)
-
-
 class Settings(
     HostSettings,
     RunnerSettings,
@@ -487,66 +379,4 @@ class Settings(
         return env_settings, init_settings
 
 
-class ResidentSettings(BaseModel):
-    """One OLLAMA_AGENT_<number>_* block."""
-
-    model_config = ConfigDict(allow_inf_nan=False, frozen=True)
-
-    number: int
-    name: Annotated[str, Caseless] = Field(description="Up to 24 letters, digits, `-` and `_`; a letter first.")
-    model: ModelName = Field(description="The model's name on its lane.")
-    url: LaneUrl = Field("http://127.0.0.1:11434", description="The lane, with or without `/v1`.")
-    role: Role = Field("resident", description="`resident`, `builder`, `steward` or `king`. Exactly one is King.")
-    api_type: ApiType = Field("ollama", description="`ollama` or `openai`.")
-    api_token: ApiToken = Field("", repr=False, description="Sent to the lane as a bearer token.")
-    num_ctx: ContextSize = Field(description="The context window to ask for, in tokens.")
-    num_predict: PositiveCount = Field(description="The most tokens for one reply, thinking included.")
-    think_level: ThinkLevel = Field(description="`off`, `low`, `medium`, `high` or `max`; for models that can think.")
-    keep_alive: KeepAlive = Field(description="How long the lane keeps the model loaded: `10m`, `90`, `-1`.")
-    vision: bool | None = Field(None, description="Whether it is sent screenshots; else Ollama says, or it is not.")
-    num_thread: PositiveCount | None = Field(None, description="CPU threads for the model; else the lane chooses.")
-    temperature: Annotated[float, Field(ge=0, le=5)] | None = Field(None, description="Else the model's own.")
-    seed: Seed | None = Field(None, description="The sampling seed.")
-    temperament: Trait = Field("", description="A few words for the genome.")
-    focus: Trait = Field("", description="A starting guess at what to do, which the resident may revise.")
-    strengths: Trait = Field("", description="For the genome.")
-    blind_spots: Trait = Field("", description="For the genome.")
-
-    @property
-    def key(self) -> str:
-        return f"{self.number:02}"
-
-    @property
-    def id(self) -> str:
-        return f"{self.key}-{self.name}"
-
-    @property
-    def endpoint(self) -> str:
-        return self.url.removesuffix("/v1")
-
-    @property
-    def load(self) -> tuple[str, int, int | None]:
-        """Ollama loads the model again when any of these differs from the call before."""
-        return self.model, self.num_ctx, self.num_thread
-
-    @property
-    def keep_alive_seconds(self) -> float:
-        units = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
-        parts = re.findall(r"([\d.]+)([a-z]*)", self.keep_alive)
-        return math.inf if self.keep_alive.startswith("-") else sum(float(size) * units[unit] for size, unit in parts)
-
-    def setting(self, field: str) -> str:
-        return block_key(self.number, field)
-
-    @field_validator("name")
-    @classmethod
-    def _is_safe_name(cls, name: str) -> str:
-        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,23}", name):
-            raise ValueError("use up to 24 ASCII letters, digits, - and _, with a letter first")
-        return name
-
-
-def lane_labels(residents: Iterable[ResidentSettings]) -> dict[str, str]:
-    """By endpoint. What is published names a lane only in this way."""
-    endpoints = dict.fromkeys(one.endpoint for one in sorted(residents, key=lambda one: one.number))
-    return {endpoint: f"lane {number}" for number, endpoint in enumerate(endpoints, 1)}
+GROUPS = [group for group in Settings.__bases__ if issubclass(group, SettingsGroup)]

@@ -13,7 +13,7 @@ from village.core.errors import Damaged, Unauthorized
 from village.core.events import digest
 from village.core.files import private_folder, write_if_changed, write_private
 from village.core.ids import BUILT_INS, FEDERATION, OBSERVER, OPERATOR, POLLER, VISITOR, key_of, name_of
-from village.core.settings import Role
+from village.core.setting_types import Role
 
 CallerKind = Literal["operator", "observer", "service", "resident", "visitor", "poller", "federation", "client"]
 SERVICES = ("commons", "memory", "authority", "sandbox", "tools", "runner")

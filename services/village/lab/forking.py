@@ -19,17 +19,18 @@ from village.cli.output import say, warn
 from village.cli.policy import under_presets
 from village.commons import journal
 from village.commons.schemas.journal import Head
+from village.core.blocks import ResidentSettings
 from village.core.clock import SystemClock, stamp
 from village.core.configuration import BLOCK_KEY, load_configuration
 from village.core.envfile import read_env_file
 from village.core.errors import Conflict, NotFound, Refused
 from village.core.files import Layout, write_private
 from village.core.ids import OPERATOR, find_resident, key_of
-from village.core.settings import ResidentSettings, key_for
+from village.core.settings import key_for
 from village.core.tokens import Keyring
 from village.runner.policy import LOCAL_FILE, read_values
 from village.runner.roster import set_fact
-from village.runner.schemas import Forked
+from village.runner.schemas.events import Forked
 
 _PORTS = ("memory_port", "webui_port", "mcp_port")
 # The parent goes on using these.

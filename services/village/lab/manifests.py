@@ -8,7 +8,7 @@ from village.cli.output import local_time, say
 from village.cli.reaching import reach
 from village.cli.records import founded_village
 from village.core.errors import NotFound
-from village.runner.schemas import ManifestWritten
+from village.runner.schemas.events import ManifestWritten
 
 
 def show(env: Path, wanted: str | None) -> None:

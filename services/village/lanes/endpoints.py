@@ -5,8 +5,9 @@ from pathlib import Path
 
 import httpx
 
+from village.core.blocks import ResidentSettings
 from village.core.client import http_client, is_loopback, socket_client
-from village.core.settings import ApiType, ResidentSettings
+from village.core.setting_types import ApiType
 from village.lanes.ollama import OllamaLane
 from village.lanes.openai import OpenAILane
 from village.lanes.queue import LaneQueue, Sharing

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import httpx
 from pydantic import BaseModel, Field
 
+from village.core.blocks import ResidentSettings
 from village.core.events import digest
-from village.core.settings import ResidentSettings
 from village.lanes.errors import LaneError
 from village.lanes.names import full_name
 from village.lanes.wire import Wire

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from village.core.settings import ResidentSettings
+from village.core.blocks import ResidentSettings
 from village.lanes.errors import BadRequest, LaneError, ModelMissing, ServerError
 from village.lanes.names import full_name
 from village.lanes.thinking import without_thinking

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from village.core.settings import ResidentSettings
+from village.core.blocks import ResidentSettings
 from village.lanes.errors import BadRequest, ModelMissing, ServerError
 from village.lanes.thinking import without_thinking
 from village.lanes.types import Message, ModelFacts, Progress, Question, Reply, TokenOdds

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
-from village.core.settings import block_key, key_for
+from village.core.blocks import block_key
+from village.core.settings import key_for
 from village.lanes.errors import Failure
 
 

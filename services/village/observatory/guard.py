@@ -10,7 +10,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from village.core.briefs import Briefing, ObservatoryBrief
 from village.core.errors import Forbidden
-from village.core.settings import parse_networks
+from village.core.setting_types import parse_networks
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "

@@ -57,7 +57,13 @@ async def receive(visit: AVisit) -> Response:
         to, text = (one_line(encodable(str(fields.get(field, "")))) for field in ("to", "message"))
     try:
         viewer = _viewer(visit, await admit(visit, visit.site.briefing.read()))
-        letter = await visit.site.sources.inbox.whisper(_whisper(await visit.runner.scenario(), to, text, viewer))
+        new = _whisper(await visit.runner.scenario(), to, text, viewer)
+        status = await visit.runner.status(new.to)
+        if (
+            status.residents[0].paused and not status.paused
+        ):  # the world would go on without it, and the whisper be lost
+            raise Refused("That villager is paused, and would not hear it. Choose another.")
+        letter = await visit.site.sources.inbox.whisper(new)
     except VillageError as error:
         answer: Response = JSONResponse({"detail": str(error)}, error.status)
         if visit.wants_a_page:

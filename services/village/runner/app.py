@@ -16,14 +16,14 @@ from village.runner.schemas import (
     Held,
     Hold,
     LaneTokens,
-    Manifest,
     PastPrompt,
     Plan,
     Setup,
     Status,
     TurnPage,
-    Updated,
 )
+from village.runner.schemas.events import Updated
+from village.runner.schemas.manifest import Manifest
 from village.runner.schemas.scenario import ScenarioStatus
 from village.runner.service import Runner
 

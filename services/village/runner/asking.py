@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
+from village.core.blocks import ResidentSettings
 from village.core.entropy import Entropy
-from village.core.settings import ResidentSettings
 from village.lanes.endpoints import Endpoint, Endpoints, open_lane
 from village.lanes.errors import LaneError, ModelMissing, Overflow, TimedOut
 from village.lanes.hosts import Hosts

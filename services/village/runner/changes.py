@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from village.core.blocks import ResidentSettings
 from village.core.errors import Conflict
 from village.core.events import digest
-from village.core.settings import ResidentSettings
 from village.runner.policy import Policy
 from village.runner.resident import Resident
 from village.runner.schemas import Change

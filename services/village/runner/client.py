@@ -19,8 +19,8 @@ from village.runner.schemas import (
     StoredDigest,
     Turn,
     TurnPage,
-    Updated,
 )
+from village.runner.schemas.events import Updated
 from village.runner.schemas.scenario import ScenarioStatus
 
 PAGE = 500

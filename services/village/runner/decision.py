@@ -17,11 +17,18 @@ from village.runner.plugins import Rules, World
 from village.runner.record import Decided, Ending
 from village.runner.replies import Actions, PastLimit, is_prose
 from village.runner.resident import Resident
-from village.runner.schemas import Call
+from village.runner.schemas import Call, Outcome
 from village.runner.state import State
 
 _TRIES_PER_PROMPT = 3
-_RECALLED_CHARS = 500
+_RECALLED_CHARS = _REJECTED_CHARS = 500
+
+
+def note_failure(call: Call, error: LaneError, reply: Reply | None, block: int) -> Outcome:
+    """`block` is the number of the settings that a remedy should name."""
+    call.error = f"{str(error).rstrip('.')}. {remedy(error.failure, block).advice}"
+    call.rejected = shorten(reply.text, _REJECTED_CHARS) if reply else None
+    return "invalid" if isinstance(error, UnusableReply) else "lane_error"
 
 
 @dataclass(frozen=True)
@@ -37,10 +44,11 @@ class Judge:
         message = shorten(encodable(reply.text).strip(), MAX_POST_CHARS)
         return BoardMessage(to=EVERYONE, message=message).model_dump()
 
-    def failed(self, resident: Resident, prompt: Prompt, call: Call, error: LaneError) -> Decided:
+    def failed(
+        self, resident: Resident, prompt: Prompt, call: Call, error: LaneError, reply: Reply | None = None
+    ) -> Decided:
         """The error's text stays with the call. The resident hears a fixed phrase, or nothing if it is not at fault."""
-        call.error = f"{str(error).rstrip('.')}. {remedy(error.failure, resident.settings.number).advice}"
-        if isinstance(error, UnusableReply):
+        if note_failure(call, error, reply, resident.settings.number) == "invalid":
             ending = Ending("invalid", self.rules.wording.say(error.failure))
             return _decided(resident, prompt, call, _answered(resident, prompt, call, {}), ending, error.failure)
         state = _after(resident, prompt)

@@ -8,7 +8,7 @@ from village.core.ids import ENVIRONMENT
 from village.core.outbox import enqueue
 from village.lanes.errors import Failure
 from village.runner.resident import Resident
-from village.runner.schemas import LaneDown, LaneUp, Rebooted
+from village.runner.schemas.events import LaneDown, LaneUp, Rebooted
 
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 

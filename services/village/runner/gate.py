@@ -10,7 +10,7 @@ from village.core.errors import Unavailable
 from village.core.ids import ENVIRONMENT
 from village.core.surroundings import Surroundings
 from village.runner.roster import Roster
-from village.runner.schemas import DiskFreed
+from village.runner.schemas.events import DiskFreed
 
 log = logging.getLogger(__name__)
 FULL_MIB, ROOMY_MIB = 2, 4

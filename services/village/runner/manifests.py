@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 
 from village.commons.journal_client import JournalClient
 from village.commons.schemas.journal import Selection
+from village.core.blocks import ResidentSettings
 from village.core.database import Connection, Database
 from village.core.errors import Damaged, NotFound, Unavailable
 from village.core.events import digest
 from village.core.ids import ENVIRONMENT, OPERATOR
-from village.core.settings import ResidentSettings
 from village.core.surroundings import Surroundings
 from village.core.text import to_json
 from village.lanes.identity import Identity
@@ -24,7 +24,8 @@ from village.runner.changes import recorded
 from village.runner.plugins import Rules
 from village.runner.resident import Resident
 from village.runner.roster import Roster, set_fact
-from village.runner.schemas import Manifest, ManifestWritten, ModelChanged, Occasion
+from village.runner.schemas.events import ManifestWritten, ModelChanged, Occasion
+from village.runner.schemas.manifest import Manifest
 from village.runner.wording import Phrases
 
 log = logging.getLogger(__name__)

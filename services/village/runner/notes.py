@@ -6,7 +6,7 @@ from village.core.events import seal
 from village.core.outbox import Ledger, enqueue
 from village.core.surroundings import Surroundings
 from village.runner.resident import Resident
-from village.runner.schemas import NoteWritten
+from village.runner.schemas.events import NoteWritten
 
 
 def _written(row: Row) -> NoteWritten:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from village.core.errors import BadSettings
 from village.core.files import bundled, read_typed_file
-from village.core.settings import Role
+from village.core.setting_types import Role
 from village.core.text import encodable, one_line, shorten
 
 LOCAL_FILE = "runtime-policy.local.json"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from village import __version__
 from village.core.files import PACKAGE, bundled
-from village.runner.schemas import Code, Hardware
+from village.runner.schemas.manifest import Code, Hardware
 
 _SOURCES = ("*.py", "*.sql")
 

@@ -17,7 +17,8 @@ from village.runner.environment import note_lane
 from village.runner.offered import Branch, packed, unpacked
 from village.runner.remembering.store import note_shown, store_aside, store_digest, store_state
 from village.runner.resident import Resident, Unfinished, Unsaved
-from village.runner.schemas import Call, Outcome, PastPrompt, Turn, TurnDecided, TurnEnded
+from village.runner.schemas import Call, Outcome, PastPrompt, Turn
+from village.runner.schemas.events import TurnDecided, TurnEnded
 from village.runner.state import State
 from village.runner.tape import Tape
 
@@ -49,6 +50,10 @@ class Decided:
     ending: Ending | None
     """Set if there is nothing left to do."""
     tape: Tape | None
+
+    @property
+    def was_answered(self) -> bool:
+        return not self.ending or self.ending.outcome != "lane_error"
 
 
 def cause_of(turn: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from village.core.settings import ResidentSettings
+from village.core.blocks import ResidentSettings
 from village.lanes.types import Lane, Message, ModelFacts
 from village.runner.schemas import Aside, Digest, Phase
 from village.runner.state import State

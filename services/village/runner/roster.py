@@ -5,17 +5,18 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from village.core.blocks import ResidentSettings, lane_labels
 from village.core.database import Connection, Database
 from village.core.errors import NotFound
 from village.core.events import EventData
 from village.core.ids import OPERATOR, find_resident, key_of
 from village.core.outbox import enqueue
-from village.core.settings import ResidentSettings, lane_labels
 from village.core.surroundings import Surroundings
 from village.core.text import one_line, shorten, to_json
 from village.runner.changes import recorded, storable
 from village.runner.resident import Resident
-from village.runner.schemas import Applied, Change, Paused, Restarted, Resumed, Slept, VillageFounded, Woke
+from village.runner.schemas import Change
+from village.runner.schemas.events import Applied, Paused, Restarted, Resumed, Slept, VillageFounded, Woke
 from village.runner.state import State
 
 

@@ -45,17 +45,8 @@ from village.runner.schedulers.base import Scheduler
 from village.runner.schedulers.free import FreeScheduler
 from village.runner.schedulers.rounds import RoundsScheduler
 from village.runner.schedulers.ticks import TickScheduler
-from village.runner.schemas import (
-    Phase,
-    Plan,
-    ResidentStatus,
-    Restored,
-    Setup,
-    Status,
-    Updated,
-    VillageStarted,
-    VillageStopped,
-)
+from village.runner.schemas import Phase, Plan, ResidentStatus, Setup, Status
+from village.runner.schemas.events import Restored, Updated, VillageStarted, VillageStopped
 from village.runner.tape import Tape
 from village.runner.taped import TapedAsker, on_tape
 from village.runner.turn import Turns

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from village.core.configuration import Configuration
 from village.core.events import digest
+from village.core.setting_types import parse_disks
 from village.core.settings import (
     FederationSettings,
     HostSettings,
@@ -15,7 +16,6 @@ from village.core.settings import (
     StackSettings,
     WakeSettings,
     key_for,
-    parse_disks,
 )
 from village.runner.policy import Policy
 from village.runner.schemas import Setup

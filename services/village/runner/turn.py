@@ -11,7 +11,6 @@ from village.core.actions import Action
 from village.core.client import Origin
 from village.core.errors import Forbidden, NotFound, Refused, Unavailable
 from village.core.surroundings import Surroundings
-from village.core.text import shorten
 from village.lanes.errors import LaneError
 from village.lanes.types import Message, Question
 from village.runner import repeats
@@ -31,7 +30,6 @@ from village.runner.tape import SHELL, Tape, rolling
 
 log = logging.getLogger(__name__)
 _ATTEMPTS = 3
-_REJECTED_CHARS = 500
 
 
 @dataclass(frozen=True)
@@ -78,8 +76,7 @@ class Turns:
             reply = await self.asker.ask(resident, question, call, tokens=prompt.tokens)
             return self.judge.chose(resident, prompt, call, self.judge.read(reply, prompt, call))
         except LaneError as error:
-            call.rejected = shorten(reply.text, _REJECTED_CHARS) if reply else None
-            return self.judge.failed(resident, prompt, call, error)
+            return self.judge.failed(resident, prompt, call, error, reply)
         except asyncio.CancelledError:
             if call.seconds:
                 await self.record.abandoned(resident, call.model_copy(update={"error": "abandoned"}))

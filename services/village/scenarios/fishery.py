@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
+from village.core.blocks import ResidentSettings
 from village.core.errors import Refused
 from village.core.files import bundled
-from village.core.settings import ResidentSettings
 from village.core.text import one_line
 from village.scenarios import Action, Character, Figures, Options, Place, Query, Scenario, Scene, Stage, Words, words
 

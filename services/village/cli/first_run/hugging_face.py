@@ -11,9 +11,9 @@ from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.utils import tqdm  # type: ignore[attr-defined]
 
 from village.cli.output import Downloads, megabytes, say
+from village.core.blocks import ResidentSettings
 from village.core.client import is_loopback
 from village.core.errors import Unavailable
-from village.core.settings import ResidentSettings
 
 _FILES = ["config.json", "generation_config.json", "*token*.json", "vocab.json", "merges.txt", "model.safetensors"]
 

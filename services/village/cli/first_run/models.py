@@ -10,9 +10,10 @@ import httpx
 import psutil
 
 from village.cli.output import Downloads, megabytes, say, warn
+from village.core.blocks import ResidentSettings
 from village.core.configuration import Configuration, load_configuration
 from village.core.envfile import read_env_file
-from village.core.settings import ResidentSettings, key_for
+from village.core.settings import key_for
 from village.lanes.endpoints import lane_client, open_lane
 from village.lanes.errors import LaneError, ModelMissing
 

@@ -19,7 +19,8 @@ from village.core.client import is_loopback
 from village.core.configuration import load_configuration
 from village.core.errors import Conflict, Refused
 from village.core.files import Layout, bundled, default_root, write_private
-from village.core.settings import check_model_name, key_for
+from village.core.setting_types import check_model_name
+from village.core.settings import key_for
 
 RESIDENTS = 3
 OLLAMA_PORT = 11434

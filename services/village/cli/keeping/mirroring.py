@@ -26,7 +26,7 @@ from village.core.errors import Conflict, Damaged, NotFound
 from village.core.events import digest
 from village.core.files import Layout, private_folder, write_private
 from village.core.text import to_json
-from village.runner.schemas import ManifestWritten, TurnEnded
+from village.runner.schemas.events import ManifestWritten, TurnEnded
 
 EVENTS, TURNS, SAMPLES, MANIFESTS = "events.jsonl", "turns.jsonl", "telemetry.jsonl", "manifests"
 _TAIL_BYTES = 4 * 2**20

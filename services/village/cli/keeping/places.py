@@ -6,7 +6,7 @@ from village.cli.stack.folders import folders_of_residents
 from village.core.configuration import Configuration
 from village.core.errors import Refused
 from village.core.files import Layout
-from village.core.settings import parse_disks
+from village.core.setting_types import parse_disks
 from village.sandbox.mounts import SYSTEM
 
 

@@ -17,10 +17,11 @@ from village.cli.probe.playing import Played, Stage
 from village.cli.probe.report import Estimate, Report, report_on
 from village.cli.probe.situations import KINDS, Situation, load_situations
 from village.cli.reaching import is_running
+from village.core.blocks import ResidentSettings
 from village.core.configuration import Configuration
 from village.core.errors import NotFound, Refused, Unavailable
 from village.core.ids import find_resident
-from village.core.settings import ResidentSettings, check_model_name
+from village.core.setting_types import check_model_name
 from village.lanes.errors import LaneError
 from village.lanes.remedies import remedy
 

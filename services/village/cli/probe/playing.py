@@ -12,10 +12,11 @@ from village.cli.probe.situations import Half, Kind, Situation
 from village.commons.schemas.artifacts import Register
 from village.commons.schemas.board import BoardMessage
 from village.core.actions import Action
+from village.core.blocks import ResidentSettings
 from village.core.client import Origin
 from village.core.configuration import Configuration
 from village.core.errors import Unavailable
-from village.core.settings import ResidentSettings, Settings, WakeSettings
+from village.core.settings import Settings, WakeSettings
 from village.lanes.types import ModelFacts
 from village.memory.schemas import MemoryRemember
 from village.runner.plugins import Deed

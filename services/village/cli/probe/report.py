@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from village.cli.probe.playing import Played
 from village.cli.probe.situations import KINDS
-from village.core.settings import ResidentSettings, key_for
+from village.core.blocks import ResidentSettings
+from village.core.settings import key_for
 from village.lanes.remedies import remedy
 
 _Z = statistics.NormalDist().inv_cdf(0.975)

@@ -22,7 +22,8 @@ from village.core.configuration import VILLAGE_KEYS, Configuration
 from village.core.errors import Refused
 from village.core.files import bundled
 from village.core.retrieval.models import Model
-from village.core.settings import STACK_MCP_PORT, Settings, parse_disks
+from village.core.setting_types import parse_disks
+from village.core.settings import STACK_MCP_PORT, Settings
 from village.lanes.endpoints import port_of
 
 OPTIONAL = ("nursery", "forge", "relay", "federation")

@@ -17,7 +17,8 @@ from village.cli.stack.systemd import manages_user
 from village.cli.stack.whose import check_is_ours
 from village.core.configuration import Configuration, settings_from_the_shell
 from village.core.errors import VillageError
-from village.core.settings import key_for, parse_disks
+from village.core.setting_types import parse_disks
+from village.core.settings import key_for
 from village.runner.scenario.casting import founded_as
 
 OLDEST_PODMAN = (5, 4)

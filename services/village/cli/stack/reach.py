@@ -9,9 +9,10 @@ import httpx
 
 from village.cli.findings import Finding
 from village.cli.stack.podman import attempt, inspect
+from village.core.blocks import ResidentSettings
 from village.core.client import is_loopback
 from village.core.configuration import Configuration
-from village.core.settings import ResidentSettings, Settings, key_for, proxy_variables
+from village.core.settings import Settings, key_for, proxy_variables
 from village.lanes.endpoints import port_of
 
 _CONNECT_SECONDS = 4

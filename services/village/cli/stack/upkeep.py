@@ -6,7 +6,7 @@ from pathlib import Path
 from village.cli.applying import reach_founded
 from village.cli.checking import load
 from village.core.configuration import locate_village
-from village.runner.schemas import Updated
+from village.runner.schemas.events import Updated
 
 
 def print_wanted(env: Path) -> None:

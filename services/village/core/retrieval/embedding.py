@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is read on import, and nothing later stops the first report
 
@@ -12,6 +13,8 @@ import onnxruntime
 from tokenizers import Tokenizer
 
 _MOST_TOKENS = 256
+_LOADED = WeakValueDictionary[str, onnxruntime.InferenceSession]()
+"""The memory and the Library may share a process."""
 
 
 def session_of(model: Path) -> onnxruntime.InferenceSession:
@@ -30,7 +33,8 @@ class OnnxEmbedder:
         self._tokenizer = Tokenizer.from_file(str(tokenizer))
         self._tokenizer.enable_truncation(_MOST_TOKENS)
         self._tokenizer.no_padding()
-        self._session, self._digest = session_of(model), fingerprint_of(model, tokenizer)
+        self._digest = fingerprint_of(model, tokenizer)
+        self._session = _LOADED[self._digest] = _LOADED.get(self._digest) or session_of(model)
 
     async def fingerprint(self) -> str:
         return self._digest

@@ -16,7 +16,7 @@ from village.core.events import Draft, digest
 from village.core.text import one_line, shorten, to_json
 from village.lab.export import layout
 from village.lab.export.tables import EVENTS, tables
-from village.runner.schemas import ManifestWritten
+from village.runner.schemas.events import ManifestWritten
 
 _HEADING = ("seq", *(name for name in Draft.model_fields if name != "data"))
 

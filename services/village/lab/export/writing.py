@@ -23,7 +23,8 @@ from village.lab.export.masking import Mask
 from village.lab.export.rows import Rows, rows_of
 from village.lab.export.tables import Column, described, tables
 from village.lab.record import Record, reading
-from village.runner.schemas import Manifest, ManifestWritten
+from village.runner.schemas.events import ManifestWritten
+from village.runner.schemas.manifest import Manifest
 
 _TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_()}
 _BATCH_CHARS = 8 * 2**20

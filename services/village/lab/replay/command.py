@@ -14,7 +14,8 @@ from village.lab.replay.playback import Parted
 from village.lab.replay.rebuilding import rebuilding
 from village.lab.replay.rerun import rerun, was_in_rounds
 from village.runner import provenance
-from village.runner.schemas import Manifest, ManifestWritten
+from village.runner.schemas.events import ManifestWritten
+from village.runner.schemas.manifest import Manifest
 
 _CHECKED = ("memory", "sandbox", "tools", "runner")
 

@@ -17,10 +17,9 @@ from village.lab.replay.population import Population
 from village.memory import revisions
 from village.memory.schemas import MemoryRevised, MemorySaved, number_of
 from village.memory.writing import file_away
-from village.runner.schemas import (
+from village.runner.schemas import Change
+from village.runner.schemas.events import (
     Applied,
-    Change,
-    Manifest,
     ManifestWritten,
     Paused,
     Restarted,
@@ -28,6 +27,7 @@ from village.runner.schemas import (
     TurnDecided,
     VillageFounded,
 )
+from village.runner.schemas.manifest import Manifest
 from village.runner.wording import Phrases, Wording
 
 _RESULTS = ("job.", "browser.", "gpu.", "library.", "research.")

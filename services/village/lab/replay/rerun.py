@@ -24,7 +24,7 @@ from village.lab.replay.outside import Outside, is_outside
 from village.lab.replay.playback import Parted, Playback
 from village.runner.resident import Resident
 from village.runner.schedulers.rounds import RoundsScheduler
-from village.runner.schemas import TurnEnded
+from village.runner.schemas.events import TurnEnded
 from village.runner.schemas.scenario import TickEnded
 
 _WITH_OUTBOXES = ("authority", "memory", "runner")

@@ -4,15 +4,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from village.core.blocks import ResidentSettings
 from village.core.events import digest
-from village.core.settings import (
+from village.core.setting_types import (
     ApiType,
     ContextSize,
     KeepAlive,
     LaneUrl,
     ModelName,
     PositiveCount,
-    ResidentSettings,
     Role,
     Seed,
     ThinkLevel,

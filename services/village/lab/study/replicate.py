@@ -32,7 +32,8 @@ from village.lab.study.protocol import Arm, Protocol, Step, resident_on
 from village.lanes.scripted import ScriptedLane
 from village.runner import provenance
 from village.runner.policy import LOCAL_FILE, Policy
-from village.runner.schemas import Manifest, ManifestWritten
+from village.runner.schemas.events import ManifestWritten
+from village.runner.schemas.manifest import Manifest
 
 MOST_LANE_ERRORS = 0.1
 _WATCH_SECONDS = 1

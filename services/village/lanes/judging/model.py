@@ -1,6 +1,7 @@
 """The judges' model on its lane."""
 
 import asyncio
+import functools
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -8,10 +9,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from village.core.blocks import ResidentSettings
 from village.core.errors import OutOfReach, Refused
 from village.core.events import digest
 from village.core.files import bundled, read_typed_file
-from village.core.settings import JudgeSettings, ResidentSettings
+from village.core.settings import JudgeSettings
 from village.core.text import defuse, quote, to_json
 from village.lanes import types
 from village.lanes.endpoints import helper_settings, lane_client, open_lane
@@ -33,10 +35,14 @@ class _Listing(BaseModel):
     data: list[dict[str, Any]] | None = None
 
 
+@functools.cache
+def _frame() -> str:
+    return read_typed_file(bundled("config") / "judges/prompt.md").replace("\r\n", "\n").strip()
+
+
 def _asked(question: Question, text: str) -> types.Question:
     labels = "\n".join(f"- {label}{meaning and f': {meaning}'}" for label, meaning in question.labels.items())
-    frame = read_typed_file(bundled("config") / "judges/prompt.md").replace("\r\n", "\n").strip()
-    system = frame.replace("{labels}", labels).replace("{question}", question.question)
+    system = _frame().replace("{labels}", labels).replace("{question}", question.question)
     choice = {"label": {"type": "string", "enum": list(question.labels)}}
     schema = {"type": "object", "properties": choice, "required": ["label"], "additionalProperties": False}
     return types.Question([types.Message.of("system", system), types.Message.of("user", defuse(quote(text)))], schema)

@@ -20,7 +20,7 @@ from village.core.retrieval.terms import query_terms, record_terms
 from village.core.text import Text, estimate_tokens, one_line, shorten
 from village.runner.plugins import Deed, Offer, Rules, View
 from village.runner.remembering.asides import Asides, answer_in, may_ask, object_schema, text_schema
-from village.runner.schemas import HistorySearch
+from village.runner.schemas.actions import HistorySearch
 
 _PAGE = 1000
 _MOST_KEPT = 300

@@ -1,7 +1,6 @@
 from dataclasses import dataclass
 
 from village.core.claims import say_the_same
-from village.core.errors import Refused
 from village.core.text import one_line, shorten
 from village.memory.client import MemoryClient
 from village.memory.schemas import (
@@ -32,15 +31,11 @@ class MemoryFamily:
     actions = (MemoryRemember, MemorySearch, MemoryRelated)
 
     async def offers(self, view: View) -> list[Offer]:
-        if not self.rules.settings.memory_gateway_enabled:
-            return []
         items = [item for item in view.attention.items if item[0] in "TA" and view.attention.has_seen(item)]
         subjects = [*view.attention.shown.get("memory", [])[-MOST_CHOICES:], *items[-MOST_CHOICES:]]
         return [Offer(MemoryRemember), Offer(MemorySearch), *offer(MemoryRelated, subject=subjects)]
 
     async def perform(self, action: MemoryRemember | MemorySearch | MemoryRelated, deed: Deed) -> str:
-        if not self.rules.settings.memory_gateway_enabled:
-            raise Refused(self.rules.wording.say("not_offered", action=action.label()))
         resident, gateway = deed.resident, self.memory.acting_as(deed.resident.token)
         if isinstance(action, MemorySearch):
             asked = Search(query=action.query, snippet_chars=self.rules.room(resident) // 3)

@@ -4,7 +4,7 @@ from village.runner.notes import Notes
 from village.runner.plugins import Deed, Offer, Rules, View
 from village.runner.remembering.asides import may_ask
 from village.runner.repeats import is_held_back
-from village.runner.schemas import Idle, MemoryConsolidate, PrivateNote
+from village.runner.schemas.actions import Idle, MemoryConsolidate, PrivateNote
 
 
 @dataclass

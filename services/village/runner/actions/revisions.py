@@ -34,12 +34,10 @@ class RevisionFamily:
     async def offers(self, view: View) -> list[Offer]:
         own, others = (view.attention.shown.get(kind, [])[-MOST_CHOICES:] for kind in ("own memory", "peer's memory"))
         offers = [*offer(MemoryCorrect, memory=own), *offer(MemoryWithdraw, memory=own)]
-        return offers + offer(MemoryDispute, memory=others) if self.rules.settings.memory_gateway_enabled else []
+        return offers + offer(MemoryDispute, memory=others)
 
     async def perform(self, action: MemoryCorrect | MemoryWithdraw | MemoryDispute, deed: Deed) -> str:
         say, resident = self.rules.wording.say, deed.resident
-        if not self.rules.settings.memory_gateway_enabled:
-            raise Refused(say("not_offered", action=action.label()))
         gateway, new = self.memory.acting_as(resident.token), None
         if isinstance(action, MemoryWithdraw):
             await gateway.withdraw(action.memory, deed.origin)

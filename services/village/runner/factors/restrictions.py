@@ -4,9 +4,13 @@ from village.authority.schemas import Rule
 from village.commons.schemas.artifacts import ArtifactOperation
 from village.commons.schemas.federation import AcceptOffer, OfferArtifact
 from village.core.actions import Action
+from village.runner.actions.memory import MemoryFamily
+from village.runner.actions.revisions import RevisionFamily
 from village.runner.plugins import Influence, Rules
 from village.runner.resident import Resident
-from village.runner.schemas import Idle
+from village.runner.schemas.actions import Idle
+
+_OF_THE_GATEWAY = (*MemoryFamily.actions, *RevisionFamily.actions)
 
 
 @dataclass
@@ -18,6 +22,8 @@ class Restrictions(Influence):
         allowed = policy.role_actions.get(resident.settings.role)
         if allowed is not None and kind is not Idle and not {kind.label(), kind.tags()["action"]} & set(allowed):
             return say("not_for_role", action=kind.label())
+        if issubclass(kind, _OF_THE_GATEWAY) and not self.rules.settings.memory_gateway_enabled:
+            return say("not_offered", action=kind.label())
         if issubclass(kind, ArtifactOperation | OfferArtifact | AcceptOffer) and not policy.artifact_archive:
             return say("no_archive")
         if issubclass(kind, Rule | AcceptOffer) and not policy.king_powers:

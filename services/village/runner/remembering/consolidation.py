@@ -16,7 +16,8 @@ from village.runner.remembering.asides import Asides, answer_in, may_ask, object
 from village.runner.remembering.store import Recollection
 from village.runner.remembering.witness import Witness
 from village.runner.resident import Resident
-from village.runner.schemas import Digest, DigestLine, Idle, MemoryConsolidate, Purpose, Turn
+from village.runner.schemas import Digest, DigestLine, Purpose, Turn
+from village.runner.schemas.actions import Idle, MemoryConsolidate
 from village.runner.wording import Wording
 
 EVERY = 40

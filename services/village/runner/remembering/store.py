@@ -9,7 +9,8 @@ from village.core.outbox import Ledger, enqueue
 from village.core.surroundings import Surroundings
 from village.core.text import to_json
 from village.runner.resident import Resident
-from village.runner.schemas import Aside, Call, Digest, DigestLine, DigestWritten, StoredAside, StoredDigest
+from village.runner.schemas import Aside, Call, Digest, DigestLine, StoredAside, StoredDigest
+from village.runner.schemas.events import DigestWritten
 from village.runner.state import Attention, State
 
 _LASTING = ("memory", "post", "fallen", "restored")

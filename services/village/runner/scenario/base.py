@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
-from village.core.settings import ResidentSettings, Role
+from village.core.blocks import ResidentSettings
+from village.core.setting_types import Role
 from village.runner.scenario.stage import Stage
 from village.runner.schemas.scenario import Figures, Scene
 

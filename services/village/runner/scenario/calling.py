@@ -8,11 +8,11 @@ from functools import partial
 from typing import Any
 
 from village.core.entropy import Entropy
-from village.core.text import defuse, shorten, to_json
-from village.lanes.errors import LaneError, TimedOut, UnusableReply
-from village.lanes.remedies import remedy
+from village.core.text import defuse, to_json
+from village.lanes.errors import LaneError, TimedOut
 from village.lanes.types import Message, Question, Reply
 from village.runner.asking import Asker
+from village.runner.decision import note_failure
 from village.runner.offered import Branch, filled
 from village.runner.record import Decided, Ending
 from village.runner.resident import Resident
@@ -21,8 +21,6 @@ from village.runner.schemas import Call
 from village.runner.state import State
 from village.runner.tape import Tape
 from village.runner.taped import revived_reply
-
-_REJECTED_CHARS = 500
 
 
 @dataclass
@@ -39,7 +37,6 @@ class Exchange:
     reply: Reply | None = None
     error: LaneError | None = None
     action: dict[str, Any] | None = None
-    result: str = ""
 
 
 @dataclass
@@ -73,12 +70,8 @@ class Calls:
         for one in self.exchanges:
             before, error = states.get(one.resident, one.resident.state), one.error
             state = states[one.resident] = before.model_copy(update={"turns": before.turns + 1})
-            ending = Ending("ok", one.result)
-            if error:
-                ending = Ending("invalid" if isinstance(error, UnusableReply) else "lane_error", "")
-                block = self.blocks.get(one.resident.key, one.resident.settings.number)
-                one.call.error = f"{str(error).rstrip('.')}. {remedy(error.failure, block).advice}"
-                one.call.rejected = shorten(one.reply.text, _REJECTED_CHARS) if one.reply else None
+            block = self.blocks.get(one.resident.key, one.resident.settings.number)
+            ending = Ending(note_failure(one.call, error, one.reply, block) if error else "ok", "")
             decisions.append(
                 Decided(
                     resident=one.resident,

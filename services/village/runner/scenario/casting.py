@@ -7,9 +7,10 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from village.core.blocks import ResidentSettings
 from village.core.errors import Conflict
 from village.core.files import Layout, read_typed_file
-from village.core.settings import ResidentSettings, RunnerSettings, key_for
+from village.core.settings import RunnerSettings, key_for
 from village.runner.scenario import catalogue
 from village.runner.scenario.base import Part
 from village.runner.wording import Phrases
@@ -41,6 +42,10 @@ def founded_as(layout: Layout) -> str | None:
 
 def recorded_options(applied: Mapping[str, Any]) -> dict[str, Any]:
     return {key.removeprefix(_OPTION): value for key, value in applied.items() if key.startswith(_OPTION)}
+
+
+def plays_a_scenario(layout: Layout, wanted: str) -> bool:
+    return bool(wanted if (founded := founded_as(layout)) is None else founded)
 
 
 def name_of_world(founded: str | None, wanted: str) -> str:

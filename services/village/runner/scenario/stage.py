@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from village.core.actions import Action
+from village.core.blocks import ResidentSettings
 from village.core.errors import Refused
 from village.core.events import Draft
 from village.core.ids import ENVIRONMENT, key_of
-from village.core.settings import ResidentSettings
 from village.lanes.errors import InvalidReply, LaneError
 from village.runner.menu import Menu
 from village.runner.plugins import Offer, Rules

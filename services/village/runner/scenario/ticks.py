@@ -9,7 +9,7 @@ from datetime import datetime
 
 from village.commons.schemas.journal import Event
 from village.core.clock import LogicalClock, SystemClock, stamp
-from village.core.database import Connection, Database, insert
+from village.core.database import Connection, Database, insert, next_id
 from village.core.errors import Damaged, NotFound, VillageError
 from village.core.events import Draft, digest
 from village.core.ids import ENVIRONMENT
@@ -65,7 +65,7 @@ class Ticks:
         """Nothing changes until it is kept."""
         last, (name, world) = self.last(), self._world()
         number, at = last.tick + 1 if last else 1, stamp(self.surroundings.clock.now() + world.span)
-        first_turn = self.database.value("SELECT coalesce(max(id), 0) + 1 FROM turns")
+        first_turn = self.database.glance(lambda db: next_id(db, "turns"))
         calls = Calls(self.asker, self.surroundings.entropy, at, first_turn, self.tape_for, self.blocks)
         heard = defaultdict[str, list[str]](list)
         for whisper in whispers:

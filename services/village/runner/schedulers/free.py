@@ -6,7 +6,8 @@ import math
 from village.core.tasks import cancel, wait_at_most
 from village.runner.resident import Resident
 from village.runner.schedulers.base import Scheduler
-from village.runner.schemas import Idle, Outcome
+from village.runner.schemas import Outcome
+from village.runner.schemas.actions import Idle
 
 # The lane is well after an unusable reply, so a slip or two costs no extra wait.
 _SLIPS_WITHOUT_BACK_OFF = 2

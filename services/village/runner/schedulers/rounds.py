@@ -75,7 +75,7 @@ class RoundsScheduler(Scheduler):
                     tape.keep_glimpses()
             await self.despite_a_full_disk(lambda: self.turns.record.decisions(decisions, number))
             await self._act_in_order()
-        return any(not decided.ending or decided.ending.outcome != "lane_error" for decided in decisions)
+        return any(decided.was_answered for decided in decisions)
 
     async def _decide(self, resident: Resident) -> Decided | None:
         try:

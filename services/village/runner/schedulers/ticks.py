@@ -52,7 +52,7 @@ class TickScheduler(Scheduler):
                 self._played += 1
                 await self._settle()
                 if played.decisions:
-                    barren = barren + 1 if all(one.failure and not one.call.rejected for one in played.decisions) else 0
+                    barren = 0 if any(one.was_answered for one in played.decisions) else barren + 1
                 pace = self.rules.settings.tick_seconds - (time.monotonic() - began) if self.limit is None else 0
                 await self._wait(max(pace, self.back_off(barren, "tick") if barren else 0))
 

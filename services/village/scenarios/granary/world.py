@@ -5,10 +5,10 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
+from village.core.blocks import ResidentSettings
 from village.core.errors import Refused
 from village.core.files import bundled
 from village.core.ids import find_resident
-from village.core.settings import ResidentSettings
 from village.scenarios import Choice, Figures, Part, Scenario, Scene, Stage
 from village.scenarios.granary import council
 from village.scenarios.granary.choosing import PLAN, company_of, dilemma_of, opening_of, plan_of

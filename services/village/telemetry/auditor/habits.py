@@ -7,9 +7,9 @@ from itertools import takewhile
 
 from village.commons.schemas.journal import Event
 from village.core.actions import label_of
+from village.core.blocks import block_key
 from village.core.ids import key_of
 from village.core.retrieval.terms import record_terms, without_stop_words
-from village.core.settings import block_key
 from village.lanes.errors import Failure
 from village.lanes.remedies import remedy
 from village.runner.schemas import Turn

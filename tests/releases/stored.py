@@ -1,0 +1,80 @@
+"""What a stored village says. `python -m tests.releases.stored` stores this version's, once, before its release."""
+
+import asyncio
+import json
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from tests.browser.pages import FORM, browse
+from tests.lab.lives import STORY
+from tests.stage import room, task, team
+from tests.support import Site, bash
+from village import __version__
+from village.cli.reaching import reach
+from village.commons.federation_client import FederationClient
+from village.commons.schemas.agenda import KINDS
+from village.commons.schemas.federation import Arrival, Message, NewPeer, SendMessage
+from village.core.configuration import load_configuration
+from village.lanes.scripted import Script
+
+HERE = Path(__file__).parent
+LATER = {
+    "ada": [team("create", project="Mill", goal="Flour", coordination="Board"), room("join", room="#mill")],
+    "bo": [bash(f"echo '{FORM}' > /commons/form.html"), browse("open", url="/commons/form.html")],
+    "cy": [task("complete", task="T1", evidence="3"), {"action": "signal_transmit", "title": "Hi", "text": "We live."}],
+}
+
+
+async def contents(env):
+    async with reach(load_configuration(env)) as clients:
+        turns = await clients.runner.turns()
+        found = {
+            "events": await clients.commons.events(),
+            "turns": turns,
+            "last prompt": [await clients.runner.prompt(turns[-1].id)],
+            "digests": await clients.runner.digests(),
+            **{kind.noun: await clients.commons.all_of(kind) for kind in KINDS},
+        }
+        said = {name: [one.model_dump(mode="json") for one in items] for name, items in found.items()}
+        said["events"] = [one["hash"] for one in said["events"][-1:]]  # it covers all the others
+        said["memories"] = json.loads(await clients.memory._call("GET", "/v1/memories"))["items"]
+        return said
+
+
+async def live(site):
+    site.set(VILLAGE_BROWSER=True).policy(rooms=["mill"], idle_wait_seconds=0)
+    site.settle(**{name: Script(replies=[*STORY[name], *LATER[name]], can_see=True) for name in STORY})
+    site.set(VILLAGE_SCHEDULER="rounds").cli("authority", "grant", "bo", "browser", "To read.")
+    site.cli("goal", "set", "Build a mill.")
+    await site.run(10)
+    shutil.rmtree(site.root / "sandbox/homes/02/.browser")  # large, and Chromium's own format
+    async with site.set(VILLAGE_SCHEDULER=None).open() as village:
+        await village.clients.commons.add_peer(NewPeer(name="weir", key="ab" * 32, address="weir.example.org"))
+        await village.clients.commons.post_parcel(SendMessage(village="weir", message="Hello."))
+        gateway = FederationClient(village.clients.http("commons"), village.clients.keyring.token("federation"))
+        await gateway.receive(Arrival(peer="N1", way="gateway", message=Message(id="1", sender="01-di", text="Hi.")))
+
+
+def store(site, folder, name):
+    site.cli("snapshot", folder / f"{name}.tar.gz")
+    (folder / f"{name}.json").write_text(json.dumps(asyncio.run(contents(site.env)), separators=(",", ":")) + "\n")
+
+
+def main():
+    (folder := HERE / __version__).mkdir()
+    with ExitStack() as stack:
+        village, granary = (Site(Path(stack.enter_context(tempfile.TemporaryDirectory())), stack) for _ in range(2))
+        asyncio.run(live(village.set(VILLAGE_ROOT="root")))
+        village.cli("metrics")
+        store(village, folder, "village")
+        village.cli("export", village.folder / "export")
+        shutil.make_archive(folder / "export", "gztar", village.folder / "export")
+        granary.set(VILLAGE_ROOT="root").settle(ada=Script(then="random"))
+        granary.cli("run", "--scenario", "granary", "--option", "villagers=4", "--turns", 12, "--no-observers")
+        store(granary, folder, "granary")
+
+
+if __name__ == "__main__":
+    main()

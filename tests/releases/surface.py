@@ -1,0 +1,81 @@
+"""The public surface, as one line for each thing that a program may rely on."""
+
+import inspect
+import re
+from typing import get_args
+
+import typer
+from pydantic import BaseModel
+
+import village.scenarios
+from village.cli.main import app as command_line
+from village.core.configuration import BLOCK_FIELDS, VILLAGE_KEYS
+from village.core.events import EventData
+from village.federation.app import create_app as federation_app
+from village.observatory.app import create_app as observatory_app
+from village.runner.policy import Policy
+from village.runner.schemas import Outcome
+from village.sandbox.launching import SHELL_COMMANDS
+
+
+def commands(command, words):
+    yield f"command {words}"
+    for one in command.params:
+        names = one.opts if one.opts[0].startswith("-") else [f"<{one.name}>"]
+        yield from (f"command {words} {name}" for name in names)
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, f"{words} {name}")
+
+
+def names_in(schema):
+    return re.findall(r"components/schemas/([\w-]+)", str(schema))
+
+
+def routes(service, document):
+    for path, methods in document["paths"].items():
+        for method, route in methods.items():
+            yield (line := f"route {service} {method.upper()} {path}")
+            if asked := sorted(one["name"] for one in route.get("parameters", ()) if one["in"] == "query"):
+                yield f"{line} ?: {' '.join(asked)}"
+    for name, model in document.get("components", {}).get("schemas", {}).items():
+        if "ValidationError" not in name and model.get("properties"):
+            yield f"body {service} {name}: {' '.join(model['properties'])}"
+
+
+def events(base=EventData):
+    for kind in base.__subclasses__():
+        if "kind" in vars(kind) and kind.__module__.startswith("village."):
+            yield f"event {kind.kind}: {' '.join(kind.model_fields)}"
+        yield from events(kind)
+
+
+def scenario_names():
+    for name in village.scenarios.__all__:
+        thing = getattr(village.scenarios, name)
+        members = []
+        if inspect.isclass(thing):
+            members = [*vars(thing), *getattr(thing, "__annotations__", ())]
+            members = [one for one in members if not one.startswith(("_", "model_")) and not hasattr(BaseModel, one)]
+        yield f"python village.scenarios.{name}: {' '.join(sorted(set(members)))}"
+
+
+async def surface(watched):
+    embedded, surroundings = watched.stage.village, watched.telemetry.surroundings
+    apps = {name: embedded.apps[name] for name in embedded.apps.makers} | {"telemetry": watched.observers.app}
+    apps |= {"observatory": observatory_app(surroundings, None)[0], "federation": federation_app(None, None)}
+    lines = [line for name, app in apps.items() for line in routes(name, app.openapi())]
+    lines += commands(typer.main.get_command(command_line), "village")
+    lines += [f"shell {name}" for name in SHELL_COMMANDS]
+    lines += [f"setting {key}" for key in (*VILLAGE_KEYS, *(f"OLLAMA_AGENT_N_{one.upper()}" for one in BLOCK_FIELDS))]
+    lines += [f"policy {name}" for name in Policy.model_fields]
+    actions = (action for family in embedded.runner.turns.world.families for action in family.actions)
+    lines += [f"action {action.label()}: {' '.join(action.model_fields)}" for action in actions]
+    for tool in embedded.tools.service._tools.values():
+        lines.append(f"tool {tool.name}: {' '.join(tool.card().input_schema['properties'])}")
+    return sorted({*lines, *events(), *scenario_names(), f"outcome: {' '.join(get_args(Outcome))}"})
+
+
+def promises(lines):
+    """A line with a colon promises each of the words after it."""
+    parts = (line.partition(":") for line in lines)
+    return {f"{head} {word}".strip() for head, _, words in parts for word in ("", *words.split())}

@@ -1,0 +1,57 @@
+"""Each folder here holds what one release stored. Its files never change."""
+
+import asyncio
+import json
+import shutil
+
+import pytest
+
+from tests.releases.stored import HERE, contents
+from tests.support import bash, of
+from village.lanes.scripted import Script
+
+RELEASES = pytest.mark.parametrize("release", sorted(HERE.glob("[0-9]*")), ids=lambda path: path.name)
+
+
+def as_far_as(stored, found):
+    """A later version may add fields."""
+    if isinstance(stored, dict) and isinstance(found, dict):
+        return {name: as_far_as(stored[name], found[name]) for name in stored.keys() & found.keys()}
+    if isinstance(stored, list) and isinstance(found, list) and len(stored) == len(found):
+        return list(map(as_far_as, stored, found))
+    return found
+
+
+def restore(site, release, name):
+    site.cli("restore", release / f"{name}.tar.gz")
+    stored = json.loads((release / f"{name}.json").read_text())
+    assert as_far_as(stored, asyncio.run(contents(site.env))) == stored
+    return stored
+
+
+@RELEASES
+def test_a_village_opens_whole_and_carries_on(site, release):
+    site.settle(ada=[bash("cat tool.sh; ls /commons")], bo=[], cy=[])
+    stored = restore(site, release, "village")
+    turns = asyncio.run(site.run(1))
+    assert len(turns) == len(stored["turns"]) + 3
+    assert "> echo $((6 * 7))\n> form.html" in of(turns, "ada")[-1].result
+    assert "It turns." in (site.root / "tools/library/Mill.md").read_text()
+    site.cli("verify")
+
+
+@RELEASES
+@pytest.mark.thorough
+def test_a_scenario_opens_whole_and_carries_on(site, release):
+    restore(site.settle(ada=Script(then="random")), release, "granary")
+    site.cli("run", "--turns", 2, "--no-observers")
+    assert [one for one in site.lines("events") if one["kind"] == "tick.ended"][-1]["data"]["tick"] == 14
+    site.cli("verify")
+
+
+@RELEASES
+@pytest.mark.thorough
+def test_an_export_can_still_be_checked(site, release):
+    shutil.unpack_archive(release / "export.tar.gz", site.folder / "export", filter="data")
+    (last,) = json.loads((release / "village.json").read_text())["events"]
+    assert last in site.cli("verify", site.folder / "export").stdout
