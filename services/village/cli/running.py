@@ -1,6 +1,7 @@
 """`village run`: the embedded village, from its first check to a clean stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -40,6 +41,7 @@ from village.runner.schemas import Plan
 
 _LOG_BYTES = 5 * 2**20
 _FEED_SECONDS = 0.1
+_OBJECTS_BETWEEN_COLLECTIONS = 2000
 
 
 def run(env: Path, turns: int | None, flags: dict[str, Any], *, observed: bool = True) -> None:
@@ -132,6 +134,7 @@ async def _live(
                 if pages and turns is None and (ending := ending_of(village.runner.ticks.last())):
                     say(f"{ending}\nThe pages stay up until Ctrl-C.")
                     await stop.wait()
+                _collect_garbage_often()
                 await village.take_turns(turns, stop)
         finally:
             downloads.close()
@@ -157,6 +160,13 @@ def _greet(village: Embedded, ports: list[Port]) -> None:
         warn(f"Residents have no shell: {problem}. `village doctor` names the remedy.")
     if paused := [resident.id for resident in residents if resident.paused]:
         warn(f"Paused until `village resume`: {'everyone' if len(paused) == len(residents) else ', '.join(paused)}.")
+
+
+def _collect_garbage_often() -> None:
+    """Each call to a lane leaves a cycle that holds its whole prompt. In large heaps, those fragment the memory."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def _stop_on_signals() -> asyncio.Event:
