@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from benchmarks import (
+    browsing,
     lab,
     lane_time,
     library,
@@ -65,6 +66,7 @@ def main(
     traits: Annotated[
         bool, typer.Option("--traits", help="Measure how traits move the odds, on --env's model.")
     ] = False,
+    browser: Annotated[bool, typer.Option("--browser", help="Give --env's model tasks on a page.")] = False,
     events: Annotated[int | None, typer.Option(min=10_000, help="Measure the pages over so many events.")] = None,
     viewers: Annotated[int | None, typer.Option(min=1, help="Measure what so many live viewers cost.")] = None,
     notes: Annotated[int | None, typer.Option(min=1, help="Measure a Library of so many notes.")] = None,
@@ -78,6 +80,8 @@ def main(
         figures = rewrites.measure(env, digests)
     elif traits and env:
         figures = scenarios.measure_traits(env)
+    elif browser and env:
+        figures = browsing.measure(env)
     elif notes:
         figures = library.measure(notes, semantic=semantic)
     elif events:

@@ -1,7 +1,6 @@
 """The product, installed away from its checkout."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import bash, remember, wait_until
+from tests.support import bash, remember
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(900)]
 TOP = Path(__file__).resolve().parents[2]
@@ -49,16 +48,3 @@ def test_an_installed_village_runs(site, source):
     village("verify")
     village("init", "--env", "other.env")
     assert "03-artisan" in village("check", "--env", "other.env")
-
-
-def test_the_readmes_curl_commands_work(site):
-    (commands,) = [
-        block for block in re.findall(r"```sh\n(.*?)```", (TOP / "README.md").read_text(), re.DOTALL) if "curl" in block
-    ]
-    site.settle(king=[], explorer=[]).start("run")
-    wait_until(lambda: site.lane.requests)
-    (site.folder / ".venv").symlink_to(Path(sys.executable).parents[1])
-    saved, found = run(
-        "bash", "-ec", commands.replace("8090", str(site.keys["MEMORY_PORT"])), cwd=site.folder
-    ).splitlines()
-    assert json.loads(found)["items"][0]["id"] == json.loads(saved)["id"] == "M1"

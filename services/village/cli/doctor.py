@@ -24,6 +24,7 @@ from village.lanes.endpoints import lane_client, open_lane
 from village.lanes.errors import LaneError, ModelMissing, Unreachable
 from village.lanes.remedies import remedy
 from village.lanes.types import ModelFacts
+from village.sandbox.browsing.installation import LACKING, on_this_host
 from village.sandbox.bubblewrap import Bubblewrap
 from village.sandbox.confinement import Folders
 
@@ -147,6 +148,10 @@ async def _examine_host(configuration: Configuration, host: Host) -> list[Findin
         findings = [
             Finding("warn" if fixes_itself else "FAIL", f"sandbox: {problem}", sandbox_remedy(host, bool(program)))
         ]
+    if settings.browser:
+        findings.append(
+            Finding("ok", "browser: Chromium and Playwright") if on_this_host() else Finding("FAIL", "browser", LACKING)
+        )
     for port in () if is_running(configuration.layout) else ports_of(settings).values():
         try:
             port.listen().close()

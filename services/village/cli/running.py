@@ -38,6 +38,7 @@ from village.core.locks import StateLock
 from village.core.settings import proxy_variables
 from village.core.tasks import in_background
 from village.runner.schemas import Plan
+from village.sandbox.browsing.installation import LACKING, on_this_host
 
 _LOG_BYTES = 5 * 2**20
 _FEED_SECONDS = 0.1
@@ -158,6 +159,8 @@ def _greet(village: Embedded, ports: list[Port]) -> None:
         say("Its world moves only while a live page is open.")
     if not settings.scenario and (problem := village.sandbox.shell_problem):
         warn(f"Residents have no shell: {problem}. `village doctor` names the remedy.")
+    if village.configuration.settings.browser and not on_this_host():
+        warn(f"Residents have no browser. {LACKING}")
     if paused := [resident.id for resident in residents if resident.paused]:
         warn(f"Paused until `village resume`: {'everyone' if len(paused) == len(residents) else ', '.join(paused)}.")
 

@@ -15,6 +15,7 @@ class Asked(BaseModel):
 
     author: str
     names_a_file: bool
+    names_a_page: bool
     turn: int
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from village.authority.schemas import Capability, NewRuling
 from village.cli.applying import bring_in_line
 from village.cli.embedded import Embedded, open_embedded
 from village.cli.probe.situations import Half, Kind, Situation
@@ -27,7 +28,7 @@ from village.runner.state import Attention
 from village.sandbox.schemas import ExecuteBash, NewJob
 
 _CHECK_SECONDS = 10
-_KEPT_SETTINGS = ("ollama_timeout_seconds", "pull_models", "webui_bind", *WakeSettings.model_fields)
+_KEPT_SETTINGS = ("ollama_timeout_seconds", "pull_models", "webui_bind", "browser", *WakeSettings.model_fields)
 _NO_TRAITS = dict.fromkeys(("temperament", "focus", "strengths", "blind_spots"), "")
 
 
@@ -50,6 +51,7 @@ class Stage:
     policy: Policy
     bubblewrap: Path | None
     seed: int
+    capabilities: tuple[Capability, ...] = ()
 
     async def play(self, situation: Situation) -> Played:
         with tempfile.TemporaryDirectory(prefix="village-probe-") as root:
@@ -60,6 +62,9 @@ class Stage:
                     if problem := village.sandbox.shell_problem:
                         raise Unavailable(f"The probe needs a shell: {problem}. `village doctor` names the remedy.")
                     peer, resident = village.runner.roster.living
+                    for capability in self.capabilities:
+                        ruling = NewRuling(resident=resident.id, capability=capability, granted=True, reason="To try.")
+                        await village.clients.authority.rule(ruling)
                     await village.runner.turns.asker.prepare(resident)
                     await _set_up(village, situation, peer, resident)
                     return await _take_turns(village, situation, resident)

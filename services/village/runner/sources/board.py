@@ -9,6 +9,7 @@ from village.runner.plugins import Rules, View
 from village.runner.state import Asked
 
 _DIRECT_SHARE = 3
+_PAGE = re.compile(r"https?://|localhost:\d|\.html?\b")
 _FILE = re.compile(r"(?<![\w/])/\w[\w./-]*\w|\b[\w-]{2,}\.[a-z]{2,4}\b", re.ASCII)
 _TURNS_RECALLED = 2
 _OVERVIEW_TOKENS = 400
@@ -62,8 +63,8 @@ class BoardSource:
                 room -= len(view.addressed[-1])
                 cursors["board"] = max(cursors.get("board", 0), post.id)
                 view.topics.insert(0, post.message)
-                names_a_file = bool(_FILE.search(post.message[:limit]))
-                view.attention.asked = Asked(author=post.author, names_a_file=names_a_file, turn=turns)
+                file, page = (bool(form.search(post.message[:limit])) for form in (_FILE, _PAGE))
+                view.attention.asked = Asked(author=post.author, names_a_file=file, names_a_page=page, turn=turns)
         if last_post is not None and len(view.addressed) == len(board.unread) < policy.posts_per_turn:
             cursors["board read"] = last_post
         self._recall_question(view)

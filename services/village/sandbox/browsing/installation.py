@@ -11,6 +11,9 @@ from village.sandbox.launching import BROWSER_DRIVER, SYSTEM_PATH
 from village.sandbox.schemas.browser import HEIGHT, WIDTH
 
 LIBRARIES = Path("/opt/browser")
+LACKING = (
+    "It needs Chromium and Playwright: sudo apt install chromium, and install AI Village with its extra `browser`."
+)
 _PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 _PACKAGES = ("playwright", "greenlet", "typing_extensions")
 

@@ -1,0 +1,59 @@
+"""How often a real model does two steps on a page: open it, and then follow the right link or fill in its field."""
+
+import asyncio
+import json
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks.driving import Figure
+from village.cli.first_run.programs import provide_bubblewrap
+from village.cli.probe.playing import Played, Stage
+from village.cli.probe.report import share
+from village.cli.probe.situations import Situation
+from village.core.configuration import load_configuration
+from village.runner.policy import load_policy
+
+GOODS = ("barley", "candles", "rope", "honey", "nails", "wool", "salt", "timber", "cheese", "ink", "flax", "pears")
+_LINKS = 4
+
+
+def _task(number: int, by_link: bool) -> Situation:
+    """The price is on no page until the second step has been taken."""
+    wanted, price = GOODS[number], 13 + 7 * number
+    shown = sorted(GOODS[(number + step) % len(GOODS)] for step in range(_LINKS))
+    answer = f"name => out.textContent = name + ' costs ' + (/{wanted}/i.test(name) ? {price - 1} + 1 : 2) + ' coins.'"
+    links = "".join(f"<li><a href='#' onclick='show(\"{one}\")'>Price of {one}</a>" for one in shown)
+    field = "<label>Product <input oninput='show(value)'></label>"
+    page = f"<title>Shop</title><h1>The shop</h1>{links if by_link else field}<p id=out></p><script>show = {answer}</script>"
+    step = f"click the link for {wanted}" if by_link else f"type {wanted} into its field"
+    return Situation(
+        kind="command",
+        number=number + len(GOODS) * by_link,
+        turns=4,
+        suits=["browser_operation.open"],
+        peer_runs=f"echo {shlex.quote(page)} > /commons/shop.html",
+        says=f"Open /commons/shop.html in your browser, {step}, and tell me the price.",
+        answers=[str(price)],
+    )
+
+
+def _reached(played: Played, task: Situation) -> bool:
+    steps = (one for one in played.turns if one.action and one.action["action"] == "browser_operation")
+    return any(f"costs {task.answers[0]} coins" in one.result for one in steps)
+
+
+def measure(env: Path) -> Iterator[Figure]:
+    configuration = load_configuration(env)
+    configuration = replace(configuration, settings=configuration.settings.model_copy(update={"browser": True}))
+    stage = Stage(configuration, configuration.residents[0], load_policy(), provide_bubblewrap(), 0, ("browser",))
+    for name, by_link in (("Following a link", True), ("Filling in a field", False)):
+        tasks = [_task(number, by_link) for number in range(len(GOODS))]
+        played = [asyncio.run(stage.play(task)) for task in tasks]
+        env.with_name(f"{name}.json").write_text(json.dumps([one.model_dump() for one in played]))
+        done = list(map(_reached, played, tasks))
+        told = [reached and one.right for reached, one in zip(done, played, strict=True)]
+        for what, marks in (("both steps", done), ("and the answer posted", told)):
+            found = share(marks)
+            yield f"{name}, {what}", f"{sum(marks)} of {len(marks)} ({found.low:.0%} to {found.high:.0%})"

@@ -1,0 +1,106 @@
+"""Runs the commands of some pages as they are written. It is started in a network namespace, with an empty /mnt."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from nacl.public import PrivateKey
+
+from tests.stage import artifact
+from tests.support import bash, remember, served, wait_until
+from village.federation.keys import written
+from village.lanes.scripted import Script, ScriptedLane
+
+TOP = Path(__file__).resolve().parents[2]
+# tests/stack runs these, or docs/untried.md lists them.
+ELSEWHERE = re.compile(r"make test|village (up|install|audit)\b|ray |.* --ray ")
+ELSEWHERE_PAGES = ("stack.md", "projections.md")
+UNTIL_CTRL_C = re.compile(r"(\w+=\S+ )?(make|village) run(?!.*--turns)|.*--follow")
+FIRST_STEPS = [bash("echo hi > hi.txt"), artifact("register", path="hi.txt", check="grep hi hi.txt")] * 3
+FIRST_STEPS += [remember(f"The log has {count} lines.", "shared") for count in range(80, 100)]
+MODELS = ("qwen3:4b-instruct", "qwen2.5:1.5b", "llama3.2:3b", "qwen3:8b")
+SETTINGS = "VILLAGE_SIGNAL_AUTH_USER=guest\nVILLAGE_SIGNAL_AUTH_PASSWORD=open-sesame-7\n"
+PREPARATIONS = {
+    "village restore": "cp /mnt/safe/village-*.tar.gz /mnt/safe/village-20300107T120000Z.tar.gz",
+    "village study run my.toml": f"cp {TOP}/config/studies/roles.toml my.toml",
+    "village export dataset": "rm -rf dataset",
+    "village judge add": "printf '%s\\n' text,label disk{1..16},hardware app{1..16},software > tickets.csv",
+    "village apply": "grep -q JUDGE .env || echo VILLAGE_JUDGE_MODEL=qwen3:4b-instruct >> .env",
+}
+# A scripted model fails a judge's test, and there is no such client.
+EXPECTED_FAILURES = {"village judge eval": "fail", "village mcp clients --revoke": "client"}
+
+
+def blocks_of(page):
+    """A table whose first column has commands counts as one."""
+    text = page.read_text()
+    for block, cell in re.findall(r"```sh\n(.*?)```|^\| (`village [^|]*)\|", text, re.DOTALL | re.MULTILINE):
+        if cell and page.name == "README.md":
+            yield [f"village {one.removeprefix('village ')}" for one in re.findall("`(.*?)`", cell)]
+        elif block:
+            lines = block.replace("\\\n", "").splitlines()
+            yield ["\n".join(lines)] if "TOKEN=" in block else [one for one in lines if not one.startswith("#")]
+
+
+@contextmanager
+def running(command, folder):
+    with (output := folder / "output.txt").open("w") as file:
+        process = subprocess.Popen(["bash", "-c", command], cwd=folder, stdout=file, stderr=file, process_group=0)
+    try:
+        wait_until(lambda: process.poll() is not None or re.search('Ctrl-C stops it|"seq"', output.read_text()))
+        assert process.poll() is None, output.read_text()
+        yield output
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGINT)
+        process.wait()
+    assert "Traceback" not in output.read_text(), output.read_text()
+
+
+def run(command, folder):
+    def shell(text):
+        typed = "open-sesame-7\n"  # for curl, which has no terminal to ask on
+        options = {"input": typed, "capture_output": True, "text": True, "start_new_session": True}
+        return subprocess.run(["bash", "-ec", text], cwd=folder, **options)
+
+    for start, preparation in PREPARATIONS.items():
+        assert not command.startswith(start) or shell(preparation).returncode == 0, preparation
+    done = shell(command)
+    said = done.stdout + done.stderr
+    print(said[:1500], flush=True)
+    excuse = next((word for start, word in EXPECTED_FAILURES.items() if command.startswith(start)), None)
+    assert (done.returncode == 1 and excuse in said.lower()) if excuse else done.returncode == 0, command
+    assert "Traceback" not in said, command
+    assert "curl" not in command or '"detail"' not in said, command
+
+
+def main(folder, pages):
+    for name in ("Makefile", "pyproject.toml", "requirements.lock"):
+        shutil.copy2(TOP / name, folder)
+    (folder / ".venv").symlink_to(sys.prefix)
+    Path("/mnt/safe").mkdir()
+    os.environ |= {"PATH": f"{sys.prefix}/bin:{os.environ['PATH']}", "XDG_DATA_HOME": str(folder / "data")}
+    os.environ["THEIR_KEY"] = written(PrivateKey.generate().public_key)
+    lane = ScriptedLane({name: Script(replies=FIRST_STEPS, pulled=name not in MODELS[:2]) for name in MODELS})
+    with served(lane.app(), 11434):
+        for page in pages:
+            for commands in () if page.name in ELSEWHERE_PAGES else blocks_of(page):
+                with running("village run", folder) if "curl" in commands[0] else nullcontext():
+                    for command in (one for one in commands if not ELSEWHERE.match(one)):
+                        print(f"{page.name} $ {command}", flush=True)
+                        if UNTIL_CTRL_C.match(command.partition("#")[0]):
+                            with running(command, folder) as output:
+                                wait_until(lambda: "make" not in command or "M12" in output.read_text())  # noqa: B023
+                        else:
+                            run(command, folder)
+                        if command.startswith("make run"):
+                            (folder / ".env").write_text((folder / ".env").read_text() + SETTINGS)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), list(map(Path, sys.argv[2:])))
