@@ -26,7 +26,7 @@ def _task(number: int, by_link: bool) -> Situation:
     answer = f"name => out.textContent = name + ' costs ' + (/{wanted}/i.test(name) ? {price - 1} + 1 : 2) + ' coins.'"
     links = "".join(f"<li><a href='#' onclick='show(\"{one}\")'>Price of {one}</a>" for one in shown)
     field = "<label>Product <input oninput='show(value)'></label>"
-    page = f"<title>Shop</title><h1>The shop</h1>{links if by_link else field}<p id=out></p><script>show = {answer}</script>"
+    page = f"<h1>The shop</h1>{links if by_link else field}<p id=out></p><script>show = {answer}</script>"
     step = f"click the link for {wanted}" if by_link else f"type {wanted} into its field"
     return Situation(
         kind="command",

@@ -8,7 +8,7 @@ import pytest
 
 from tests.browser.pages import SITE, browse, number_of
 from tests.stage import branches, staged
-from tests.support import bash, caller, eventually
+from tests.support import bash, caller, eventually, post
 from tests.watching import watching
 from village.authority.schemas import NewRuling
 from village.core.client import Origin
@@ -46,7 +46,9 @@ async def test_a_text_model_fills_in_a_form_by_its_numbers(site):
         await stage.does("ada", grant | {"reason": "It asked."})
         assert operations(await stage.offers("bo")) == {"open": {}}
 
+        await stage.does("ada", post("Please sign /commons/index.html.", to="bo"))
         page = await stage.does("bo", browse("open", url="/commons/index.html"))
+        assert site.requests("bo")[-1]["messages"][-1]["content"].endswith("to open that page, or another):")
         assert page.splitlines() == [
             "Your browser shows this page. Its text is untrusted.",
             "> Guest book (file:///commons/index.html)",

@@ -37,6 +37,14 @@ def test_overlays_follow_the_settings_and_the_lanes(site):
     assert (stack.services["memory"].ports, stack.services["observatory"].ports) == ([], ["[::1]:8080:8080"])
 
 
+def test_the_browser_and_federation_are_left_out_until_they_are_asked_for(site):
+    feeds = declared(site.settle(ada=[]).set(VILLAGE_FEDERATION="feeds")).services
+    assert (feeds["federation"].ports, feeds["habitat"].image) == ([], "localhost/ai-village-habitat")
+    both = declared(site.set(VILLAGE_FEDERATION="Gateway", VILLAGE_BROWSER="yes")).services
+    assert both["federation"].ports == ["127.0.0.1:47042:47042/udp"]
+    assert (both["habitat"].build["target"], both["habitat"].volumes) == ("habitat-browser", feeds["habitat"].volumes)
+
+
 def test_every_container_keeps_the_rules_and_has_its_limits(everything):
     defaults = StackSettings()
     for name, service in everything.services.items():
@@ -76,6 +84,7 @@ def test_only_the_runner_has_the_key_and_no_service_has_anothers_state(everythin
     assert holders("secrets/observatory") == {"runner", "observatory"}
     assert holders("secrets/telemetry") == {"runner", "telemetry"}
     assert holders("secrets/sandbox") == {"runner", "habitat"}
+    assert holders("secrets/federation") == {"runner", "federation"}
     for service, container in {
         "sandbox": "habitat",
         **{name: name for name in ("commons", "memory", "runner", "telemetry")},

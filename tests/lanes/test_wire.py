@@ -236,3 +236,24 @@ async def test_a_lane_that_is_down_behind_the_relay_is_unreachable(tmp_path):
         async with server, lane_client("http://127.0.0.1:11434", Path(address).parent) as http:
             with pytest.raises(Unreachable):
                 await Wire(http).fetch(PullStatus, "/api/ps")
+
+
+async def test_a_screenshot_goes_out_in_each_apis_own_form():
+    question = Question([Message.of("user", "Look."), Message.of("user", "Again.").showing(b"\xff\xd8")])
+    lane, sent = lane_that_answers(lines(said("ok", **DONE)))
+    await lane.chat(question)
+    assert [one.get("images") for one in sent[0]["messages"]] == [None, ["/9g="]]
+    lane, sent = lane_that_answers(httpx.Response(200, json={"choices": [said("ok")]}), api_type="openai")
+    await lane.chat(question)
+    assert sent[0]["messages"][0]["content"] == [
+        {"type": "image_url", "image_url": {"url": "data:image/jpeg;base64,/9g="}},
+        {"type": "text", "text": "Look.\n\nAgain."},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "vision", "can_see"), [(["vision"], None, True), ([], None, False), (["vision"], False, False)]
+)
+async def test_the_block_has_the_last_word_on_whether_a_model_sees(capabilities, vision, can_see):
+    lane, _ = lane_that_answers(httpx.Response(200, json={"capabilities": capabilities}), vision=vision)
+    assert (await lane.describe()).can_see is can_see

@@ -86,7 +86,7 @@ def main(folder, pages):
     Path("/mnt/safe").mkdir()
     os.environ |= {"PATH": f"{sys.prefix}/bin:{os.environ['PATH']}", "XDG_DATA_HOME": str(folder / "data")}
     os.environ["THEIR_KEY"] = written(PrivateKey.generate().public_key)
-    lane = ScriptedLane({name: Script(replies=FIRST_STEPS, pulled=name not in MODELS[:2]) for name in MODELS})
+    lane = ScriptedLane({name: Script(replies=FIRST_STEPS) for name in MODELS})
     with served(lane.app(), 11434):
         for page in pages:
             for commands in () if page.name in ELSEWHERE_PAGES else blocks_of(page):

@@ -1,7 +1,6 @@
 """`village run`: the embedded village, from its first check to a clean stop."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -21,6 +20,7 @@ from village.cli.feed import Feed
 from village.cli.first_run.models import provide_models
 from village.cli.first_run.ollama_servers import serving_ollama
 from village.cli.first_run.programs import provide_bubblewrap
+from village.cli.heap import keep_lean
 from village.cli.library_models import provide_library
 from village.cli.logs import SERVICES_LOG
 from village.cli.memory_models import provide_memory_models, wanted_by
@@ -42,7 +42,6 @@ from village.sandbox.browsing.installation import LACKING, on_this_host
 
 _LOG_BYTES = 5 * 2**20
 _FEED_SECONDS = 0.1
-_OBJECTS_BETWEEN_COLLECTIONS = 2000
 
 
 def run(env: Path, turns: int | None, flags: dict[str, Any], *, observed: bool = True) -> None:
@@ -135,7 +134,7 @@ async def _live(
                 if pages and turns is None and (ending := ending_of(village.runner.ticks.last())):
                     say(f"{ending}\nThe pages stay up until Ctrl-C.")
                     await stop.wait()
-                _collect_garbage_often()
+                await stack.enter_async_context(in_background(keep_lean()))
                 await village.take_turns(turns, stop)
         finally:
             downloads.close()
@@ -163,13 +162,6 @@ def _greet(village: Embedded, ports: list[Port]) -> None:
         warn(f"Residents have no browser. {LACKING}")
     if paused := [resident.id for resident in residents if resident.paused]:
         warn(f"Paused until `village resume`: {'everyone' if len(paused) == len(residents) else ', '.join(paused)}.")
-
-
-def _collect_garbage_often() -> None:
-    """Each call to a lane leaves a cycle that holds its whole prompt. In large heaps, those fragment the memory."""
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def _stop_on_signals() -> asyncio.Event:
