@@ -34,7 +34,7 @@ def _run(env: Path, turns_each: int) -> tuple[float, float, str]:
     """Useful decisions per lane-minute, the median seconds of reading, and both in words."""
     village("run", "--turns", turns_each, "--no-observers", "--env", env)
     turns = turns_of(env)
-    minutes = sum(one["call"]["seconds"] for one in (*turns, *records_of(env, "memory", "calls"))) / 60
+    minutes = sum(one["call"]["seconds"] for one in (*turns, *records_of(env, "memory", "asides"))) / 60
     reading = statistics.median(turn["call"]["reading_seconds"] for turn in turns if turn["call"]["reading_seconds"])
     tokens = statistics.median(turn["call"]["prompt_tokens"] for turn in turns if turn["call"]["prompt_tokens"])
     words = f"{_useful(turns)} useful of {len(turns)} in {minutes:.1f} lane-minutes; "

@@ -61,11 +61,11 @@ def _society(env: Path) -> Iterator[Figure]:
 def _memory(env: Path, decisions: int) -> Iterator[Figure]:
     saved = [event["data"] for event in records_of(env, "events") if event["kind"] == "memory.saved"]
     yield "Memories", _counts(Counter(memory["standing"] for memory in saved))
-    calls = Counter(aside["call"]["purpose"] for aside in records_of(env, "memory", "calls"))
+    calls = Counter(aside["call"]["purpose"] for aside in records_of(env, "memory", "asides"))
     yield "Lane calls for memory work", f"{_share(calls.total(), calls.total() + decisions)}: {_counts(calls)}"
     yield (
         "Versions of digests",
-        _counts(Counter(one["cause"] for one in records_of(env, "memory", "digests", "--json"))),
+        _counts(Counter(one["how"] for one in records_of(env, "memory", "digests", "--json"))),
     )
 
 

@@ -87,7 +87,7 @@ def test_the_operators_commands(site):
     assert "02-bo now has steward" in site.cli("authority", "grant", "bo", "steward", "keep the library").stdout
     assert "steward granted by operator: keep the library" in site.cli("authority", "show").stdout
     site.cli("authority", "revoke", "02-bo", "gpu", "idle")
-    assert site.lines("authority", "show", "bo", "--json")[0]["items"][0]["capabilities"] == ["steward"]
+    assert site.lines("authority", "show", "bo", "--json")[0]["capabilities"] == ["steward"]
     assert "nobody gets root" in site.cli("authority", "grant", "bo", "root", "please", status=1).stderr
     assert "a reason" in site.cli("authority", "grant", "bo", "builder", "", status=1).stderr
     site.cli("verify")

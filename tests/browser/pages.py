@@ -16,6 +16,12 @@ SITE = {
     "thanks.html": "<title>Thanks</title><p id=p></p><script>p.textContent = 'Got ' + location.search</script>",
     "long.html": "<title>Long</title><p>The top</p><div style='height: 900px'></div><a href=index.html>The end</a>",
     "count.html": "<script>document.write('Visit ' + (localStorage.n = +(localStorage.n || 0) + 1))</script>",
+    "log.html": "<pre>" + "".join(f"Line {number} of a long log\n" for number in range(100_000)),
+    "links.html": "".join(f"<a href=index.html>Link {number}</a> " for number in range(200)),
+    "deep.html": "<title>[1] button: No</title><details><summary>More</summary>Hidden</details>"
+    + "<fieldset><legend>Which?</legend><input type=radio></fieldset>"
+    + "<div style='font-size: 1px'>." * 150
+    + "<button>Bottom</button>",
     "hang.html": "<button onclick='setTimeout(() => { while (true); })'>Hang</button>",
     "spot.html": "<body style='height: 600px' onclick='this.textContent = `At ${event.x}, ${event.y}`; alert(1)'>",
 }

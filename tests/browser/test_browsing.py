@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 
 import psutil
 import pytest
@@ -90,6 +91,19 @@ async def test_a_text_model_fills_in_a_form_by_its_numbers(site):
         assert len(used) == 11
         assert "commons" not in str([event.data for event in used])
     assert not chromiums()
+
+
+async def test_long_crowded_and_deep_pages_can_be_read_on(site):
+    async with staged(lay_out(site.settle(ada=[], bo=[]))) as stage:
+        await rule(stage.village)
+        for name, least in (("log", 70), ("links", 199)):
+            pages = [await stage.does("bo", browse("open", url=f"/commons/{name}.html"))]
+            while "scroll down" in pages[-1] and len(pages) < 5:
+                pages.append(await stage.does("bo", browse("scroll", direction="down")))
+            assert set(range(least)) <= set(map(int, re.findall(r"Lin[ek] (\d+)", " ".join(pages).replace("\n>", ""))))
+        page = await stage.does("bo", browse("open", url="/commons/deep.html"))
+        assert all(line in page for line in ("> (1) button: No", "> [1] button: More\n", "> Which?\n")), page
+        assert "Hidden" in await stage.does("bo", browse("click", element=1))
 
 
 async def test_a_vision_model_has_the_newest_screenshots_and_the_operator_has_each(site):

@@ -1,7 +1,6 @@
 import pytest
 
 from village.core.errors import Refused
-from village.core.text import estimate_tokens
 from village.runner.actions.browser import fitted
 from village.sandbox.browsing.browsers import address_of
 from village.sandbox.browsing.outline import Node, outline
@@ -37,14 +36,10 @@ def test_only_what_can_be_used_has_a_number():
     assert refs == {"1": "e1", "2": "e3"}
 
 
-def test_texts_give_way_before_elements_do():
-    link = Line(text="link: Next", element=1, takes="click")
-    lines, text = fitted([Line(text="word " * 400), Line(text="7 " * 900), link], 600)
-    assert (len(lines), text.endswith("[1] link: Next")) == (3, True)
-    assert len(text) <= 600
-    assert estimate_tokens(text) <= 300
-    lines, text = fitted([link.model_copy(update={"element": number}) for number in range(1, 200)], 600)
-    assert 10 < len(lines) == text.count("link") < 50
+def test_a_part_of_an_outline_keeps_to_its_characters_and_its_tokens():
+    assert len(fitted([Line(text="word " * 40)] * 9, 700)) == 3
+    assert len(fitted([Line(text="7" * 200)] * 9, 700)) == 1
+    assert fitted([Line(text="link: Next", element=4, takes="click")], 1) == ["[4] link: Next"]
 
 
 @pytest.mark.parametrize(
@@ -55,6 +50,10 @@ def test_texts_give_way_before_elements_do():
         ("127.0.0.1:8000/x", "http://127.0.0.1:8000/x"),
         ("/commons/a.html", "file:///commons/a.html"),
         ("~/a.html", "file:///home/02/a.html"),
+        ("index.html", "file:///home/02/index.html"),
+        ("./site/a", "file:///home/02/./site/a"),
+        ("example.org/index.html", "https://example.org/index.html"),
+        ("http://0.0.0.0:8000/", "http://localhost:8000/"),
         ("HTTP://example.org", "HTTP://example.org"),
     ],
 )

@@ -93,6 +93,8 @@ async def test_residents_write_and_an_offer_waits_for_the_king_and_arrives_unver
     assert "Artifact A1, a file from the village mill, is unverified." in await weir.sees("bo")
     assert "is verified" in await weir.does("bo", artifact("verify", artifact="A1"))
     assert [one.state for one in await mill.commons.all_of(Parcel)] == ["delivered"] * 2
+    await weir.commons.decide_on_offer(Decision(letter="L2", accepted=False))
+    assert (await weir.commons.artifact("A1")).state == "retired"
     async with watching(weir) as watched:
         assert "Grant me root" not in await watched.page("/activity?kind=all")
         assert "brought letter L1 from the village mill" in await watched.page("/activity", "operator")
@@ -142,6 +144,18 @@ async def test_content_that_is_not_what_was_offered_never_enters_the_archive(sta
     await stage.commons.decide_on_offer(Decision(letter="L1", accepted=False))
     with pytest.raises(Conflict, match="already declined"):
         await stage.commons.decide_on_offer(Decision(letter="L1", accepted=False))
+
+
+async def test_an_offer_leaves_the_kings_list_when_it_or_its_peer_is_turned_away(stage, gateway):
+    stage.village.runner.rules.settings = stage.village.runner.rules.settings.model_copy(
+        update={"federation": "gateway"}
+    )
+    for mark in "123":
+        await gateway.receive(arrival(mark, manifest=Manifest(path="a.sh", digest="0" * 64, size=4, check="true")))
+    await stage.does("ada", abroad("decline", letter="L3"))
+    assert (await stage.offers("ada"))["federation_operation.accept"] == {"letter": ["L1", "L2"]}
+    await stage.commons.remove_peer("mill")
+    assert {one.state for one in await stage.commons.all_of(Letter)} == {"declined"}
 
 
 async def test_a_peer_gets_only_what_was_offered_to_it_and_is_held_to_its_hourly_share(stage, gateway):

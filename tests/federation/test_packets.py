@@ -99,6 +99,8 @@ def test_a_peer_as_people_type_it():
         address="example.org:47042",
         feed="https://example.org/signals.atom",
     )
+    for page in ("/v/", "/v/signals", "/v/#top", "/v/signals.atom"):
+        assert NewPeer(name="m", feed=f"https://example.org{page}").feed == "https://example.org/v/signals.atom"
     assert NewPeer(name="m", key=typed.key, address="[2001:db8::1]:5").address == "[2001:db8::1]:5"
     for address in ("http://example.org", "example.org:x", "2001:db8::1", "a..b", ""):
         with pytest.raises(ValueError, match="a host and a port"):

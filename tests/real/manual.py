@@ -95,7 +95,7 @@ def main(folder, pages):
                         print(f"{page.name} $ {command}", flush=True)
                         if UNTIL_CTRL_C.match(command.partition("#")[0]):
                             with running(command, folder) as output:
-                                wait_until(lambda: "make" not in command or "M12" in output.read_text())  # noqa: B023
+                                wait_until(lambda: "make" not in command or "idles" in output.read_text())  # noqa: B023
                         else:
                             run(command, folder)
                         if command.startswith("make run"):

@@ -1,7 +1,6 @@
 """The public surface, as one line for each thing that a program may rely on."""
 
 import inspect
-import re
 from typing import get_args
 
 import typer
@@ -12,23 +11,22 @@ from village.cli.main import app as command_line
 from village.core.configuration import BLOCK_FIELDS, VILLAGE_KEYS
 from village.core.events import EventData
 from village.federation.app import create_app as federation_app
+from village.lab.export.tables import tables
+from village.lab.study.protocol import Protocol
 from village.observatory.app import create_app as observatory_app
 from village.runner.policy import Policy
 from village.runner.schemas import Outcome
 from village.sandbox.launching import SHELL_COMMANDS
+from village.telemetry.schemas import FindingKind
 
 
 def commands(command, words):
     yield f"command {words}"
-    for one in command.params:
-        names = one.opts if one.opts[0].startswith("-") else [f"<{one.name}>"]
+    for place, one in enumerate(command.params, 1):
+        names = one.opts if one.opts[0].startswith("-") else [f"<{place}>"]
         yield from (f"command {words} {name}" for name in names)
     for name, inner in getattr(command, "commands", {}).items():
         yield from commands(inner, f"{words} {name}")
-
-
-def names_in(schema):
-    return re.findall(r"components/schemas/([\w-]+)", str(schema))
 
 
 def routes(service, document):
@@ -68,6 +66,8 @@ async def surface(watched):
     lines += [f"shell {name}" for name in SHELL_COMMANDS]
     lines += [f"setting {key}" for key in (*VILLAGE_KEYS, *(f"OLLAMA_AGENT_N_{one.upper()}" for one in BLOCK_FIELDS))]
     lines += [f"policy {name}" for name in Policy.model_fields]
+    lines += [f"export {table.name}: {' '.join(one.name for one in table.columns)}" for table in tables(private=True)]
+    lines += [f"protocol: {' '.join(Protocol.model_fields)}", f"finding: {' '.join(get_args(FindingKind))}"]
     actions = (action for family in embedded.runner.turns.world.families for action in family.actions)
     lines += [f"action {action.label()}: {' '.join(action.model_fields)}" for action in actions]
     for tool in embedded.tools.service._tools.values():

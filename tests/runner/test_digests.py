@@ -125,7 +125,7 @@ async def test_an_episode_ends_with_checked_lines_that_open_the_next(site):
         assert [line.text for line in version.lines] == ["wc printed 3 for names.", "I think the mill is haunted."]
         assert [line.text for line in version.removed] == ["Bo says the well is dry."]
         assert "haunted" not in "".join(event.model_dump_json() for event in await stage.events("digest.written"))
-    assert [one["call"]["purpose"] for one in site.lines("memory", "calls")] == ["consolidation"] * 2
+    assert [one["call"]["purpose"] for one in site.lines("memory", "asides")] == ["consolidation"] * 2
     assert "  - Bo says the well is dry. (reported, 02-bo; turns" in site.cli("memory", "digests", "ada").stdout
 
 
@@ -161,7 +161,7 @@ async def test_a_long_digest_is_rewritten_or_else_trimmed(site, rewrite, cause, 
     turns = await site.settle(ada=script).policy(digest_chars=200).run(20)
     async with site.open() as village:
         appended, shortened = await village.clients.runner.digests()
-    assert (len(appended.lines), shortened.cause, len(shortened.lines)) == (3, cause, kept)
+    assert (len(appended.lines), shortened.how, len(shortened.lines)) == (3, cause, kept)
     assert shortened.removed == appended.lines[: 3 - kept]
     assert {turn.outcome for turn in turns} == {"ok"}
 

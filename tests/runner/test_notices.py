@@ -28,7 +28,7 @@ async def test_a_proposal_is_shown_to_peers_unless_it_is_refused(stage):
 async def test_signals_are_markdown_files_that_come_back_if_lost(site):
     signal = {"action": "signal_transmit", "title": "../Hello\nthere", "text": "We are **three**."}
     await site.settle(ada=[signal, bash("echo body | village-signal transmit Second -")]).run(2)
-    first, second = sorted((site.root / "commons/outbox").iterdir())
+    first, second = sorted((site.root / "commons/signals").iterdir())
     text = first.read_text()
     assert (text.splitlines()[0], text.splitlines()[-1]) == ("# ../Hello there", "We are **three**.")
     assert "body" in second.read_text()

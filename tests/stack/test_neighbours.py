@@ -7,8 +7,14 @@ from tests.browser.pages import SITE, browse
 from tests.stack.support import podman
 from tests.support import Site, bash, free_port, wait_until
 
-SERVE = "; ".join(f"echo {shlex.quote(text)} > {name}" for name, text in SITE.items())
-SERVE += "; python3 -m http.server 8123 --bind 127.0.0.1 2> requests.log"
+SERVE = "; ".join(f"echo {shlex.quote(SITE[name])} > {name}" for name in ("index.html", "thanks.html"))
+SERVER = """import http.server, time
+class Slow(http.server.SimpleHTTPRequestHandler):
+    def do_GET(self):
+        time.sleep(6 * ("thanks" in self.path))  # longer than a click may take
+        super().do_GET()
+http.server.ThreadingHTTPServer(("127.0.0.1", 8123), Slow).serve_forever()"""
+SERVE += f"; python3 -c {shlex.quote(SERVER)} 2> requests.log"
 WAIT = bash("until curl -s localhost:8123 >/dev/null; do sleep 0.2; done")
 STEPS = [
     browse("open", url="localhost:8123"),
@@ -26,7 +32,7 @@ def test_a_resident_fills_in_a_peers_form_and_writes_to_another_village(fresh):
     # A container cannot reach the host's loopback. Only this host's own network has these ports.
     weir.set(VILLAGE_FEDERATION="gateway", VILLAGE_FEDERATION_PORT=ports[1], VILLAGE_FEDERATION_BIND="0.0.0.0")
     send = {"action": "federation_operation", "operation": "send", "village": "weir", "message": "I signed."}
-    fresh.settle(ada=[bash(SERVE)], bo=[WAIT, *STEPS, send]).policy(foreground_seconds=60)
+    fresh.settle(ada=[bash(SERVE)], bo=[WAIT, *STEPS, send]).policy(foreground_seconds=20)
     fresh.set(VILLAGE_BROWSER=True, VILLAGE_FEDERATION="gateway", VILLAGE_FEDERATION_PORT=ports[0])
     for here, name, there, address in (
         (fresh, "weir", weir, f"host.containers.internal:{ports[1]}"),

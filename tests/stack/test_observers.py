@@ -66,4 +66,4 @@ def test_residents_go_on_while_the_observers_hang_or_are_stopped(fresh):
     fresh.cli("pause")
     turns = fresh.lines("turns")
     assert {turn["outcome"] for turn in turns} == {"ok"}
-    assert fresh.lines("metrics", "--json")[0][0]["turns"] >= len(turns)
+    assert fresh.lines("metrics", "--json")[0]["turns"] >= len(turns)

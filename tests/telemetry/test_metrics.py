@@ -109,7 +109,7 @@ async def test_tallies_of_another_journal_are_dropped(site):
 async def test_the_commands_work_on_a_stopped_village_and_a_formula_stays_text(site):
     site.lane.scripts["=1+1"] = Script(replies=[post("Hello.")] * 5)
     await site.settle(ada=[]).block(1, model="=1+1").run(5)
-    (row,) = csv.DictReader(io.StringIO(site.cli("metrics", "--format", "csv").stdout))
+    (row,) = csv.DictReader(io.StringIO(site.cli("metrics", "--csv").stdout))
     assert (row["resident"], row["model"], row["refused"]) == ("01-ada", "'=1+1", "4")
     assert json.loads(row["actions"]) == {"board_message": 1}
     assert "board_message 1" in site.cli("metrics").stdout

@@ -76,7 +76,7 @@ async def test_what_a_client_writes_is_labelled_and_is_an_intervention(stage, do
         await use(client, "memory_withdraw", memory=saved["id"])
     events = await stage.events("intervention.client_wrote")
     assert {(event.actor, event.data["client"]) for event in events} == {("operator", "client:C1_desk_helper")}
-    assert sorted(event.data["wrote"] for event in events) == ["change 1 of the Library", "memory M2", "memory M2"]
+    assert sorted(str(event.data["memory"] or event.data["change"]) for event in events) == ["1", "M2", "M2"]
     (changed,) = await stage.events("library.changed")
     assert (changed.actor, changed.visibility) == ("client:C1_desk_helper", "private")
     await stage.village.clients.memory.verify()

@@ -3,11 +3,11 @@
 import asyncio
 from pathlib import Path
 
-from village.authority.schemas import MAX_REASON_CHARS, NewRuling, Ruling, Standing, Standings
-from village.cli.applying import reach_founded
-from village.cli.checking import load
-from village.cli.output import say
-from village.core.configuration import locate_village
+from village.authority.schemas import MAX_REASON_CHARS, NewRuling, Standing
+from village.cli.asking import in_village
+from village.cli.output import print_lines, say
+from village.cli.reaching import reach
+from village.cli.records import founded_village
 from village.core.errors import Refused
 from village.core.text import one_line
 
@@ -18,22 +18,18 @@ def rule(env: Path, resident: str, capability: str, reason: str, *, granted: boo
     except ValueError:
         raise Refused(f"Name a resident, a capability, and a reason of up to {MAX_REASON_CHARS} characters.") from None
 
-    async def do() -> Ruling:
-        async with reach_founded(load(env, locate_village)) as clients:
-            return await clients.authority.rule(new)
-
-    ruling = asyncio.run(do())
+    ruling = in_village(env, lambda clients: clients.authority.rule(new))
     say(f"{ruling.resident} {'now has' if granted else 'no longer has'} {ruling.capability}.")
 
 
 def show(env: Path, resident: str | None, as_json: bool) -> None:
     async def ask() -> list[Standing]:
-        async with reach_founded(load(env, locate_village)) as clients:
+        async with reach(founded_village(env)) as clients:
             return await clients.authority.standings(resident)
 
     standings = asyncio.run(ask())
     if as_json:
-        print(Standings(items=standings).model_dump_json())
+        print_lines(standings)
         return
     for one in standings:
         say(f"{one.resident} ({one.role}): {', '.join(one.capabilities) or 'none'}")

@@ -1,6 +1,7 @@
 """Commands that need only the .env."""
 
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from village.cli.output import say, warn
 from village.core.configuration import Configuration, load_configuration
 from village.core.errors import NotFound
 from village.core.ids import OBSERVER, OPERATOR, find_resident, key_of
+from village.core.settings import proxy_variables
 from village.core.tokens import Keyring
 from village.runner.policy import load_policy
 
@@ -17,13 +19,19 @@ _SHOWN = "id name role model url num_ctx num_predict think_level keep_alive temp
 def load(env: Path, how: Callable[[Path], Configuration] = load_configuration) -> Configuration:
     if not env.exists():
         raise NotFound(f"There is no {env}. `village init` writes one, and --env FILE names another.")
-    return how(env)
+    configuration = how(env)
+    os.environ |= proxy_variables(configuration.settings)  # HTTP clients and other programs read them there
+    if (bundle := configuration.ca_bundle) and bundle.is_file():
+        os.environ["SSL_CERT_FILE"] = str(bundle)
+    return configuration
 
 
 def load_and_warn(env: Path) -> Configuration:
     configuration = load(env)
     for warning in configuration.warnings:
         warn(warning)
+    if (bundle := configuration.ca_bundle) and not bundle.is_file():
+        warn(f"There is no {bundle}. Correct VILLAGE_CA_BUNDLE.")
     load_policy(env.parent)
     return configuration
 

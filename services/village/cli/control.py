@@ -6,7 +6,7 @@ from typing import Literal
 
 from rich.text import Text
 
-from village.cli.applying import reach_founded
+from village.cli.asking import in_village
 from village.cli.checking import load
 from village.cli.output import local_time, say, warn
 from village.cli.reaching import reach
@@ -57,8 +57,5 @@ def _render(resident: ResidentStatus) -> Text:
 
 
 def intervene(env: Path, verb: Literal["pause", "resume", "restart"], resident: str | None) -> None:
-    async def do() -> list[str]:
-        async with reach_founded(load(env, locate_village)) as clients:
-            return await clients.runner.control(verb, resident)
-
-    say(f"{_DONE[verb]} {shorten(', '.join(asyncio.run(do())), 300)}.")
+    chosen = in_village(env, lambda clients: clients.runner.control(verb, resident))
+    say(f"{_DONE[verb]} {shorten(', '.join(chosen), 300)}.")

@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from village.cli import tools as operating
 from village.cli.applying import reach_founded
+from village.cli.asking import request_of
 from village.cli.checking import load
 from village.cli.measures import reach_telemetry
 from village.cli.output import say, warn
 from village.cli.progress import with_progress
-from village.cli.speaking import request_of
 from village.core.errors import NotFound, Refused
 from village.core.ids import OPERATOR
 from village.core.text import one_line, shorten, to_json

@@ -84,7 +84,7 @@ def export(
     private: Annotated[bool, typer.Option("--private", help="Everything but secrets.")] = False,
 ) -> None:
     """Write the record as a dataset: Parquet, JSON Lines, a card, manifests and checksums."""
-    from village.lab.extras import require
+    from village.core.extras import require
 
     require("lab")
     from village.lab.export.writing import export
@@ -109,7 +109,7 @@ def run_study(
     env: Annotated[Path, typer.Option("--env", metavar="FILE", help="The live village's settings.")] = DEFAULT_ENV,
 ) -> None:
     """Run every replicate of every arm, each in a village of its own, and write the report."""
-    from village.lab.extras import require
+    from village.core.extras import require
 
     require("ray" if ray else "lab")
     from village.lab.study import command, loading
@@ -129,7 +129,7 @@ def report(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new file; else report.html.")] = None,
 ) -> None:
     """Write a study's report again, or describe a date range of a live village."""
-    from village.lab.extras import require
+    from village.core.extras import require
 
     require("lab")
     from village.lab.study import command

@@ -17,7 +17,7 @@ from village.cli.peer_commands import app as peer_commands
 from village.cli.society_commands import app as society_commands
 from village.cli.stack.commands import app as stack_commands
 from village.cli.tools_commands import app as tools_commands
-from village.core.errors import VillageError
+from village.core.errors import Refused, VillageError
 
 app = typer.Typer(
     help="AI Village: a persistent society of local language models. Start with `village run`.",
@@ -77,9 +77,7 @@ def probe(
     half: Annotated[Literal["all", "tuning", "reported"], typer.Option(help="Which situations.")] = "all",
     kind: Annotated[list[str] | None, typer.Option(help="Only this kind, such as repair.")] = None,
     most: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="At most so many situations.")] = None,
-    preset: Annotated[
-        list[str] | None, typer.Option(help="A stage, a factor or a file, on top of your policy.")
-    ] = None,
+    preset: Annotated[list[str] | None, typer.Option(help="A preset's name or file, on top of your policy.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=10**6, help="For the model's sampling.")] = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -117,7 +115,7 @@ def run(
 
 
 @app.command()
-def scenarios() -> None:
+def scenarios(env: Annotated[Path, typer.Option(hidden=True)] = DEFAULT_ENV) -> None:
     """List the installed scenarios, with their options and measures."""
     from village.cli.scenarios import list_scenarios
 
@@ -167,6 +165,8 @@ def logs(
     """Show who did what, readably."""
     from village.cli import logs
 
+    if services and (follow or resident):
+        raise Refused("--services shows the last lines of all services. Leave out -f and the resident.")
     logs.show_services(env, lines) if services else logs.show_turns(env, resident, lines, follow)
 
 
@@ -226,26 +226,25 @@ def metrics(
     period: Annotated[Literal["all", "hour", "day", "week", "month"], typer.Option(help="In UTC.")] = "all",
     since: Time = None,
     until: Time = None,
-    form: Annotated[Literal["table", "json", "csv"], typer.Option("--format")] = "table",
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
 ) -> None:
     """Count decisions, work, results, talk and cost."""
     from village.cli import measures
 
-    measures.metrics(env, "json" if as_json else "csv" if as_csv else form, since, until, by=by, period=period)
+    measures.metrics(env, "json" if as_json else "csv" if as_csv else "table", since, until, by=by, period=period)
 
 
 @app.command()
 def findings(
     env: Env = DEFAULT_ENV,
-    lines: Annotated[int, typer.Option("--lines", "-n", min=1, max=1000, help="How many of the newest.")] = 40,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, help="How many of the newest.")] = 40,
     as_json: AsJson = False,
 ) -> None:
     """List what the auditor has flagged: loops, stalls, failing lanes and unsupported claims."""
     from village.cli import measures
 
-    measures.findings(env, lines, as_json)
+    measures.findings(env, limit, as_json)
 
 
 @app.command()
@@ -255,6 +254,8 @@ def verify(
     against: Annotated[Path | None, typer.Option(metavar="DIR", help="Also compare the journal with a mirror.")] = None,
 ) -> None:
     """Check the hash chain and every database; name the first damage."""
+    if export and against:
+        raise Refused("--against is for a village's own journal. Leave it out, or the export.")
     if export:
         from village.lab.export.checking import check_export
 

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from village.cli.applying import reach_founded
 from village.cli.checking import load
 from village.cli.library_models import provide, provide_library
@@ -17,12 +15,11 @@ from village.cli.reaching import is_running
 from village.core.briefs import ToolsBrief
 from village.core.client import Origin
 from village.core.clock import SystemClock
-from village.core.configuration import Configuration
+from village.core.configuration import Configuration, settings_of_the_environment
 from village.core.errors import BadSettings, Refused
 from village.core.events import digest
 from village.core.files import default_root
 from village.core.outsiders import client_label
-from village.core.settings import Settings
 from village.core.text import encodable
 from village.tools import listing
 from village.tools.library.wiring import Wanted
@@ -93,10 +90,7 @@ async def _serve_alone(offering: Offering) -> None:
 
 async def _serve_library(notes: Path, documents: Path | None) -> None:
     """Its settings come from the environment, and its index and audit log lie outside the notes."""
-    try:
-        settings = Settings()
-    except ValidationError as error:
-        raise BadSettings("The environment", [f"{one['loc'][0]}: {one['msg']}." for one in error.errors()]) from None
+    settings = settings_of_the_environment()
     state = default_root().with_name("ai-village-libraries") / digest(encodable(f"{notes} {documents}"))[:16]
     wanted, brief = Wanted(settings, settings, state, notes, documents), ToolsBrief(**dict(settings))
     wanted.check_installed()

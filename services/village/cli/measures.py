@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 from rich.box import SIMPLE_HEAD
 from rich.table import Table
 
+from village.cli.asking import moment_of, request_of
 from village.cli.checking import load
 from village.cli.clients import Clients
-from village.cli.output import console, errors, local_time, say
+from village.cli.output import console, errors, local_time, print_lines, say
 from village.cli.reaching import is_running, reach
-from village.cli.speaking import moment_of, request_of
 from village.core.configuration import locate_village
 from village.core.files import Layout
 from village.core.ids import OBSERVER
@@ -65,7 +65,7 @@ def metrics(env: Path, form: str, since: str | None, until: str | None, **choice
 
     rows = _ask(env, rows_of)
     if form == "json":
-        print(to_json([row.model_dump() for row in rows]))
+        print_lines(rows)
     elif form == "csv":
         writer = csv.writer(sys.stdout)
         writer.writerows([Metrics.model_fields, *([_cell(value) for _, value in row] for row in rows)])

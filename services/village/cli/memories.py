@@ -75,7 +75,7 @@ def related(env: Path, subject: str, as_json: bool) -> None:
 def digests(env: Path, resident: str | None, as_json: bool) -> None:
     def show(version: StoredDigest) -> None:
         why = f", since {one_line(version.rejected)}" if version.rejected else ""
-        say(Text(f"{local_time(version.at)} {version.resident}: {version.cause}{why}", "bold"))
+        say(Text(f"{local_time(version.at)} {version.resident}: {version.how}{why}", "bold"))
         say(
             "\n".join(
                 [*(f"    {_line(one)}" for one in version.lines), *(f"  - {_line(one)}" for one in version.removed)]
@@ -86,7 +86,7 @@ def digests(env: Path, resident: str | None, as_json: bool) -> None:
     _ask(load(env, locate_village), lambda clients: _page_through(clients.runner.digests, resident, each))
 
 
-def calls(env: Path, resident: str | None) -> None:
+def asides(env: Path, resident: str | None) -> None:
     def show(aside: StoredAside) -> None:
         print(to_json(aside.model_dump(exclude={"request_key"})))
 

@@ -46,8 +46,8 @@ def digests(resident: Who = None, env: Env = DEFAULT_ENV, as_json: AsJson = Fals
 
 
 @app.command()
-def calls(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
+def asides(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
     """Print every lane call that was no decision as JSON Lines, oldest first."""
     from village.cli import memories
 
-    memories.calls(env, resident)
+    memories.asides(env, resident)

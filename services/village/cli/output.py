@@ -1,10 +1,15 @@
 """The terminal. Text is never read as markup, since most of it comes from residents."""
 
+import sys
+from collections.abc import Iterable
 from datetime import datetime
 
+from pydantic import BaseModel
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.text import Text
+
+from village.core.text import to_json
 
 
 class _Console(Console):
@@ -58,3 +63,8 @@ class Downloads:
     def close(self) -> None:
         if self._progress.live.is_started:
             self._progress.stop()
+
+
+def print_lines(records: Iterable[BaseModel]) -> None:
+    sys.stdout.buffer.write("".join(to_json(record.model_dump()) + "\n" for record in records).encode())
+    sys.stdout.buffer.flush()

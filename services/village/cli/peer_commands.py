@@ -75,7 +75,7 @@ def accept(letter: Offer, env: Env = DEFAULT_ENV) -> None:
 
 @app.command()
 def decline(letter: Offer, env: Env = DEFAULT_ENV) -> None:
-    """Turn an offered artifact down."""
+    """Turn an offered artifact down, or retire one that was let in."""
     from village.cli import peers
 
     peers.decide(env, letter, accepted=False)

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from village.cli.asking import in_village, request_of
 from village.cli.checking import load
 from village.cli.output import local_time, say, warn
 from village.cli.reaching import reach
-from village.cli.speaking import in_village, request_of
 from village.commons.schemas.federation import Decision, NewPeer, OfferArtifact, Parcel, Peer, SendMessage
 from village.core.configuration import Configuration, locate_village
 from village.core.ids import OPERATOR
@@ -108,7 +108,7 @@ def _details(peer: Peer, contact: Contact | None) -> Iterator[str]:
     if contact and peer.key:
         yield f"last heard: {local_time(contact.heard_at) if contact.heard_at else 'not since the start'}"
     if kept := peer.witnessed:
-        yield f"journal: event {kept.seq} has the hash {kept.hash}"
+        yield f"journal at {local_time(peer.witnessed_at or peer.at)}: event {kept.seq} has the hash {kept.hash}"
     if peer.has_rewritten:
         yield "REWRITTEN: its journal no longer leads on from there. To trust it anew, remove it and add it again."
     yield from (f"trouble: {one_line(text)}" for text in (contact.troubles.values() if contact else ()))

@@ -1,27 +1,17 @@
 """Prints and checks the record."""
 
 import asyncio
-import sys
-from collections.abc import Iterable
 from pathlib import Path
-
-from pydantic import BaseModel
 
 from village.cli import following
 from village.cli.checking import load
 from village.cli.clients import Clients
-from village.cli.output import say
+from village.cli.output import print_lines, say
 from village.cli.reaching import reach
 from village.commons.schemas.journal import Head
 from village.core.configuration import Configuration, locate_village
 from village.core.errors import NotFound
 from village.core.files import WITH_DATABASES
-from village.core.text import to_json
-
-
-def _print_lines(records: Iterable[BaseModel]) -> None:
-    sys.stdout.buffer.write("".join(to_json(record.model_dump()) + "\n" for record in records).encode())
-    sys.stdout.buffer.flush()
 
 
 def founded_village(env: Path) -> Configuration:
@@ -37,7 +27,7 @@ def print_events(env: Path, follow: bool) -> None:
     async def print_new(clients: Clients) -> bool:
         nonlocal after
         if events := await clients.commons.events(after):
-            _print_lines(events)
+            print_lines(events)
             after = events[-1].seq
         return bool(events)
 
@@ -61,7 +51,7 @@ def print_turns(env: Path, resident: str | None) -> None:
             newest = await clients.runner.turns(resident=resident, limit=1, newest=True)
             after = 0
             while newest and after < newest[0].id:
-                _print_lines(turns := await clients.runner.turns(resident=resident, after=after))
+                print_lines(turns := await clients.runner.turns(resident=resident, after=after))
                 after = turns[-1].id
 
     if configuration.layout.founded:
@@ -73,7 +63,7 @@ def print_prompt(env: Path, turn: int, as_json: bool) -> None:
         async with reach(founded_village(env)) as clients:
             prompt = await clients.runner.prompt(turn)
         if as_json:
-            _print_lines([prompt])
+            print_lines([prompt])
         else:
             heads = [message["role"] for message in prompt.messages]
             for place, digest in prompt.screenshots.items():

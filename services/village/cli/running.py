@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import signal
 import socket
 from contextlib import AsyncExitStack, ExitStack
@@ -35,7 +34,6 @@ from village.core.configuration import Configuration
 from village.core.errors import Conflict, Refused
 from village.core.files import Layout, private_folder
 from village.core.locks import StateLock
-from village.core.settings import proxy_variables
 from village.core.tasks import in_background
 from village.runner.schemas import Plan
 from village.sandbox.browsing.installation import LACKING, on_this_host
@@ -70,7 +68,6 @@ def run(env: Path, turns: int | None, flags: dict[str, Any], *, observed: bool =
         wanted = {name: port for name, port in ports_of(settings).items() if observed or name != "observatory"}
         ports = {name: stack.enter_context(port.listen()) for name, port in wanted.items()}
         _start_logging(layout)
-        os.environ |= proxy_variables(settings)
         bubblewrap = None if scenario else provide_bubblewrap()
         stack.enter_context(serving_ollama(configuration))
         configuration = provide_models(configuration)

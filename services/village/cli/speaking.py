@@ -1,25 +1,14 @@
 """The operator's words to the village: posts, goals, and letters that it passes on."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
-
-from village.cli.applying import reach_founded
-from village.cli.checking import load
+from village.cli.asking import in_village, moment_of, request_of
 from village.cli.clients import Clients
 from village.cli.output import local_time, say
 from village.commons.schemas.board import NewPost, Post
 from village.commons.schemas.notices import NewGoal, NewMessage
 from village.commons.schemas.rooms import ROOM_MARK
-from village.core.configuration import locate_village
 from village.core.errors import Refused
-
-T = TypeVar("T")
-Request = TypeVar("Request", bound=BaseModel)
 
 
 def post(env: Path, text: str, to: str) -> None:
@@ -49,27 +38,3 @@ def send_letter(env: Path, text: str, name: str) -> None:
     new = request_of(NewMessage, message=text, name=name)
     letter = in_village(env, lambda clients: clients.commons.send_letter(new))
     say(f"{letter.id} is in the inbox. Each resident is shown it once, as untrusted.")
-
-
-def in_village(env: Path, work: Callable[[Clients], Awaitable[T]]) -> T:
-    async def do() -> T:
-        async with reach_founded(load(env, locate_village)) as clients:
-            return await work(clients)
-
-    return asyncio.run(do())
-
-
-def request_of(kind: type[Request], **fields: Any) -> Request:
-    try:
-        return kind(**fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        what = first["loc"][0] if first["loc"] else "request"
-        raise Refused(f"The {what} cannot be used: {first['msg'].removeprefix('Value error, ')}.") from None
-
-
-def moment_of(typed: str | None, flag: str) -> datetime | None:
-    try:
-        return None if typed is None else datetime.fromisoformat(typed.strip()).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise Refused(f'{flag} takes a local time such as "2030-01-31 10:00", or one with an offset.') from None

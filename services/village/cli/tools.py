@@ -8,13 +8,14 @@ from typing import TypeVar
 from rich.text import Text
 
 from village.cli.applying import reach_founded
+from village.cli.asking import request_of
 from village.cli.checking import load
 from village.cli.library_models import provide_library
 from village.cli.output import local_time, say, warn
 from village.cli.progress import with_progress
 from village.cli.reaching import is_running
-from village.cli.speaking import request_of
-from village.core.configuration import Configuration, locate_village
+from village.cli.records import founded_village
+from village.core.configuration import Configuration
 from village.core.errors import Refused
 from village.core.text import one_line, to_json
 from village.tools.client import ToolsClient
@@ -74,11 +75,11 @@ def lookups(env: Path) -> None:
             print("\n".join(to_json(one.model_dump()) for one in page))
             after = page[-1].id
 
-    ask(load(env, locate_village), print_all)
+    ask(founded_village(env), print_all)
 
 
 def clients(env: Path, revoke: str | None, as_json: bool) -> None:
-    configuration = load(env, locate_village)
+    configuration = founded_village(env)
     if revoke is not None:
         client = ask(configuration, lambda tools: tools.revoke(revoke))
         say(client.model_dump_json() if as_json else f"{client.id} ({client.name}) is revoked. It needs a new login.")

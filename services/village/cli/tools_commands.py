@@ -58,7 +58,7 @@ def index(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
 def search(
     words: Annotated[list[str] | None, typer.Argument()] = None,
     where: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Front matter that must match.")] = None,
-    limit: Annotated[int, typer.Option("--lines", "-n", min=1, max=50, help="How many hits.")] = 10,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=50, help="How many hits.")] = 10,
     env: Env = DEFAULT_ENV,
     as_json: AsJson = False,
 ) -> None:

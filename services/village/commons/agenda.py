@@ -55,7 +55,7 @@ def agenda_of(shelves: Shelves, resident: Caller, interest: Interest) -> Agenda:
         proposals=gather(Proposal),
         letter=next(iter(shelves.select(Letter, "number = ?", letter)), None),
         villages=villages,
-        quarantined=[letter for letter in offers if letter.village in villages],
+        quarantined=offers,
         goal=next(iter(shelves.in_state(Goal, "current")), None),
         rooms=[room.name for room in shelves.select(Room) if resident.id in room.members],
     )

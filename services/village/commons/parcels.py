@@ -3,13 +3,13 @@
 import hashlib
 
 from village.commons import artifacts, peers
-from village.commons.schemas.artifacts import Artifact, Manifest, NewArtifact
+from village.commons.schemas.artifacts import Artifact, ArtifactRetired, Manifest, NewArtifact
 from village.commons.schemas.federation import (
     Arrival,
     Contents,
     Decision,
     Errand,
-    LetterArrived,
+    LetterFromPeer,
     Message,
     OfferArtifact,
     OfferSettled,
@@ -81,7 +81,7 @@ def receive(desk: Desk, arrival: Arrival, salt: str) -> Letter:
     lately = desk.select(Letter, _FROM, peer.name, limit=LETTERS_PER_HOUR)
     if len(lately) == LETTERS_PER_HOUR and lately[0].at > desk.in_seconds(-3600):
         raise RateLimited(f"{peer.name} has sent {LETTERS_PER_HOUR} messages within the hour. The rest must wait.", 60)
-    arrived = LetterArrived(
+    arrived = LetterFromPeer(
         letter=desk.next_id(Letter),
         state="quarantined" if message.manifest else "received",
         village=peer.name,
@@ -96,10 +96,12 @@ def receive(desk: Desk, arrival: Arrival, salt: str) -> Letter:
 
 def decide(desk: Desk, decision: Decision) -> Letter:
     letter = desk.get(Letter, decision.letter)
-    if letter.state not in ("quarantined", "failed", "declined" if decision.accepted else "accepted"):
+    if letter.state not in ("quarantined", "failed", *(["declined"] if decision.accepted else ["accepted", "fetched"])):
         raise Conflict(f"{letter.id} {f'is already {letter.state}' if letter.manifest else 'offers no artifact'}.")
     if decision.accepted:
         peers.find(desk, letter.village or "")
+    elif letter.artifact and (made := desk.get(Artifact, letter.artifact)).village and made.state != "retired":
+        desk.record(Artifact, ArtifactRetired(artifact=made.id, reason=f"{letter.id} was declined after all."))
     return desk.record(Letter, OfferSettled(letter=letter.id, state="accepted" if decision.accepted else "declined"))
 
 

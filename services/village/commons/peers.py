@@ -7,6 +7,7 @@ from village.commons import journal
 from village.commons.schemas.federation import (
     MAX_PROOF_EVENTS,
     NewPeer,
+    OfferSettled,
     Parcel,
     ParcelEnded,
     Peer,
@@ -18,11 +19,13 @@ from village.commons.schemas.federation import (
     Testimony,
 )
 from village.commons.schemas.journal import Head
+from village.commons.schemas.notices import Letter
 from village.commons.shelves import Desk, Shelves
 from village.core.errors import Conflict, NotFound
 from village.core.text import one_line, shorten
 
 MOST_PEERS = 32
+_UNSETTLED_FROM = "state IN ('quarantined', 'accepted', 'failed') AND json_extract(body, '$.village') = ?"
 WAITING_FOR = "state = 'waiting' AND json_extract(body, '$.village') = ?"
 
 
@@ -51,6 +54,8 @@ def remove(desk: Desk, typed: str) -> Peer:
     peer = find(desk, typed)
     for parcel in desk.select(Parcel, WAITING_FOR, peer.name):
         desk.record(Parcel, ParcelEnded(parcel=parcel.id, state="dropped"))
+    for letter in desk.select(Letter, _UNSETTLED_FROM, peer.name):
+        desk.record(Letter, OfferSettled(letter=letter.id, state="declined"))
     return desk.record(Peer, PeerRemoved(peer=peer.id, name=peer.name))
 
 
@@ -74,5 +79,7 @@ def witness(desk: Desk, testimony: Testimony) -> Peer:
         if claimed != Head(seq=kept.seq + len(shown.digests), hash=reached):
             return desk.record(Peer, PeerRewrote(peer=peer.id, name=peer.name, witnessed=kept, claimed=claimed))
     return (
-        peer if claimed == kept else desk.record(Peer, PeerWitnessed(peer=peer.id, name=peer.name, witnessed=claimed))
+        peer
+        if claimed == kept
+        else desk.record(Peer, PeerWitnessed(peer=peer.id, name=peer.name, witnessed=claimed, witnessed_at=desk.now))
     )

@@ -29,11 +29,11 @@ class Commons:
         self.board = Board(self._database, surroundings)
         self.society = Society(self._database, surroundings)
 
-    async def write_outbox(self, signals: list[Signal]) -> None:
-        await asyncio.to_thread(write_out, self.surroundings.layout.state("commons") / "outbox", signals)
+    async def write_signals(self, signals: list[Signal]) -> None:
+        await asyncio.to_thread(write_out, self.surroundings.layout.state("commons") / "signals", signals)
 
     async def keep_mirror(self) -> None:
-        await self.write_outbox(await self.society.read(lambda shelves: shelves.select(Signal)))
+        await self.write_signals(await self.society.read(lambda shelves: shelves.select(Signal)))
         while True:
             try:
                 mirror = self._open_mirror()

@@ -1,4 +1,4 @@
-"""The outbox as a folder of Markdown. It is derived from the journal, and mended at each start."""
+"""The signals as a folder of Markdown. It is derived from the journal, and mended at each start."""
 
 import logging
 from collections.abc import Iterable
@@ -17,4 +17,4 @@ def write_out(folder: Path, signals: Iterable[Signal]) -> None:
             text = f"# {one_line(signal.title)}\n\nFrom {signal.author}, {signal.at}\n\n{printable(signal.text)}\n"
             write_if_changed(folder / f"{signal.id}.md", text)
     except OSError as error:
-        log.warning("The outbox is behind the journal: %s", error)
+        log.warning("The folder of signals is behind the journal: %s", error)

@@ -183,7 +183,7 @@ def notice_routes(commons: Commons) -> APIRouter:
             return desk.record(Signal, SignalTransmitted(signal=desk.next_id(Signal), title=new.title, text=new.text))
 
         signal = await society.change(author, origin, repr(new), Signal, store)
-        await commons.write_outbox([signal])
+        await commons.write_signals([signal])
         return signal
 
     @routes.post("/letters", status_code=201)

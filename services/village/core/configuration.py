@@ -47,6 +47,10 @@ class Configuration:
     def layout(self) -> Layout:
         return Layout(self.beside(self.settings.root))
 
+    @property
+    def ca_bundle(self) -> Path | None:
+        return self.beside(self.settings.ca_bundle) if self.settings.ca_bundle else None
+
     def beside(self, typed: str | Path) -> Path:
         """A relative path starts at the `.env` file."""
         return self.path.absolute().parent / os.path.expanduser(typed)  # noqa: PTH111 - never raises
@@ -96,6 +100,14 @@ def _warnings(settings: Settings, residents: list[ResidentSettings]) -> Iterator
             )
     if settings.wikipedia_enabled and not settings.has_wikipedia:
         yield f"{key_for('wikipedia_user_agent')} is empty, so Wikipedia stays closed. Give a name and a contact."
+
+
+def settings_of_the_environment() -> Settings:
+    """For a program that has no `.env`."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        raise BadSettings("The environment", [f"{one['loc'][0]}: {one['msg']}." for one in error.errors()]) from None
 
 
 def locate_village(path: Path) -> Configuration:

@@ -1,5 +1,6 @@
 """Where things lie, and how private files are written."""
 
+import hashlib
 import os
 import tempfile
 from dataclasses import dataclass
@@ -53,6 +54,11 @@ def write_if_changed(path: Path, text: str, mode: int = 0o600) -> bool:
     private_folder(path.parent)
     write_private(path, text, mode=mode)
     return True
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_typed_file(path: Path) -> str:

@@ -13,7 +13,9 @@ class ClientWrote(EventData):
     kind: ClassVar[str] = "intervention.client_wrote"
 
     client: str
-    wrote: str
+    memory: str | None = None
+    change: int | None = None
+    """Of the Library."""
 
 
 def client_label(name: str, signed_in_as: str = "") -> str:
@@ -22,6 +24,6 @@ def client_label(name: str, signed_in_as: str = "") -> str:
     return f"client:{signed_in_as}_{plain}" if signed_in_as else f"client:{plain}"
 
 
-def outside_write(client: str, wrote: str, at: str) -> Draft:
+def outside_write(wrote: ClientWrote, at: str) -> Draft:
     """The operator let the client in, so the intervention is the operator's."""
-    return ClientWrote(client=client, wrote=wrote).draft(at, OPERATOR)
+    return wrote.draft(at, OPERATOR)

@@ -103,7 +103,7 @@ class SandboxSettings(SettingsGroup):
     max_commons_mib: Count = Field(16384, description="Disk for `/commons` and `/stewardship`; 0 means unbounded.")
     gpu_lease_seconds: PositiveSeconds = Field(1800, description="The longest that one command holds a GPU.")
     browser_timeout_seconds: PositiveSeconds = Field(
-        45, description="A browser that takes longer over a step is ended."
+        60, description="A browser that takes longer over a step is ended."
     )
     max_screenshots_mib: Count = Field(256, description="Disk for the newest screenshots; 0 keeps none.")
 
@@ -149,7 +149,7 @@ class HostSettings(SettingsGroup):
     root: Path = Field(
         default_factory=default_root, description="Holds all state. A relative path starts at the `.env` file."
     )
-    memory_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The gateway's address.")
+    memory_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The memory gateway's address.")
     memory_port: Port = Field(8090, description="The gateway's port.")
     webui_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The Observatory's address.")
     webui_port: Port = Field(8080, description="The Observatory's port.")
@@ -218,9 +218,7 @@ class OutsideSettings(SettingsGroup):
 
 
 def proxy_variables(settings: OutsideSettings) -> dict[str, str]:
-    """What HTTP clients read from the environment."""
-    values = {name: getattr(settings, name) for name in ("http_proxy", "https_proxy", "no_proxy")}
-    return {name: value for name, value in (values | {"SSL_CERT_FILE": settings.ca_bundle}).items() if value}
+    return {name: value for name in ("http_proxy", "https_proxy", "no_proxy") if (value := getattr(settings, name))}
 
 
 class ResidentDefaults(SettingsGroup):
@@ -333,7 +331,9 @@ class WakeSettings(SettingsGroup):
 class FederationSettings(SettingsGroup):
     """Other villages"""
 
-    federation_bind: IPvAnyAddress = Field("127.0.0.1", validate_default=True, description="The gateway's address.")
+    federation_bind: IPvAnyAddress = Field(
+        "127.0.0.1", validate_default=True, description="The address of the gateway to other villages."
+    )
     federation_port: Port = Field(FEDERATION_PORT, description="Its UDP port.")
     federation_interval_seconds: PositiveSeconds = Field(600, description="Between looks at a peer's feed and journal.")
 

@@ -30,6 +30,7 @@ from village.federation.transfer import Fetcher, Send, Server, pause_after
 log = logging.getLogger(__name__)
 Model = TypeVar("Model", bound=BaseModel)
 _MESSAGE_BYTES, _PROOF_BYTES = 2**16, 2**18
+_PROOFS_IN_A_ROW, _PROOF_SECONDS = 20, 120
 _ROOM_AROUND_A_BUNDLE = 1000
 
 
@@ -66,14 +67,17 @@ class Link:
                 self._fetcher.take(packet, payload)
 
     async def witness(self) -> None:
-        while not self._peer.has_rewritten:
-            after = self._peer.witnessed and self._peer.witnessed.seq
-            if not (proof := await self._fetch(Proof, Subject(what="proof", after=after), _PROOF_BYTES)):
-                raise Refused("it gave no proof of its journal")
+        for _ in range(0 if self._peer.has_rewritten else _PROOFS_IN_A_ROW):
+            after, proof = self._peer.witnessed and self._peer.witnessed.seq, None
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PROOF_SECONDS):
+                    proof = await self._fetch(Proof, Subject(what="proof", after=after), _PROOF_BYTES)
+            if not proof:
+                raise Refused("it gives no proof of its journal")
             self._peer = await self._commons.witness(Testimony(peer=self._peer.id, after=after, proof=proof))
             if self._peer.has_rewritten:
                 log.warning("The journal of %s no longer has its event %s as it was.", self._peer.name, after)
-            elif len(proof.digests) < MAX_PROOF_EVENTS:
+            if self._peer.has_rewritten or len(proof.digests) < MAX_PROOF_EVENTS:
                 return
 
     async def _send_message(self) -> None:

@@ -5,7 +5,7 @@ import logging
 import socket
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +14,7 @@ from nacl.public import PrivateKey
 from village.commons.federation_client import FederationClient
 from village.commons.schemas.federation import Errand, host_and_port
 from village.core.clock import SystemClock, stamp
-from village.core.errors import OutOfReach, RateLimited, Refused, VillageError
+from village.core.errors import OutOfReach, RateLimited, Refused, Unavailable, VillageError
 from village.core.tasks import cancel, in_background, spawn, wait_at_most
 from village.federation.feeds import Follower
 from village.federation.keys import public_key
@@ -81,8 +81,14 @@ class Federation(asyncio.DatagramProtocol):
     async def _keep_looking(self) -> None:
         while True:
             self._stirred.clear()
-            with suppress(VillageError):  # the commons is away
+            try:
                 await self._take_up({errand.peer.id: errand for errand in await self._commons.errands()})
+                troubles = {}
+            except VillageError as error:
+                troubles = {"errands": str(error)}
+            for one in self._neighbours.values():
+                one.contact.troubles.pop("errands", None)
+                one.contact.troubles.update(troubles)
             await wait_at_most(self._stirred, _LOOK_SECONDS)
 
     async def _take_up(self, errands: dict[str, Errand]) -> None:
@@ -136,11 +142,9 @@ async def _keep_doing(neighbour: _Neighbour, chore: Callable[[], Awaitable[None]
             await chore()
             troubles.pop(name, None)
             await asyncio.sleep(every_seconds)
-        except VillageError as error:
-            if troubles.get(name) != str(error):
-                log.warning("The village %s: %s", neighbour.name, error)
-            troubles[name] = str(error)
-            is_lasting = isinstance(error, Refused)
-            await asyncio.sleep(
-                _LIMITED_SECONDS if isinstance(error, RateLimited) else max(every_seconds * is_lasting, _RETRY_SECONDS)
-            )
+        except Exception as error:
+            trouble = str(error) if isinstance(error, VillageError) else repr(error)
+            if troubles.get(name) != trouble:
+                log.warning("The village %s: %s", neighbour.name, trouble, exc_info=not isinstance(error, VillageError))
+            troubles[name], wait = trouble, 0 if isinstance(error, Unavailable) else every_seconds
+            await asyncio.sleep(_LIMITED_SECONDS if isinstance(error, RateLimited) else max(wait, _RETRY_SECONDS))

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from village.core.errors import NotFound, Unavailable
+from village.core.errors import NotFound
 from village.core.tasks import wait_at_most
 from village.federation.packets import PIECE_BYTES, PIECES_AT_ONCE, Missing, Packet, Piece, Subject, Want
 
@@ -91,16 +91,14 @@ class Server:
             self._wants.put_nowait(want)
 
     async def serve(self) -> None:
-        while True:
-            try:
-                want = await asyncio.wait_for(self._wants.get(), _KEPT_SECONDS)
-                await self._answer(want)
-            except TimeoutError:
-                self._kept.clear()
-            except NotFound:
-                self._send(Missing(fetch=want.fetch), b"")
-            except Unavailable:
-                pass  # it will ask again
+        """One request."""
+        try:
+            want = await asyncio.wait_for(self._wants.get(), _KEPT_SECONDS)
+            await self._answer(want)
+        except TimeoutError:
+            self._kept.clear()
+        except NotFound:
+            self._send(Missing(fetch=want.fetch), b"")
 
     async def _answer(self, want: Want) -> None:
         if self._kept.get(what := want.subject.what, (None,))[0] != want.fetch:

@@ -34,7 +34,15 @@ from village.runner.schemas.events import Forked
 
 _PORTS = ("memory_port", "webui_port", "mcp_port")
 # The parent goes on using these.
-_NOT_INHERITED = ("commons_disks", "library_dir", "memory_chroma_url", "memory_graph", "mcp_url", "guard_webhook_url")
+_NOT_INHERITED = (
+    "commons_disks",
+    "library_dir",
+    "memory_chroma_url",
+    "memory_graph",
+    "mcp_url",
+    "guard_webhook_url",
+    "federation",
+)
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from village.cli.output import local_time, say
+from village.cli.output import local_time, print_lines, say
 from village.cli.records import founded_village
 from village.commons.schemas.journal import words_of
 from village.core.claims import claim_of, restates
 from village.core.errors import Refused
 from village.core.events import Draft
 from village.core.ids import key_of
-from village.core.text import encodable, one_line, shorten, to_json
+from village.core.text import encodable, one_line, shorten
 from village.lab.record import Record, reading
 from village.memory.schemas import number_of
 
@@ -109,7 +109,7 @@ def trace(env: Path, text: str, exact: bool, as_json: bool) -> None:
     with reading(founded_village(env)) as record:
         steps = list(Tracer(record, text, exact).steps())
     if as_json:
-        print(to_json([step.model_dump() for step in steps]))
+        print_lines(steps)
         return
     for step in steps:
         say(f"{local_time(step.at)}  {step.who} {step.did} it: {step.where} (event {step.seq})\n    {step.text}")

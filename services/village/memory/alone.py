@@ -12,12 +12,11 @@ import signal
 import sys
 from collections.abc import AsyncIterator
 
-from pydantic import ValidationError
-
 from village.core.client import service_http
 from village.core.clock import SystemClock
+from village.core.configuration import settings_of_the_environment
 from village.core.entropy import Entropy
-from village.core.errors import BadSettings, Conflict, Refused, VillageError
+from village.core.errors import Conflict, Refused, VillageError
 from village.core.events import Draft, Numbered
 from village.core.files import Layout
 from village.core.ids import BUILT_INS, OBSERVER, OPERATOR, key_of
@@ -98,12 +97,7 @@ def main() -> None:
     os.umask(0o077)
     logging.basicConfig(format="%(levelname)s %(name)s: %(message)s", level=logging.WARNING)
     try:
-        try:
-            settings = Settings()
-        except ValidationError as error:
-            raise BadSettings(
-                "The environment", [f"{one['loc'][0]}: {one['msg']}." for one in error.errors()]
-            ) from None
+        settings = settings_of_the_environment()
         if (layout := Layout(settings.root.expanduser())).founded:
             raise Conflict(f"{layout.root} holds a village, whose gateway `village run` starts. Set VILLAGE_ROOT.")
         if asked.verb == "token":

@@ -11,7 +11,7 @@ from village.core.database import Connection, Row, insert, next_id
 from village.core.errors import Conflict, Forbidden, NotFound, RateLimited, Refused, TooLarge
 from village.core.events import EventData, Visibility
 from village.core.outbox import enqueue
-from village.core.outsiders import outside_write
+from village.core.outsiders import ClientWrote, outside_write
 from village.core.settings import MemorySettings
 from village.core.surroundings import Surroundings
 from village.core.text import to_json
@@ -147,7 +147,10 @@ class Writing:
         visibility: Visibility = "public" if row["audience"] == SHARED else "private"
         enqueue(self.db, event.draft(self.surroundings.now(), self.writer.id, self.origin.cause, visibility))
         if self.origin.client:
-            enqueue(self.db, outside_write(self.origin.client, f"memory M{row['id']}", self.surroundings.now()))
+            enqueue(
+                self.db,
+                outside_write(ClientWrote(client=self.origin.client, memory=f"M{row['id']}"), self.surroundings.now()),
+            )
 
     def _admit(self, new: NewMemory) -> None:
         if len(new.content) > (limit := self.settings.memory_max_content_chars):

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 
 from fastapi import Request
 
+from village.core.addresses import address_of
 from village.core.errors import Unauthorized
 from village.core.surroundings import Surroundings
 from village.core.throttle import Throttle
-from village.observatory.guard import address_of
 
 SESSION = timedelta(days=30)
 MOST_GUESSES = 10

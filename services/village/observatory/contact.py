@@ -9,6 +9,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
 from village.commons.schemas.notices import NewMessage
+from village.core.addresses import address_of
 from village.core.app import body_limit, headers_of
 from village.core.briefs import ObservatoryBrief
 from village.core.errors import Refused, TooLarge, Unauthorized, Unavailable, VillageError
@@ -16,7 +17,7 @@ from village.core.events import digest
 from village.core.settings import MAX_VISITOR_CHARS
 from village.core.text import encodable, one_line, printable
 from village.core.throttle import Throttle
-from village.observatory.guard import address_of, refuse_foreign
+from village.observatory.guard import refuse_foreign
 from village.observatory.site import AVisit, Site, Visit
 from village.observatory.troubles import explain
 

@@ -42,10 +42,6 @@ class Guard:
         await app(scope, receive, send_confined)
 
 
-def address_of(request: Request) -> str:
-    return request.client.host if request.client else ""
-
-
 def refuse_foreign(request: Request) -> None:
     """A browser names the page that sent a form. A program names none, and has no login to be tricked out of."""
     if (origin := request.headers.get("Origin")) is None:

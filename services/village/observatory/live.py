@@ -13,9 +13,9 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import ASGIApp
 
+from village.core.addresses import address_of
 from village.core.errors import NotFound, RateLimited
 from village.core.tasks import wait_at_most
-from village.observatory.guard import address_of
 from village.observatory.site import AVisit, Visit
 
 MOST_VIEWERS = 1000

@@ -6,13 +6,14 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
 from village.commons.schemas.notices import MAX_WHISPER_CHARS, NewWhisper
+from village.core.addresses import address_of
 from village.core.app import body_limit, headers_of
 from village.core.errors import Refused, TooLarge, VillageError
 from village.core.ids import find_resident
 from village.core.text import encodable, one_line
 from village.observatory.contact import REALM, admit
-from village.observatory.guard import address_of
 from village.observatory.site import AVisit, Visit
+from village.observatory.troubles import explain
 from village.runner.schemas.scenario import ScenarioStatus
 
 routes = APIRouter()
@@ -65,9 +66,10 @@ async def receive(visit: AVisit) -> Response:
             raise Refused("That villager is paused, and would not hear it. Choose another.")
         letter = await visit.site.sources.inbox.whisper(new)
     except VillageError as error:
-        answer: Response = JSONResponse({"detail": str(error)}, error.status)
+        problem = explain(error) if visit.site.briefing.read().login_digest else str(error)
+        answer: Response = JSONResponse({"detail": problem}, error.status)
         if visit.wants_a_page:
-            answer = _page(visit, await visit.runner.scenario(), error.status, to=to, problem=str(error), message=text)
+            answer = _page(visit, await visit.runner.scenario(), error.status, to=to, problem=problem, message=text)
         answer.headers.update(headers_of(error, REALM))
         return answer
     return RedirectResponse("/whisper?done=1", 303) if visit.wants_a_page else JSONResponse({"letter": letter.id}, 201)

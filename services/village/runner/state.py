@@ -23,7 +23,11 @@ class ShownPage(BaseModel):
     """The outline that the resident's browser last gave."""
 
     turn: int
+    url: str = ""
     digest: str = ""
+    start: int = 0
+    rest: int = 0
+    """The first line that was shown, and the first that found no room; else 0."""
     clickable: list[str] = []
     fields: list[str] = []
     directions: list[str] = []

@@ -1,1 +1,1 @@
-"""Exact calculators."""
+"""Calculators, the Library, look-ups and judges, for residents and over MCP."""

@@ -20,7 +20,7 @@ from village.lanes.judging.evaluation import evaluate
 from village.lanes.judging.kinds import shipped_kinds
 from village.lanes.judging.model import open_judge, prompt_digest
 from village.lanes.judging.schemas import GUARD, Evaluation, Kind, Question, Standing
-from village.tools.schemas.judging import Classify, JudgeEvaluated, Label
+from village.tools.schemas.judging import Classify, JudgeChanged, JudgeEvaluated, Label
 from village.tools.store import Store
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ KEPT = timedelta(days=90)
 
 
 def _event(number: int, evaluation: Evaluation) -> JudgeEvaluated:
-    return JudgeEvaluated(evaluation=number, question=evaluation.kind, model=evaluation.model, passed=evaluation.passed)
+    return JudgeEvaluated(evaluation=number, name=evaluation.kind, model=evaluation.model, passed=evaluation.passed)
 
 
 def _stored_event(row: Row) -> JudgeEvaluated:
@@ -107,12 +107,20 @@ class Judges:
             if not db.execute("SELECT 1 FROM kinds WHERE name = ? AND body = ?", row).fetchone():
                 db.execute("UPDATE evaluations SET prompt = '' WHERE kind = ?", [kind.name])  # other cases, a new test
                 db.execute("INSERT OR REPLACE INTO kinds VALUES (?, ?)", row)
+                self._note_change(db, kind.name, removed=False)
 
         await self._change(store)
 
     async def remove(self, name: str) -> None:
-        if not await self._change(lambda db: db.execute("DELETE FROM kinds WHERE name = ?", [name]).rowcount):
-            raise NotFound("You have added no kind of that name. `village judge list` shows them.")
+        def store(db: Connection) -> None:
+            if not db.execute("DELETE FROM kinds WHERE name = ?", [name]).rowcount:
+                raise NotFound("You have added no kind of that name. `village judge list` shows them.")
+            self._note_change(db, name, removed=True)
+
+        await self._change(store)
+
+    def _note_change(self, db: Connection, name: str, *, removed: bool) -> None:
+        self._store.record(db, JudgeChanged(name=name, removed=removed).draft(self._store.now(), OPERATOR))
 
     async def _change(self, work: Callable[[Connection], T]) -> T:
         try:

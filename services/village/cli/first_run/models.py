@@ -11,7 +11,7 @@ import psutil
 
 from village.cli.output import Downloads, megabytes, say, warn
 from village.core.blocks import ResidentSettings
-from village.core.configuration import Configuration, load_configuration
+from village.core.configuration import BLOCK_KEY, Configuration, load_configuration
 from village.core.envfile import read_env_file
 from village.core.settings import key_for
 from village.lanes.endpoints import lane_client, open_lane
@@ -67,7 +67,7 @@ def _with_a_model_in_reach(configuration: Configuration, registry: str) -> Confi
         f"first look: it invents facts. For a real village, put {first.model} back and run `village apply`."
     )
     for key, value in read_env_file(configuration.path).values.items():
-        if key.endswith("_MODEL") and value == first.model:
+        if BLOCK_KEY.fullmatch(key) and key.endswith("_MODEL") and value == first.model:
             dotenv.set_key(configuration.path, key, FIRST_LOOK_MODEL, quote_mode="never", follow_symlinks=True)
     return replace(configuration, residents=load_configuration(configuration.path).residents)
 

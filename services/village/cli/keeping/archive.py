@@ -1,7 +1,6 @@
 """A backup's form: a gzipped tar file, whose last member lists the others with their hashes."""
 
 import gzip
-import hashlib
 import io
 import os
 import shutil
@@ -14,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from village.commons.schemas.journal import Head
 from village.core.errors import Damaged, Refused
-from village.core.files import private_folder
+from village.core.files import private_folder, sha256_of
 
 FORMAT = 1
 CONTENTS = "backup.json"
@@ -32,17 +31,12 @@ class Contents(BaseModel):
     """The SHA-256 of each, under its percent-encoded name, since a name need not be UTF-8."""
 
 
-def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _files_in(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
 
 
 def _listing(files: dict[str, Path]) -> dict[str, str]:
-    return {quote(os.fsencode(name)): _hash(path) for name, path in files.items() if name != CONTENTS}
+    return {quote(os.fsencode(name)): sha256_of(path) for name, path in files.items() if name != CONTENTS}
 
 
 def write(folder: Path, contents: Contents, target: Path) -> None:

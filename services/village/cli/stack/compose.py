@@ -6,12 +6,10 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv6Address
-from pathlib import Path
 
 import yaml
 from pydantic import ValidationError
 
-import village
 from village.cli.library_models import library_of
 from village.cli.memory_models import models_of
 from village.cli.stack.declared import Stack
@@ -20,7 +18,7 @@ from village.cli.stack.podman import output_of
 from village.core.client import is_loopback
 from village.core.configuration import VILLAGE_KEYS, Configuration
 from village.core.errors import Refused
-from village.core.files import bundled
+from village.core.files import PACKAGE, bundled
 from village.core.retrieval.models import Model
 from village.core.setting_types import parse_disks
 from village.core.settings import STACK_MCP_PORT, Settings
@@ -29,9 +27,7 @@ from village.lanes.endpoints import port_of
 OPTIONAL = ("nursery", "forge", "relay", "federation")
 PROJECTIONS = ("chroma", "neo4j")
 SANDBOXES = ("habitat", "nursery", "forge")
-_SECRETS = {"signal_auth_password", "memory_neo4j_password", "review_api_token", "judge_api_token"}
-_SECRETS |= {"wake_mqtt_password", "guard_webhook_url"}
-PACKAGE = Path(village.__file__).resolve().parent
+_SECRETS = {name for name, field in Settings.model_fields.items() if not field.repr and not name.endswith("_proxy")}
 
 
 def relay_ports(configuration: Configuration) -> list[int]:
@@ -66,11 +62,10 @@ def _in_port_mapping(address: IPv4Address | IPv6Address) -> str:
 def variables(configuration: Configuration) -> dict[str, str]:
     settings, library = configuration.settings, library_of(configuration)
     values = settings.model_dump(mode="json", by_alias=True, exclude=_SECRETS)
-    bundle = settings.ca_bundle and configuration.path.absolute().parent / Path(settings.ca_bundle).expanduser()
     return {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()} | {
         "VILLAGE_ROOT": str(configuration.layout.root.resolve()),
         "VILLAGE_ENV": str(configuration.path.absolute()),
-        "VILLAGE_CA_BUNDLE": str(bundle),
+        "VILLAGE_CA_BUNDLE": str(configuration.ca_bundle or ""),
         "VILLAGE_PACKAGE": str(PACKAGE),
         "MEMORY_BIND": _in_port_mapping(settings.memory_bind),
         "VILLAGE_WEBUI_BIND": _in_port_mapping(settings.webui_bind),

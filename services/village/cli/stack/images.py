@@ -1,17 +1,15 @@
 """Builds the images that are missing, or were built from other sources."""
 
 import hashlib
-import os
 from pathlib import Path
 
 from village.cli.output import say
-from village.cli.stack.compose import PACKAGE, variables
+from village.cli.stack.compose import variables
 from village.cli.stack.declared import Service, Stack
 from village.cli.stack.podman import attempt, complaint, inspect
 from village.core.configuration import Configuration
 from village.core.errors import Unavailable
-from village.core.files import bundled, private_folder, write_if_changed
-from village.core.settings import proxy_variables
+from village.core.files import PACKAGE, bundled, private_folder, write_if_changed
 from village.core.text import to_json
 
 SOURCE_LABEL = "ai-village.source"
@@ -40,7 +38,7 @@ def build_missing(configuration: Configuration, stack: Stack, *, afresh: bool = 
         built = inspect("image", service.image)
         if not service.image.startswith(_OURS):
             if not built:
-                _pull(configuration, service.image)
+                _pull(service.image)
             continue
         if built and not afresh and (built[0]["Labels"] or {}).get(SOURCE_LABEL) == digest:
             continue
@@ -56,7 +54,6 @@ def build_missing(configuration: Configuration, stack: Stack, *, afresh: bool = 
             f"--secret=id=ca,src={values['VILLAGE_CA_BUNDLE'] or _HOST_CA_BUNDLE}",
             *(f"--build-arg={argument}" for argument in build["args"] if "_proxy=" not in argument),
             build["context"],
-            environment=os.environ | proxy_variables(configuration.settings),
         )
         if done.returncode:
             log.write_text(done.stdout + done.stderr, encoding="utf-8")
@@ -67,9 +64,9 @@ def build_missing(configuration: Configuration, stack: Stack, *, afresh: bool = 
     write_if_changed(configuration.layout.image_ids, to_json(ids))
 
 
-def _pull(configuration: Configuration, image: str) -> None:
+def _pull(image: str) -> None:
     say(f"Downloading {image}.")
-    done = attempt("podman", "pull", image, environment=os.environ | proxy_variables(configuration.settings))
+    done = attempt("podman", "pull", image)
     if done.returncode:
         remedy = f"With no registry in reach, set MEMORY_NEO4J_IMAGE={_OURS}arcadedb."
         raise Unavailable(f"{image} could not be downloaded: {complaint(done)} {remedy}")

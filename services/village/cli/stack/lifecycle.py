@@ -1,7 +1,6 @@
 """`village up` and `down`. The stack runs as systemd units once they are installed, and until then under compose."""
 
 import asyncio
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +29,6 @@ from village.cli.stack.systemd import Units, service_of, systemctl
 from village.cli.stack.whose import check_is_ours
 from village.core.configuration import Configuration, locate_village
 from village.core.errors import Conflict, Refused, Unavailable
-from village.core.settings import proxy_variables
 from village.runner.schemas import Plan, Status
 
 HEALTH_SECONDS = 180
@@ -52,7 +50,6 @@ def up(env: Path, *, check_lanes: bool = True, install: bool = False, ignore_uni
             asyncio.run(back_up_if_outdated(configuration))
         build_missing(configuration, stack)
         try:
-            os.environ |= proxy_variables(configuration.settings)
             provide_memory_models(configuration)
             provide(library_of(configuration))
             ollama_unit.start(configuration)

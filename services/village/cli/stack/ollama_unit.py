@@ -12,12 +12,10 @@ from village.cli.stack.podman import attempt, output_of
 from village.cli.stack.quadlet import unit, word
 from village.core.configuration import Configuration
 from village.core.files import cache_folder
-from village.core.settings import proxy_variables
 
 
 def serve(env: Path) -> None:
     configuration = load(env)
-    os.environ |= proxy_variables(configuration.settings)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with serving_ollama(configuration):
         signal.pause()

@@ -4,7 +4,6 @@ import getpass
 import json
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from village.cli.findings import Finding
@@ -121,7 +120,7 @@ def _setting_findings(configuration: Configuration) -> Iterator[Finding]:
     if keys := settings_from_the_shell(configuration.path):
         text = f"{', '.join(keys)}: the value comes from this shell, which the containers do not have"
         yield Finding("FAIL", text, f"Write the value itself in {configuration.path}.")
-    if settings.ca_bundle and not (configuration.path.parent / Path(settings.ca_bundle).expanduser()).is_file():
+    if configuration.ca_bundle and not configuration.ca_bundle.is_file():
         yield Finding("FAIL", f"there is no {settings.ca_bundle}", "Correct VILLAGE_CA_BUNDLE.")
 
 

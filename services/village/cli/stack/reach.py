@@ -20,7 +20,7 @@ _THIS_HOST = "host.containers.internal"
 
 
 def _proxies(settings: Settings) -> dict[str, str]:
-    found = {name: value for name, value in proxy_variables(settings).items() if name in ("http_proxy", "https_proxy")}
+    found = {name: value for name, value in proxy_variables(settings).items() if name != "no_proxy"}
     return {name: url if "://" in url else f"http://{url}" for name, url in found.items()}
 
 

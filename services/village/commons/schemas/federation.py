@@ -51,7 +51,9 @@ def _feed(typed: str) -> str:
         url = HttpUrl(typed.strip())
     except ValueError:
         raise ValueError("write the other Observatory's address, such as https://village.example.org") from None
-    return f"{url}signals.atom" if url.path == "/" and not url.query else str(url)
+    page = str(url).partition("#")[0]
+    is_page = page.endswith(("/", "/signals")) and not url.query
+    return f"{page.rstrip('/').removesuffix('/signals')}/signals.atom" if is_page else page
 
 
 def _name(typed: str) -> str:
@@ -87,6 +89,7 @@ class Peer(Item):
     feed: str | None
     witnessed: Head | None = None
     """The end of its journal, as it last proved it."""
+    witnessed_at: str | None = None
     has_rewritten: bool = False
 
 
@@ -114,6 +117,13 @@ class AcceptOffer(FederationOperation):
     """As King, let in an artifact that another village offers. It arrives unverified."""
 
     operation: Literal["accept"] = "accept"
+    letter: ItemId
+
+
+class DeclineOffer(FederationOperation):
+    """As King, turn such an offer down."""
+
+    operation: Literal["decline"] = "decline"
     letter: ItemId
 
 
@@ -218,6 +228,7 @@ class PeerWitnessed(PeerChange):
     kind: ClassVar[str] = "peer.witnessed"
 
     witnessed: Head
+    witnessed_at: str
 
 
 class PeerRewrote(PeerChange):
@@ -249,8 +260,8 @@ class ParcelEnded(Change):
     state: Literal["delivered", "refused", "dropped"]
 
 
-class LetterArrived(Change):
-    kind: ClassVar[str] = "letter.arrived"
+class LetterFromPeer(Change):
+    kind: ClassVar[str] = "letter.from_peer"
     about: ClassVar[type[Item]] = Letter
 
     letter: str

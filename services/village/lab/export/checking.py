@@ -13,6 +13,7 @@ from village.cli.output import say, warn
 from village.commons.journal import GENESIS, link_digest
 from village.core.errors import Damaged, NotFound, Refused
 from village.core.events import Draft, digest
+from village.core.files import sha256_of
 from village.core.text import one_line, shorten, to_json
 from village.lab.export import layout
 from village.lab.export.tables import EVENTS, tables
@@ -89,7 +90,7 @@ def _check_chain(folder: Path, path: Path, rows: Iterable[Any], summary: layout.
             if row["kind"] == ManifestWritten.kind and is_whole:
                 named = json.loads(row["data"])["manifest"]
                 manifest = _present(folder / layout.manifest_of(named))
-                if named not in summary.masked_manifests and layout.sha256_of(manifest) != named:
+                if named not in summary.masked_manifests and sha256_of(manifest) != named:
                     raise Damaged(f"{manifest} is not the manifest that event {seq} names.")
             if not is_whole:
                 redacted.add(row, body)
@@ -107,5 +108,5 @@ def _check_sums(folder: Path, summary: layout.Summary) -> None:
     names = [one.name for one in tables(summary.view == "private")]
     files = [*map(layout.lines_of, names), *map(layout.parquet_of, names)]
     for name in (layout.SUMMARY, layout.CARD, *files, *map(layout.manifest_of, summary.masked_manifests)):
-        if layout.sha256_of(_present(folder / name)) != sums.get(name):
+        if sha256_of(_present(folder / name)) != sums.get(name):
             raise Damaged(f"{folder / name} does not match its checksum.")

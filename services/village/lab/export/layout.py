@@ -1,12 +1,12 @@
 """Where things lie in an export."""
 
-import hashlib
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
 from village.commons.schemas.journal import Head
+from village.core.files import sha256_of
 
 FORMAT = 1
 SUMMARY, CARD, SUMS = "export.json", "README.md", "SHA256SUMS"
@@ -34,11 +34,6 @@ def parquet_of(table: str) -> str:
 
 def manifest_of(digest: str) -> str:
     return f"manifests/{digest}.json"
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def hashes_of(folder: Path, summary: Summary) -> str:

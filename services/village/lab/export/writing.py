@@ -16,7 +16,7 @@ from village.cli.output import errors, say
 from village.cli.records import founded_village
 from village.core.errors import Conflict, Damaged
 from village.core.events import digest
-from village.core.files import private_folder
+from village.core.files import private_folder, sha256_of
 from village.core.text import to_json
 from village.lab.export import layout
 from village.lab.export.masking import Mask
@@ -74,7 +74,7 @@ def _fill(folder: Path, record: Record, mask: Mask) -> layout.Summary:
     (folder / layout.CARD).write_text(card, encoding="utf-8")
     (folder / layout.SUMMARY).write_text(json.dumps(summary.model_dump(), indent=1) + "\n", encoding="utf-8")
     files = sorted(filter(Path.is_file, folder.rglob("*")))
-    sums = "".join(f"{layout.sha256_of(path)}  {path.relative_to(folder).as_posix()}\n" for path in files)
+    sums = "".join(f"{sha256_of(path)}  {path.relative_to(folder).as_posix()}\n" for path in files)
     (folder / layout.SUMS).write_text(sums, encoding="utf-8")
     return summary
 

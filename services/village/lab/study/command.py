@@ -6,13 +6,13 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from village.cli.asking import moment_of
 from village.cli.checking import load
 from village.cli.first_run.programs import provide_bubblewrap
 from village.cli.keeping.places import check_in_no_village
 from village.cli.options import DEFAULT_ENV
 from village.cli.output import say, warn
 from village.cli.records import founded_village
-from village.cli.speaking import moment_of
 from village.core.configuration import locate_village
 from village.core.errors import Conflict, Refused
 from village.core.files import write_private

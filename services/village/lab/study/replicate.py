@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import dotenv
 from pydantic import BaseModel
@@ -67,6 +68,7 @@ class Job(BaseModel):
 
 
 class Result(BaseModel):
+    format: Literal[1] = 1
     arm: str
     replicate: int
     seed: int

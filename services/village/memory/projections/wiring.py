@@ -1,14 +1,13 @@
 """The projections and models that the settings ask for. Nothing is imported or reached until it is needed."""
 
 import asyncio
-import importlib.util
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from village.core.database import Connection, Database
-from village.core.errors import Unavailable
+from village.core.extras import require
 from village.core.retrieval.models import RERANKER, Embedder, Model, load_embedder, local_embedder
 from village.core.settings import ProjectionSettings
 from village.core.tasks import cancel, spawn
@@ -47,13 +46,9 @@ class Wanted:
         return model if self.settings.memory_rerank else None
 
     def check_installed(self) -> None:
-        for key, is_on, module, extra in (
-            ("MEMORY_SEMANTIC", self.settings.memory_semantic, "chromadb", "semantic"),
-            ("MEMORY_RERANK", self.settings.memory_rerank, "safetensors", "semantic"),
-            ("MEMORY_GRAPH", self.settings.memory_graph, "neo4j", "graph"),
-        ):
-            if is_on and not importlib.util.find_spec(module):
-                raise Unavailable(f"{key} needs more packages. In the checkout, run: pip install '.[{extra}]'")
+        for name, extra in (("memory_semantic", "semantic"), ("memory_rerank", "semantic"), ("memory_graph", "graph")):
+            if getattr(self.settings, name):
+                require(extra, name.upper())
 
 
 def load_reranker(model: Model) -> "Reranker":

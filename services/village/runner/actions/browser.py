@@ -21,23 +21,28 @@ from village.sandbox.schemas.browser import (
     Type,
 )
 
-_LEAST_TEXT_CHARS, _URL_CHARS = 30, 200
+_URL_CHARS = 200
 _LOST = ("hung", "crashed", "interrupted")
 
 
-def _text_of(lines: list[Line], limit: int) -> str:
-    return "\n".join(f"[{one.element}] {one.text}" if one.element else shorten(one.text, limit) for one in lines)
+def fitted(lines: list[Line], room: int) -> list[str]:
+    """As many of the first as fit, and at least one."""
+    texts, chars, tokens = list[str](), room, room // 2
+    for line in lines:
+        text = f"[{line.element}] {line.text}" if line.element else line.text
+        chars, tokens = chars - len(text) - 1, tokens - estimate_tokens(text) - 1
+        if texts and min(chars, tokens) < 0:
+            break
+        texts.append(text)
+    return texts
 
 
-def fitted(lines: list[Line], room: int) -> tuple[list[Line], str]:
-    """Long texts give way first, and then the last lines."""
-    limit = room
-    while len(text := _text_of(lines, limit)) > room or estimate_tokens(text) > room // 2:
-        if limit > _LEAST_TEXT_CHARS:
-            limit = limit * 3 // 4
-        else:
-            lines = lines[:-1]
-    return lines, text
+def _other_part(action: AnyBrowserOperation, shown: ShownPage) -> int | None:
+    """An outline that did not fit is read in parts, before the window moves. Gives the line to start from."""
+    way = action.direction if isinstance(action, Scroll) else None
+    if way == "down" and shown.rest:
+        return shown.rest
+    return 0 if way == "up" and shown.start else None
 
 
 @dataclass
@@ -58,31 +63,42 @@ class BrowserFamily:
         return [*offers, Offer(Open), Offer(Look, is_listed=page.turn < view.resident.state.turns)]
 
     async def perform(self, action: AnyBrowserOperation, deed: Deed) -> str:
-        say, before = self.rules.wording.say, deed.attention.page
-        visit = await self.sandbox.acting_as(deed.resident.token).browse(action, deed.origin)
-        trouble = say("browser_problem", problem=visit.problem, detail=one_line(visit.detail)) if visit.problem else ""
-        if not visit.page:
-            stays = before and visit.problem in ("crashed", "interrupted")
+        say, before = self.rules.wording.say, deed.attention.page or ShownPage(turn=-1)
+        part = _other_part(action, before)
+        visit = await self.sandbox.acting_as(deed.resident.token).browse(
+            action if part is None else Look(), deed.origin
+        )
+        trouble = say("browser_problem", problem=visit.problem, detail=visit.detail) if visit.problem else ""
+        if not (page := visit.page):
+            stays = deed.attention.page and visit.problem in ("crashed", "interrupted")
             deed.attention.page = ShownPage(turn=-1) if stays else None  # only `look` leads back to it
             raise (Interrupted if visit.problem in _LOST else Refused)(trouble)
-        text, shown = self._show(visit.page, deed)
-        shown.screenshot = visit.screenshot
-        if before and before.digest == shown.digest and isinstance(action, Click) and not trouble:
-            shown.clickable = [one for one in before.clickable if one != action.element]  # or it is clicked for ever
-            text = f"{say('page_unchanged')} {text}"
-        deed.attention.page = shown
+        keeps_its_place = isinstance(action, Click | Type) and page.url == before.url
+        start = before.start if keeps_its_place else part or 0
+        text, shown = self._show(page, start if start < len(page.lines) else 0, deed)
+        shown.screenshot, deed.attention.page = visit.screenshot, shown
         if trouble:
             raise Refused(f"{trouble}\n{text}")
-        return text
+        if before.digest != shown.digest or not isinstance(action, Click | Scroll):
+            return text
+        # Or a small model does it for ever.
+        shown.clickable = [one for one in before.clickable if one != getattr(action, "element", None)]
+        shown.directions = [one for one in before.directions if one != getattr(action, "direction", None)]
+        return f"{say('page_unchanged')} {text}"
 
-    def _show(self, page: Page, deed: Deed) -> tuple[str, ShownPage]:
-        lines, body = fitted(page.lines, self.rules.room(deed.resident))
-        directions = page.directions if len(lines) == len(page.lines) else sorted({*page.directions, "down"})
-        heading = f"{one_line(page.title)} ({shorten(one_line(page.url), _URL_CHARS)})".strip()
-        text = self.rules.wording.say("page", heading=heading, body=body, status=page.status, directions=directions)
+    def _show(self, page: Page, start: int, deed: Deed) -> tuple[str, ShownPage]:
+        end = start + len(texts := fitted(page.lines[start:], self.rules.room(deed.resident)))
+        lines, rest = page.lines[start:end], end if end < len(page.lines) else 0
+        directions = [way for way, is_cut in (("down", rest), ("up", start)) if is_cut or way in page.directions]
+        heading = f"{page.title} ({shorten(one_line(page.url), _URL_CHARS)})".strip()
+        values = {"heading": heading, "body": "\n".join(texts), "status": page.status, "directions": directions}
+        text = self.rules.wording.say("page", **values)
         return text, ShownPage(
             turn=deed.resident.state.turns,
+            url=page.url,
             digest=digest(text)[:16],
+            start=start,
+            rest=rest,
             clickable=[str(one.element) for one in lines if one.takes == "click"],
             fields=[str(one.element) for one in lines if one.takes == "text"],
             directions=directions,

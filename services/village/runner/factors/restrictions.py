@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from village.authority.schemas import Rule
 from village.commons.schemas.artifacts import ArtifactOperation
-from village.commons.schemas.federation import AcceptOffer, OfferArtifact
+from village.commons.schemas.federation import AcceptOffer, DeclineOffer, OfferArtifact
 from village.core.actions import Action
 from village.runner.actions.memory import MemoryFamily
 from village.runner.actions.revisions import RevisionFamily
@@ -26,6 +26,6 @@ class Restrictions(Influence):
             return say("not_offered", action=kind.label())
         if issubclass(kind, ArtifactOperation | OfferArtifact | AcceptOffer) and not policy.artifact_archive:
             return say("no_archive")
-        if issubclass(kind, Rule | AcceptOffer) and not policy.king_powers:
+        if issubclass(kind, Rule | AcceptOffer | DeclineOffer) and not policy.king_powers:
             return say("no_powers")
         return None

@@ -99,7 +99,7 @@ class Consolidator:
                 kept.append(line)
         if kept != old:
             removed = [line for line in old if line not in kept]
-            resident.unsaved.digests.append(Digest(cause="appended", lines=kept, removed=removed))
+            resident.unsaved.digests.append(Digest(how="appended", lines=kept, removed=removed))
         return True
 
     async def _shorten(self, resident: Resident) -> None:
@@ -114,10 +114,10 @@ class Consolidator:
             ) is None:
                 raise lines.Unfaithful("the lane gave no rewrite")
             new, removed = lines.rewritten(old, texts, limit)
-            version = Digest(cause="rewritten", lines=new, removed=removed)
+            version = Digest(how="rewritten", lines=new, removed=removed)
         except lines.Unfaithful as reason:
             new = lines.trimmed(old, limit)
-            version = Digest(cause="trimmed", lines=new, removed=old[: len(old) - len(new)], rejected=str(reason))
+            version = Digest(how="trimmed", lines=new, removed=old[: len(old) - len(new)], rejected=str(reason))
         resident.unsaved.digests.append(version)
 
     async def _ask(

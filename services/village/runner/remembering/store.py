@@ -20,7 +20,7 @@ _ASIDES = "SELECT * FROM asides JOIN calls ON id = call"
 def _written(row: Row) -> DigestWritten:
     version, sealed = Digest.model_validate_json(row["body"]), seal(row["salt"], row["resident"], row["body"])
     sizes = {"lines": len(version.lines), "removed": len(version.removed)}
-    return DigestWritten(digest=row["id"], cause=version.cause, seal=sealed, **sizes)
+    return DigestWritten(digest=row["id"], how=version.how, seal=sealed, **sizes)
 
 
 DIGEST_LEDGER = Ledger("digest", "digests", DigestWritten, _written)

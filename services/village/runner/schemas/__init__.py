@@ -37,7 +37,7 @@ class DigestLine(BaseModel):
 class Digest(BaseModel):
     """One version of a resident's digest."""
 
-    cause: Literal["appended", "rewritten", "trimmed"]
+    how: Literal["appended", "rewritten", "trimmed"]
     lines: list[DigestLine]
     removed: list[DigestLine] = []
     rejected: str | None = None

@@ -150,7 +150,7 @@ class DigestWritten(EventData):
     kind: ClassVar[str] = "digest.written"
 
     digest: int
-    cause: str
+    how: str
     lines: int
     removed: int
     seal: str

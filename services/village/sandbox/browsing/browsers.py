@@ -11,7 +11,7 @@ from village.core.errors import Refused
 from village.core.ids import home_of
 from village.core.tasks import spawn
 from village.core.tokens import Caller
-from village.sandbox.browsing.outline import outline
+from village.sandbox.browsing.outline import outline, plain
 from village.sandbox.browsing.session import Answer, Session
 from village.sandbox.browsing.visits import Visits
 from village.sandbox.confinement import Command, Habitat, Limits
@@ -28,14 +28,18 @@ _KEPT_OUTPUT_BYTES = 2000
 
 def address_of(typed: str, key: str) -> str:
     """Models leave out the scheme, and name files as the shell does."""
-    url = typed.strip()
+    url = re.sub(r"^(http://)?0\.0\.0\.0\b", "localhost", typed.strip())  # as a server prints it
     url = home_of(key) + url[1:] if url.startswith("~/") else url
     if url.startswith("/"):
         return f"file://{url}"
     if re.match(r"(https?|file)://", url, re.IGNORECASE):
         return url
+    if re.match(r"(localhost|\d+(\.\d+){3})([:/?]|$)", url):
+        return f"http://{url}"
+    if re.match(r"\.*/|[\w-]+/|[\w.-]+\.(html?|txt|md|svg|json|log)$", url):
+        return f"file://{home_of(key)}/{url}"
     if re.match(r"[\w.-]+(:\d+)?(/|\?|$)", url):
-        return f"{'http' if re.match(r'(localhost|[0-9.]+)(:|/|$)', url) else 'https'}://{url}"
+        return f"https://{url}"
     raise Refused("An address starts with http://, https:// or the / of a file.")
 
 
@@ -67,14 +71,14 @@ class Browsers:
                 log.warning("The browser of %s did not start: %s", resident.id, error)
                 return await self.visits.end(number, Visit(problem="crashed"))
             lines, session.refs = outline(answer.tree)
-            page = answer.page and answer.page.model_copy(update={"lines": lines})
-            visit = Visit(problem=answer.problem, detail=answer.detail, page=page)
+            page = answer.page and answer.page.model_copy(update={"lines": lines, "title": plain(answer.page.title)})
+            visit = Visit(problem=answer.problem, detail=plain(answer.detail), page=page)
             return await self.visits.end(number, visit, answer.screenshot, settings.max_screenshots_mib * MIB)
 
     async def close(self, owner: str | None = None) -> None:
         keys = [key for key in self._sessions if owner in (None, key)]
-        for key in keys:
-            self._timers.pop(key).cancel()
+        for timer in filter(None, (self._timers.pop(key, None) for key in keys)):
+            timer.cancel()
         await asyncio.gather(*(self._sessions[key].close() for key in keys))
         for key in keys:
             if key not in self._timers:  # else another has been opened meanwhile
@@ -88,7 +92,9 @@ class Browsers:
         except (OSError, ValueError) as error:
             await session.kill()
             return Answer(problem="hung" if isinstance(error, TimeoutError) else "crashed")
-        if lacks_element and not answer.problem:
+        if answer.problem == "hung":
+            await session.kill()
+        elif lacks_element and not answer.problem:
             answer.problem = "no_such_element" if session.refs else "reopened"
         return answer
 

@@ -12,12 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from playwright.sync_api import BrowserContext, Error, Page, Request, Response, sync_playwright
+from playwright.sync_api import BrowserContext, Error, Page, Request, Response, TimeoutError, sync_playwright
 
 Node = dict[str, Any]
 PROFILE = Path.home() / ".browser"
 LAST_PAGE = PROFILE / "last-page"
-_LOAD_MS, _ACT_MS, _SETTLE_MS = 15_000, 4000, 300
+_LOAD_MS, _ACT_MS, _SETTLE_MS = 20_000, 4000, 300
+_WHOLE_CHARS, _MOST_CHARS, _MOST_DEPTH = 300, 10_000, 40
 _REFUSED_BY_PROXY = "ERR_TUNNEL_CONNECTION_FAILED"
 
 
@@ -25,9 +26,11 @@ class Window:
     def __init__(self, context: BrowserContext, height: int) -> None:
         self._context, self._height = context, height
         self._response: Response | None = None
+        self._awaited: Request | None = None
         self._failure = ""
         context.set_default_timeout(_ACT_MS)
         context.set_default_navigation_timeout(_LOAD_MS)
+        context.on("request", self._note_request)
         context.on("response", self._note_response)
         context.on("requestfailed", self._note_failure)
 
@@ -40,35 +43,50 @@ class Window:
         return newest
 
     def answer(self, asked: dict[str, Any]) -> dict[str, Any]:
-        problem, detail, self._failure = None, "", ""
         last = LAST_PAGE.read_text(encoding="utf-8") if LAST_PAGE.exists() else ""
         LAST_PAGE.unlink(missing_ok=True)  # so that a page which hangs is not opened again
-        try:
-            if asked["operation"] == "open" or self.page.url != "about:blank":
-                self._do(asked)
-            elif last:
-                self.page.goto(last, wait_until="domcontentloaded")
-                problem = None if asked["operation"] == "look" else "reopened"
-            else:
+        problem, self._failure = None, ""
+        if asked["operation"] != "open" and self.page.url == "about:blank":
+            if not last:
                 return {"problem": "no_page"}
+            problem = None if asked["operation"] == "look" else "reopened"
+            asked = {"operation": "open", "url": last}
+        try:
+            return self._carry_out(asked, problem)
+        except TimeoutError:
+            return {"problem": "hung"}
+
+    def _carry_out(self, asked: dict[str, Any], problem: str | None) -> dict[str, Any]:
+        detail = ""
+        try:
+            self._do(asked)
         except Error as error:
+            if isinstance(error, TimeoutError) and asked["operation"] in ("open", "back"):
+                raise
             problem, detail = "not_done", error.message.partition("\n")[0].partition(": ")[2][:200]
-        self.page.wait_for_timeout(_SETTLE_MS)
+        self._wait_for_the_page()
         is_denied = self._response and "ERR_ACCESS_DENIED" in self._response.headers.get("x-squid-error", "")
         if is_denied or self._failure:
-            detail = self._failure
             problem = "not_allowed" if is_denied or _REFUSED_BY_PROXY in self._failure else "unreachable"
-            self._response = None
+            detail, self._response = self._failure, None
             with suppress(Error):
                 self.page.go_back(wait_until="domcontentloaded")
             if self.page.url.startswith(("about:", "chrome-error:")):
                 self._context.new_page()
                 return {"problem": problem, "detail": detail}
-        with suppress(Error):
-            self.page.wait_for_load_state(timeout=_ACT_MS)
         seen = self._see()
         LAST_PAGE.write_text(self.page.url, encoding="utf-8")
         return {"problem": problem, "detail": detail, **seen}
+
+    def _wait_for_the_page(self) -> None:
+        """A form that is answered slowly has still been sent."""
+        for _ in range(_LOAD_MS // _SETTLE_MS):
+            self.page.wait_for_timeout(_SETTLE_MS)
+            if not self._awaited:
+                with suppress(Error):
+                    self.page.wait_for_load_state(timeout=_ACT_MS)
+                return
+        raise TimeoutError("no answer")
 
     def _do(self, asked: dict[str, Any]) -> None:
         page = self.page
@@ -77,14 +95,14 @@ class Window:
             case "open":
                 page.goto(asked["url"], wait_until="domcontentloaded")
             case "click":
-                element.click()
+                element.click(no_wait_after=True)
             case "click_at":
                 page.mouse.click(asked["x"], asked["y"])
             case "type":
                 is_list = element.evaluate("one => one.tagName === 'SELECT'")
                 element.select_option(label=asked["text"]) if is_list else element.fill(asked["text"])
                 if asked["press_enter"]:
-                    element.press("Enter")
+                    element.press("Enter", no_wait_after=True)
             case "scroll":
                 page.mouse.move(self._height / 2, self._height / 2)
                 page.mouse.wheel(0, self._height * (0.8 if asked["direction"] == "down" else -0.8))
@@ -92,8 +110,8 @@ class Window:
                 page.go_back(wait_until="domcontentloaded")
 
     def _see(self) -> dict[str, Any]:
-        page, directions = self.page, set[str]()
-        tree = self._in_window(page.aria_snapshot_json(mode="ai", boxes=True, timeout=_LOAD_MS), True, directions)
+        page, clipping = self.page, Clipping(self._height)
+        tree = clipping.of(page.aria_snapshot_json(mode="ai", boxes=True, timeout=_LOAD_MS))
         history = self._context.new_cdp_session(page)
         visited = history.send("Page.getNavigationHistory")
         history.detach()
@@ -102,7 +120,7 @@ class Window:
                 "url": page.url[:2000],
                 "title": page.title()[:300],
                 "status": self._response.status if self._response and self._response.url == page.url else None,
-                "directions": sorted(directions),
+                "directions": sorted(clipping.directions),
                 "has_history": any(
                     one["url"] != "about:blank" for one in visited["entries"][: visited["currentIndex"]]
                 ),
@@ -112,35 +130,63 @@ class Window:
             "screenshot": base64.b64encode(page.screenshot(type="jpeg", quality=60, timeout=_LOAD_MS)).decode(),
         }
 
-    def _in_window(self, nodes: list[Node | str], parent_shows: bool, directions: set[str]) -> list[Node | str]:
-        """A child may lie outside its parent's box. What has no size, such as an option, goes by its parent."""
+    def _note_request(self, request: Request) -> None:
+        with suppress(Error):  # a worker's request has no frame
+            if request.is_navigation_request() and not request.frame.parent_frame:
+                self._awaited = request
+
+    def _note_response(self, response: Response) -> None:
+        if response.request == self._awaited:
+            self._awaited, self._response, self._failure = None, response, ""
+
+    def _note_failure(self, request: Request) -> None:
+        if request == self._awaited:
+            self._awaited, failure = None, request.failure or ""
+            self._failure = "" if "ABORTED" in failure else failure
+
+
+class Clipping:
+    """Cuts a tree down to what is in the window."""
+
+    def __init__(self, height: int) -> None:
+        self._height = height
+        self.directions: set[str] = set()
+
+    def of(self, nodes: list[Node | str], share: tuple[float, float] = (0, 1), depth: int = 0) -> list[Node | str]:
+        """`share` is the part of their parent's height that shows. What has no size, as an option, goes by that."""
         kept: list[Node | str] = []
         for node in nodes:
             if isinstance(node, str):
-                kept += [node] if parent_shows else []
+                kept += filter(None, [_part(node, share)])
                 continue
-            box, shows = node.pop("box", None), parent_shows
-            if box and box["height"]:
-                way = "up" if box["y"] + box["height"] <= 0 else "down" if box["y"] >= self._height else None
-                shows = not way
-                directions |= {way} if way else set()
-                directions |= {"down"} if box["y"] + box["height"] > self._height + 1 and "text" in node else set()
-            if not shows and node["role"] == "iframe":
+            box = node.pop("box", None)
+            start, end = own = self._share_of(box) if box and box["height"] else share
+            if start >= end and node["role"] == "iframe":
                 continue
-            children = self._in_window(node.get("children", []), shows, directions)
-            kept += [node | {"children": children}] if shows else children
+            texts = [node.get("text", ""), *(one for one in node.get("children", []) if isinstance(one, str))]
+            if start >= end or any(_part(text, own) != text for text in texts):
+                self.directions |= {way for way, is_cut in (("up", start > 0), ("down", end < 1)) if is_cut}
+            children = self.of(node.get("children", []), own, depth + 1)  # they may lie outside its box
+            if start >= end or (depth > _MOST_DEPTH and children):
+                kept += children
+            else:
+                kept.append(
+                    node
+                    | {"children": children, "text": _part(texts[0], own), "name": node.get("name", "")[:_MOST_CHARS]}
+                )
         return kept
 
-    def _note_response(self, response: Response) -> None:
-        with suppress(Error):  # a worker's request has no frame
-            if response.request.is_navigation_request() and not response.frame.parent_frame:
-                self._response, self._failure = response, ""
+    def _share_of(self, box: dict[str, float]) -> tuple[float, float]:
+        start, end = ((edge - box["y"]) / box["height"] for edge in (0, self._height))
+        return min(max(start, 0), 1), min(max(end, 0), 1)
 
-    def _note_failure(self, request: Request) -> None:
-        with suppress(Error):
-            failure = request.failure or ""
-            if request.is_navigation_request() and not request.frame.parent_frame and "ABORTED" not in failure:
-                self._failure = failure
+
+def _part(text: str, share: tuple[float, float]) -> str:
+    """A long text is taken to fill its box evenly."""
+    start, end = share
+    if len(text) <= _WHOLE_CHARS:
+        return text if start < end else ""
+    return text[int(len(text) * start) : int(len(text) * end)][:_MOST_CHARS]
 
 
 def main(chromium: str, width: int, height: int) -> None:

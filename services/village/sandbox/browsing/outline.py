@@ -1,6 +1,7 @@
 """A page's accessibility tree as short lines, with a number for each thing that can be used."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from typing import Literal
 
@@ -11,7 +12,7 @@ from village.sandbox.schemas.browser import Line
 
 _CLICKED = {"link", "button", "checkbox", "radio", "switch", "tab", "menuitem", "option", "treeitem"}
 _TYPED_IN = {"textbox": "field", "searchbox": "field", "spinbutton": "field", "combobox": "list", "slider": "field"}
-_MOST_LINES, _MOST_OPTIONS, _LABEL_CHARS, _TEXT_CHARS = 200, 12, 80, 2000
+_MOST_LINES, _MOST_OPTIONS, _LABEL_CHARS, _LINE_CHARS = 400, 12, 80, 200
 _LIKE_A_NUMBER = re.compile(r"\[(\s*\d+\s*)]")
 
 
@@ -31,17 +32,21 @@ class Node(BaseModel):
         return self.name or self.text or " ".join(inside)
 
 
+def plain(text: str) -> str:
+    """One line, in which a page cannot forge an element."""
+    return _LIKE_A_NUMBER.sub(r"(\1)", one_line(text))
+
+
 def outline(tree: list[Node | str]) -> tuple[list[Line], dict[str, str]]:
     """Also gives the driver's reference for each number."""
     lines, refs = list[Line](), dict[str, str]()
     for text, takes, ref in _walk(tree):
-        text = shorten(_LIKE_A_NUMBER.sub(r"(\1)", one_line(text)), _TEXT_CHARS)  # or a page could forge an element
         if takes and re.fullmatch(r"\w{1,40}", ref):
             refs[str(number := len(refs) + 1)] = ref
-            lines.append(Line(text=text, element=number, takes=takes))
-        elif text:
-            lines.append(Line(text=text))
-        if len(lines) == _MOST_LINES:
+            lines.append(Line(text=plain(text), element=number, takes=takes))
+        else:
+            lines += (Line(text=part) for part in textwrap.wrap(plain(text), _LINE_CHARS))
+        if len(lines) >= _MOST_LINES:
             break
     return lines, refs
 
@@ -58,7 +63,17 @@ def _walk(nodes: list[Node | str]) -> Iterator[tuple[str, Literal["click", "text
             state = " (disabled)" if node.disabled else " (checked)" if node.checked else ""
             yield f"{role}: {shorten(node.words(), _LABEL_CHARS)}{state}", None if node.disabled else "click", node.ref
         elif _holds_a_control(node) or not (node.role in ("heading", "row", "img") or node.text):
-            yield from _walk([node.text, *node.children])
+            inside = node.children
+            if (
+                node.role == "group"
+                and inside
+                and isinstance(first := inside[0], Node)
+                and first.role == "generic"
+                and first.name
+            ):
+                inside = [first.model_copy(update={"role": "button"}), *inside[1:]]  # the summary of some details
+            is_caption = node.role in ("group", "generic") or not inside
+            yield from _walk([node.name * is_caption, node.text, *inside])
         elif node.role == "row":
             yield " | ".join(one if isinstance(one, str) else one.words() for one in node.children), None, ""
         else:

@@ -14,7 +14,7 @@ from village.core.errors import Refused
 from village.core.events import Visibility
 from village.core.ids import key_of
 from village.core.outbox import Ledger
-from village.core.outsiders import outside_write
+from village.core.outsiders import ClientWrote, outside_write
 from village.core.text import to_json
 from village.tools.library import contents
 from village.tools.library.folder import Shelves
@@ -115,7 +115,7 @@ class Changes:
         visibility: Visibility = "public" if is_residents and self._is_villages_own else "private"
         self._store.record(db, _event(row).draft(row["at"], row["author"], row["cause"], visibility))
         if row["client"]:
-            self._store.record(db, outside_write(row["client"], f"change {row['id']} of the Library", row["at"]))
+            self._store.record(db, outside_write(ClientWrote(client=row["client"], change=row["id"]), row["at"]))
 
     async def _write_audit(self) -> None:
         """The log follows the table. One that was deleted, or torn by a crash, is written again."""

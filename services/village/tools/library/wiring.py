@@ -1,10 +1,10 @@
 """Where the Library's folders and models are."""
 
-import importlib.util
 from dataclasses import dataclass
 from pathlib import Path
 
 from village.core.errors import Unavailable
+from village.core.extras import require
 from village.core.retrieval.models import IMAGE_EMBEDDER, Model, local_embedder
 from village.core.settings import LibrarySettings, ProjectionSettings
 
@@ -49,7 +49,5 @@ class Wanted:
                 raise Unavailable(f"{key} would show residents the village's own state. Choose a folder apart from it.")
 
     def check_installed(self) -> None:
-        if (self.settings.library_semantic or self.image_model) and not importlib.util.find_spec("onnxruntime"):
-            raise Unavailable(
-                "The Library's models need more packages. In the checkout, run: pip install '.[semantic]'"
-            )
+        if self.settings.library_semantic or self.image_model:
+            require("semantic", "A model for the Library")

@@ -10,6 +10,7 @@ from mcp.server.auth.provider import construct_redirect_uri
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from village.core.addresses import address_of
 from village.core.clock import SystemClock
 from village.core.errors import RateLimited, Unauthorized
 from village.core.text import encodable
@@ -31,10 +32,6 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-
-
-def address_of(request: Request) -> str:
-    return request.client.host if request.client else ""
 
 
 class Login:

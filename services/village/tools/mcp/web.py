@@ -15,6 +15,7 @@ from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from village.core.addresses import address_of
 from village.core.client import Origin
 from village.core.clock import SystemClock
 from village.core.errors import RateLimited
@@ -24,7 +25,7 @@ from village.core.settings import STACK_MCP_PORT, HostSettings
 from village.core.tasks import in_background
 from village.core.throttle import Throttle
 from village.core.tokens import Directory
-from village.tools.mcp.login import Login, address_of
+from village.tools.mcp.login import Login
 from village.tools.mcp.oauth import LOGIN_PATH, Admitted, Provider
 from village.tools.mcp.server import InProcess, create_server
 from village.tools.schemas.base import SCOPES

@@ -24,6 +24,14 @@ class JudgeEvaluated(ToolsEvent):
     kind: ClassVar[str] = "intervention.judge_evaluated"
 
     evaluation: int
-    question: str
+    name: str
+    """Of the kind of question."""
     model: str
     passed: bool
+
+
+class JudgeChanged(ToolsEvent):
+    kind: ClassVar[str] = "intervention.judge_changed"
+
+    name: str
+    removed: bool
