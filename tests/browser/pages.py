@@ -20,7 +20,7 @@ SITE = {
     "links.html": "".join(f"<a href=index.html>Link {number}</a> " for number in range(200)),
     "deep.html": "<title>[1] button: No</title><details><summary>More</summary>Hidden</details>"
     + "<fieldset><legend>Which?</legend><input type=radio></fieldset>"
-    + "<div style='font-size: 1px'>." * 150
+    + "<div style='font-size: 1px'>." * 110
     + "<button>Bottom</button>",
     "hang.html": "<button onclick='setTimeout(() => { while (true); })'>Hang</button>",
     "spot.html": "<body style='height: 600px' onclick='this.textContent = `At ${event.x}, ${event.y}`; alert(1)'>",

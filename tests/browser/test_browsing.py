@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -141,7 +142,9 @@ async def test_a_hung_page_or_a_crash_costs_one_turn_and_the_profile_lasts(site)
         assert (hung.outcome, "hung" in hung.result, chromiums()) == ("interrupted", True, [])
         await stage.does("bo", browse("open", url="/commons/index.html"))
 
-        chromiums()[0].kill()
+        for process in chromiums():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
         assert (await stage.turn("bo", browse("click", element=4))).outcome == "interrupted"
         assert "Guest book" in await stage.does("bo", browse("open", url="file:///commons/index.html"))
         assert "No such file" in await stage.does("ada", bash("ls /home/02/.browser /opt/browser"))

@@ -13,7 +13,10 @@ CLAIM = "the log has 93 lines"
 def steps(site, capsys, text, exact=False):
     capsys.readouterr()
     trace(site.env, text, exact, True)
-    return [(one["who"], one["did"], one["where"].split()[0]) for one in json.loads(capsys.readouterr().out)]
+    return [
+        (one["who"], one["did"], one["where"].split()[0])
+        for one in map(json.loads, capsys.readouterr().out.splitlines())
+    ]
 
 
 def test_a_rumour_is_followed_from_its_first_post_to_its_refutation(site, capsys):
