@@ -31,9 +31,10 @@ def _selected(table: Table, record: Record, mask: Mask) -> Rows:
     db, columns = record.of[table.service], table.visible(mask.is_private)
     db.create_function("as_text", 1, _as_text)
     masks = {one.name: getattr(mask, one.kind) for one in columns if one.kind in ("text", "json")}
+    masks |= {one.name: bool for one in columns if one.kind == "bool"}
     selected = ", ".join(f"{one.sql or one.name} AS {one.name}" for one in columns)
     for row in db.execute(f"SELECT {selected} FROM {table.source}", {"private": mask.is_private}):
-        yield dict(row) | {name: masked(row[name]) for name, masked in masks.items() if row[name]}
+        yield dict(row) | {name: masked(row[name]) for name, masked in masks.items() if row[name] not in (None, "")}
 
 
 def _events(record: Record, mask: Mask) -> Rows:
