@@ -54,6 +54,7 @@ def test_a_part_of_an_outline_keeps_to_its_characters_and_its_tokens():
         ("./site/a", "file:///home/02/./site/a"),
         ("example.org/index.html", "https://example.org/index.html"),
         ("http://0.0.0.0:8000/", "http://localhost:8000/"),
+        (":8000/a", "http://localhost:8000/a"),
         ("HTTP://example.org", "HTTP://example.org"),
     ],
 )

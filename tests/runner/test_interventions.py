@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 
@@ -122,4 +123,4 @@ async def test_no_address_and_no_token_of_a_lane_enters_the_record(site):
     (applied,) = await site.events("intervention.applied")
     assert [change["setting"] for change in applied.data["changes"]] == ["URL", "API_TOKEN"]
     assert "127.0.0.1" not in str(await site.events())
-    assert not any(b"sk-" in path.read_bytes() for path in site.root.rglob("*") if path.is_file())
+    assert not any(re.search(rb"\bsk-", path.read_bytes()) for path in site.root.rglob("*") if path.is_file())

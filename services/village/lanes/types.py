@@ -79,10 +79,10 @@ class ModelFacts:
 
     context: int
     can_think: bool | None = None
-    can_see: bool = False
     share_on_gpu: float | None = None
     confirmed: bool = False
     """Whether this was read with the model loaded."""
+    can_see: bool = False
 
 
 Progress = Callable[[int, int], None]

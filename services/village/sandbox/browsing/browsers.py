@@ -28,7 +28,7 @@ _KEPT_OUTPUT_BYTES = 2000
 
 def address_of(typed: str, key: str) -> str:
     """Models leave out the scheme, and name files as the shell does."""
-    url = re.sub(r"^(http://)?0\.0\.0\.0\b", "localhost", typed.strip())  # as a server prints it
+    url = re.sub(r"^(http://)?(0\.0\.0\.0\b|(?=:\d))", "localhost", typed.strip())  # a server prints the first
     url = home_of(key) + url[1:] if url.startswith("~/") else url
     if url.startswith("/"):
         return f"file://{url}"
