@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.browser.pages import SITE, browse, number_of
-from tests.stage import branches, staged
+from tests.stage import branches, label_of, staged
 from tests.support import bash, caller, eventually, post
 from tests.watching import watching
 from village.authority.schemas import NewRuling
@@ -40,6 +40,11 @@ def operations(offers):
     return {name.partition(".")[2]: choices for name, choices in offers.items() if name.startswith("browser_")}
 
 
+def elements(site, operation):
+    offers = (one for one in site.requests("bo")[-1]["format"]["anyOf"] if label_of(one).endswith(operation))
+    return {one["properties"]["element"]["enum"][0]: one["properties"]["name"]["enum"][0] for one in offers}
+
+
 async def test_a_text_model_fills_in_a_form_by_its_numbers(site):
     async with staged(lay_out(site.settle(ada=[], bo=[]))) as stage:
         assert not operations(await stage.offers("bo"))
@@ -65,13 +70,11 @@ async def test_a_text_model_fills_in_a_form_by_its_numbers(site):
             "> [6] button: Nothing",
         ]
         assert "changed nothing" in await stage.does("bo", browse("click", element="6"))
-        assert operations(branches(site.requests("bo")[-1])) == {
-            "click": {"element": ["3", "4", "5", "6"]},
-            "type": {"element": ["1", "2"]},
-            "open": {},
-        }
+        assert set(operations(branches(site.requests("bo")[-1]))) == {"click", "type", "open"}
+        assert elements(site, "click") == {"3": "Agree", "4": "Sign", "5": "The long page", "6": "Nothing"}
+        assert elements(site, "type") == {"1": "Name", "2": "Colour"}
         assert "no such number" in await stage.is_refused("bo", browse("click", element="7"))
-        assert "6" not in operations(branches(site.requests("bo")[-1]))["click"]["element"]
+        assert "6" not in elements(site, "click")
         steps = [browse("type", element=1, text="Bo & co"), browse("type", element=2, text="Blue")]
         page = await stage.does("bo", *steps, browse("click", element=3), browse("click", element=4))
         assert "> Got ?name=Bo+%26+co&colour=Blue&agreed=on" in page

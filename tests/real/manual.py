@@ -50,7 +50,8 @@ def blocks_of(page):
 @contextmanager
 def running(command, folder):
     with (output := folder / "output.txt").open("w") as file:
-        process = subprocess.Popen(["bash", "-c", command], cwd=folder, stdout=file, stderr=file, process_group=0)
+        as_in_a_terminal = ["env", "--default-signal=INT", "bash", "-c", command]
+        process = subprocess.Popen(as_in_a_terminal, cwd=folder, stdout=file, stderr=file, process_group=0)
     try:
         wait_until(lambda: process.poll() is not None or re.search('Ctrl-C stops it|"seq"', output.read_text()))
         assert process.poll() is None, output.read_text()

@@ -28,8 +28,9 @@ class ShownPage(BaseModel):
     start: int = 0
     rest: int = 0
     """The first line that was shown, and the first that found no room; else 0."""
-    clickable: list[str] = []
-    fields: list[str] = []
+    clickable: dict[str, str] = {}
+    fields: dict[str, str] = {}
+    """Labels, by number."""
     directions: list[str] = []
     has_history: bool = False
     screenshot: str | None = None

@@ -1,7 +1,9 @@
 """A resident's browser. Only the numbers of the outline that it was last shown are offered."""
 
+import re
 from dataclasses import dataclass
 
+from village.core.actions import Action
 from village.core.errors import Refused
 from village.core.events import digest
 from village.core.text import estimate_tokens, one_line, shorten
@@ -21,7 +23,7 @@ from village.sandbox.schemas.browser import (
     Type,
 )
 
-_URL_CHARS = 200
+_URL_CHARS, _LABEL_CHARS, _MOST_BRANCHES = 200, 40, 40
 _LOST = ("hung", "crashed", "interrupted")
 
 
@@ -35,6 +37,18 @@ def fitted(lines: list[Line], room: int) -> list[str]:
             break
         texts.append(text)
     return texts
+
+
+def _label(line: Line) -> str:
+    """It goes into a lane's grammar, so it keeps to letters and digits."""
+    role, _, rest = line.text.partition(":")
+    return " ".join(re.findall(r"[^\W_]+", rest.partition(" (")[0]))[:_LABEL_CHARS].strip() or role
+
+
+def _by_label(action: type[Action], labels: dict[str, str]) -> list[Offer]:
+    if len(labels) > _MOST_BRANCHES:
+        return [Offer(action, {"element": list(labels)}, hidden=("name",))]
+    return [Offer(action, {"name": [text], "element": [number]}, needs=("name",)) for number, text in labels.items()]
 
 
 def _other_part(action: AnyBrowserOperation, shown: ShownPage) -> int | None:
@@ -57,7 +71,7 @@ class BrowserFamily:
             return []
         if not (page := attention.page) or page.turn < attention.began:
             return [Offer(Open), *([Offer(Look)] if page else [])]
-        offers = [*offer(Click, element=page.clickable), *offer(Type, element=page.fields)]
+        offers = [*_by_label(Click, page.clickable), *_by_label(Type, page.fields)]
         offers += [Offer(ClickAt)] if facts and facts.can_see and page.screenshot else []
         offers += [*offer(Scroll, direction=list(page.directions)), *([Offer(Back)] if page.has_history else [])]
         return [*offers, Offer(Open), Offer(Look, is_listed=page.turn < view.resident.state.turns)]
@@ -82,7 +96,9 @@ class BrowserFamily:
         if before.digest != shown.digest or not isinstance(action, Click | Scroll):
             return text
         # Or a small model does it for ever.
-        shown.clickable = [one for one in before.clickable if one != getattr(action, "element", None)]
+        shown.clickable = {
+            one: text for one, text in before.clickable.items() if one != getattr(action, "element", None)
+        }
         shown.directions = [one for one in before.directions if one != getattr(action, "direction", None)]
         return f"{say('page_unchanged')} {text}"
 
@@ -99,8 +115,8 @@ class BrowserFamily:
             digest=digest(text)[:16],
             start=start,
             rest=rest,
-            clickable=[str(one.element) for one in lines if one.takes == "click"],
-            fields=[str(one.element) for one in lines if one.takes == "text"],
+            clickable={str(one.element): _label(one) for one in lines if one.takes == "click"},
+            fields={str(one.element): _label(one) for one in lines if one.takes == "text"},
             directions=directions,
             has_history=page.has_history,
         )

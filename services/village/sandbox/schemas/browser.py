@@ -8,6 +8,8 @@ from village.core.text import Text
 
 WIDTH, HEIGHT = 1024, 640
 Element = Annotated[Words, words(10, "a number from the page")]
+Label = Annotated[str, Field(max_length=100, description="its words")]
+"""Only the number counts. A small model picks the right words far more often, and the schema then gives the number."""
 Problem = Literal[
     "not_allowed",
     "unreachable",
@@ -39,9 +41,10 @@ class Open(BrowserOperation):
 
 
 class Click(BrowserOperation):
-    """Click a link, button or box of the page, by its number."""
+    """Click a link, button or box of the page."""
 
     operation: Literal["click"] = "click"
+    name: Label = ""
     element: Element
 
 
@@ -57,6 +60,7 @@ class Type(BrowserOperation):
     """Fill in a field of the page, or choose from a list."""
 
     operation: Literal["type"] = "type"
+    name: Label = ""
     element: Element
     text: str = Field(max_length=1500, description="what it should hold")
     press_enter: bool = False
