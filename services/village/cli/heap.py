@@ -3,16 +3,24 @@
 import asyncio
 import ctypes
 import gc
+import platform
 
 _OBJECTS_BETWEEN_COLLECTIONS = 2000
 _TRIM_SECONDS = 30
+_M_ARENA_MAX = -8
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def use_one_arena() -> None:
+    """Call it before any thread starts. Else each thread's own arena grows to the most that it ever held."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
 
 
 async def keep_lean() -> None:
     """Each call to a lane leaves a cycle that holds its whole prompt, and glibc keeps the gaps that those leave."""
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
-    while trim:
+    while _GLIBC:
         await asyncio.sleep(_TRIM_SECONDS)
-        trim(0)
+        _GLIBC.malloc_trim(0)

@@ -19,7 +19,7 @@ from village.cli.feed import Feed
 from village.cli.first_run.models import provide_models
 from village.cli.first_run.ollama_servers import serving_ollama
 from village.cli.first_run.programs import provide_bubblewrap
-from village.cli.heap import keep_lean
+from village.cli.heap import keep_lean, use_one_arena
 from village.cli.library_models import provide_library
 from village.cli.logs import SERVICES_LOG
 from village.cli.memory_models import provide_memory_models, wanted_by
@@ -43,6 +43,7 @@ _FEED_SECONDS = 0.1
 
 
 def run(env: Path, turns: int | None, flags: dict[str, Any], *, observed: bool = True) -> None:
+    use_one_arena()
     configuration = load_and_warn(env)
     if options := flags.get("scenario_options"):
         flags = flags | {"scenario_options": f"{configuration.settings.scenario_options},{options}"}

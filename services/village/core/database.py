@@ -16,6 +16,8 @@ Row = sqlite3.Row
 Parameters = Sequence[Any] | Mapping[str, Any]
 MAX_ROW_ID = 2**63 - 1
 _LOG_BYTES = 8 * 2**20
+_CACHE_KIB = 1000
+"""For each of some thirty connections. The system caches the files anyway."""
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -186,6 +188,7 @@ class Database:
         db.row_factory = Row
         db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
         db.execute(f"PRAGMA journal_size_limit={_LOG_BYTES}")  # or it stays as large as one long read once made it
+        db.execute(f"PRAGMA cache_size=-{_CACHE_KIB}")
         return db
 
     def _migrate(self, scripts: list[Path]) -> None:
