@@ -52,9 +52,10 @@ def run(env: Path, turns: int | None, flags: dict[str, Any], *, observed: bool =
         raise Refused("Nobody could watch, and VILLAGE_SCENARIO_NEEDS_VIEWER is set. Leave out --no-observers.")
     if "scenario_options" in flags and not scenario:
         raise Refused("--option is for a scenario. Name one with --scenario.")
+    if configuration.settings.federation != "off" and (scenario or configuration.settings.scheduler == "rounds"):
+        warn("Federation stays off: other villages keep real time, and a run in rounds does not.")
+        configuration = replace(configuration, settings=configuration.settings.model_copy(update={"federation": "off"}))
     settings, layout = configuration.settings, configuration.layout
-    if settings.federation != "off" and (scenario or settings.scheduler == "rounds"):
-        raise Refused("Other villages keep real time, and a run in rounds does not. Set VILLAGE_FEDERATION=off for it.")
     with ExitStack() as stack:
         try:
             stack.enter_context(run_lock(layout).acquire(blocking=False))

@@ -116,7 +116,8 @@ def _show(report: Report) -> None:
         shares = (_cell(one, "{:.0%}".format) for one in (score.valid, score.suited, score.right))
         table.add_row(name, str(score.right.of), *shares, _cell(score.seconds, "{:.1f}".format))
     say(f"\n{report.model}, with 95% intervals. Seconds are the median of a decision.")
-    console.print(table, width=max(console.width, 100), crop=False)
+    console.width = max(console.width, 100)
+    console.print(table)
     say(f"\n{report.verdict}")
     for line in report.advice:
         say(f"- {line}")
