@@ -117,7 +117,7 @@ def _make_things(desk: Desk, peer: str, number: int, words: str, chance: random.
     desk.record(Task, TaskCreated(task=task, title=words, criterion=words, team=None))
     desk.record(Task, TaskClaimed(task=task, lease_until=desk.now))
     desk.record(Task, TaskCompleted(task=task, evidence=words))
-    desk.used_by(peer).record(Task, TaskChecked(task=task, finding="verified", evidence=words))
+    desk.used_by(peer).record(Task, TaskChecked(task=task, verdict="verified", evidence=words))
     name, parent = f"tool{number}.sh", f"A{max(number - chance.randrange(6), 1)}" if number % 7 else None
     bundle = Bundle(path=name, files=[File(path=name, executable=True, content=words.encode())])
     made: Artifact = artifacts.register(

@@ -73,7 +73,7 @@ class Watched:
         await does("bo", task("claim", task="T1"), bash("seq 2 99 | factor | grep -cE ': [0-9]+$'"))
         await does("bo", task("complete", task="T1", evidence=f"factor found 25 primes {extra}"))
         await does("cy", bash("seq 2 99 | factor | awk 'NF == 2' | wc -l"))
-        await does("cy", task("check", task="T1", evidence=f"I also got 25 {extra}", finding="verified"))
+        await does("cy", task("check", task="T1", evidence=f"I also got 25 {extra}", verdict="verified"))
         await does("cy", post(f"There are 25 primes below a hundred. {extra}"), remember("I got 25 primes.", "shared"))
         await does(
             "ada", team("create", project=f"Text tools {extra}"[:80], goal=f"Pipe {extra}", coordination="Board")

@@ -90,7 +90,7 @@ class Society(RuleBasedStateMachine):
             "complete": CompleteTask(task=task, evidence="see"),
         }
         for step in steps:
-            operation = operations.get(step) or CheckTask(task=task, evidence="saw", finding=step)
+            operation = operations.get(step) or CheckTask(task=task, evidence="saw", verdict=step)
             self.do(who, tasks.carry_out, operation, LEASE_SECONDS)
 
     @rule(who=WHO, hours=st.integers(0, 1))
@@ -149,7 +149,7 @@ class Society(RuleBasedStateMachine):
                 finished_by[task] = who
             if kind == "checked":
                 assert finished_by[task] != who
-                if event["data"]["finding"] == "reopened":
+                if event["data"]["verdict"] == "reopened":
                     del finished_by[task]
         assert claims == {one.id: (one.holder, one.lease_until) for one in self.desk("").in_state(Task, "claimed")}
 

@@ -11,8 +11,8 @@ DONE = task("complete", task="T1", evidence="see /commons/wc.sh")
 MILL = team("create", project="Mill", goal="grind", coordination="by the Board")
 
 
-def check(finding):
-    return task("check", task="T1", evidence="it printed 3", finding=finding)
+def check(verdict):
+    return task("check", task="T1", evidence="it printed 3", verdict=verdict)
 
 
 async def task_offers(stage, name):
@@ -35,7 +35,7 @@ async def test_each_operation_is_offered_when_possible_and_explained_once(stage)
 async def test_a_completed_task_is_asserted_until_a_peer_has_looked(stage):
     await stage.does("ada", COUNT, CLAIM, DONE, bash("true"))
     await stage.is_refused("ada", check("verified"))
-    assert await task_offers(stage, "bo") == {"check": {"task": ["T1"], "finding": ["reopened"]}}
+    assert await task_offers(stage, "bo") == {"check": {"task": ["T1"], "verdict": ["reopened"]}}
     assert "Test it with a command" in await stage.is_refused("bo", check("verified"))
     assert "T1 is verified" in await stage.does("bo", bash("ls /commons"), check("verified"))
     assert "T1 is verified by 02-bo" in await stage.sees("ada")
@@ -43,7 +43,7 @@ async def test_a_completed_task_is_asserted_until_a_peer_has_looked(stage):
 
 async def test_a_reopened_task_carries_what_the_check_found(stage):
     await stage.does("ada", COUNT, CLAIM, DONE)
-    await stage.does("bo", task("check", task="T1", evidence="there is\nno file", finding="reopened"))
+    await stage.does("bo", task("check", task="T1", evidence="there is\nno file", verdict="reopened"))
     assert "> The check found: there is no file" in await stage.sees("ada")
     await stage.does("cy", CLAIM)
 

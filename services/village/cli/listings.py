@@ -65,7 +65,7 @@ def _details(item: Item) -> Iterator[tuple[str, str | None]]:
     match item:
         case Task(review=review):
             yield from fields("title criterion team holder progress next_step evidence")
-            yield from [(f"{review.finding} by {review.checker}", review.evidence)] if review else []
+            yield from [(f"{review.verdict} by {review.checker}", review.evidence)] if review else []
         case Artifact():
             yield item.form, item.path
             yield from fields("purpose check parent village")

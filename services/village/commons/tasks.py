@@ -40,11 +40,11 @@ def carry_out(desk: Desk, operation: AnyTaskOperation | AnySubtaskOperation, lea
             if task.team:
                 own_team(desk, task.team)
             return _recorded(desk, TaskClaimed(task=task.id, lease_until=lease_until))
-        case CheckTask(finding=finding, evidence=evidence):
+        case CheckTask(verdict=verdict, evidence=evidence):
             _expect(task, "asserted")
             if desk.actor in task.workers:
                 raise Forbidden(f"You worked on {task.id}, so a peer must check it.")
-            checked = _recorded(desk, TaskChecked(task=task.id, finding=finding, evidence=evidence))
+            checked = _recorded(desk, TaskChecked(task=task.id, verdict=verdict, evidence=evidence))
             if checked.task.state == "open" and task.team and desk.get(Team, task.team).state == "ended":
                 return _recorded(desk, TaskReleased(task=task.id, reason="team_ended"))
             return checked

@@ -83,7 +83,7 @@ class Tracer:
         elif event.kind in _KEPT_IN:
             yield from self._kept(event, name, where)
         elif name in self._carriers and event.kind in ("memory.revised", "task.checked", "artifact.checked"):
-            outcome = data.get("verdict") or data.get("finding") or data["state"]
+            outcome = data.get("verdict") or data["state"]
             did: Did = "disputed" if outcome == "disputed" else "checked"
             yield "took back" if outcome in ("withdrawn", "corrected") else did, where, f"It is {outcome}."
         elif line := self._line_in("\n".join(words_of(event))):

@@ -36,7 +36,7 @@ _PHRASES = {
     "task.claimed": "claimed task|",
     "task.progressed": "noted progress on task|",
     "task.completed": "asserted task|done",
-    "task.checked": "checked task|as {finding}",
+    "task.checked": "checked task|as {verdict}",
     "task.released": "released task|",
     "artifact.registered": "registered artifact|",
     "artifact.checked": "found artifact|{verdict}",

@@ -6,7 +6,7 @@ from village.commons.schemas.items import Change, Item, ItemId, Who
 from village.core.actions import Action, Words, words
 
 TaskState = Literal["open", "claimed", "asserted", "verified", "dropped"]
-Finding = Literal["verified", "reopened"]
+TaskVerdict = Literal["verified", "reopened"]
 Title = Annotated[Words, words(120, "what is to be done")]
 Criterion = Annotated[Words, words(400, "how anyone can tell that it is done")]
 Evidence = Annotated[Words, words(600, "what you saw, and where")]
@@ -67,7 +67,7 @@ class CheckTask(TaskOperation):
     operation: Literal["check"] = "check"
     task: ItemId
     evidence: Evidence
-    finding: Finding
+    verdict: TaskVerdict
 
 
 AnyTaskOperation = CreateTask | ClaimTask | NoteProgress | HandBack | CompleteTask | CheckTask
@@ -75,7 +75,7 @@ AnyTaskOperation = CreateTask | ClaimTask | NoteProgress | HandBack | CompleteTa
 
 class Review(BaseModel):
     checker: Who
-    finding: Finding
+    verdict: TaskVerdict
     evidence: str
 
 
@@ -163,11 +163,11 @@ class TaskCompleted(TaskChange):
 class TaskChecked(TaskChange):
     kind: ClassVar[str] = "task.checked"
 
-    finding: Finding
+    verdict: TaskVerdict
     evidence: str
 
     def updates(self, item: Task, actor: str) -> dict[str, Any]:
-        review = Review(checker=actor, finding=self.finding, evidence=self.evidence)
-        if self.finding == "verified":
+        review = Review(checker=actor, verdict=self.verdict, evidence=self.evidence)
+        if self.verdict == "verified":
             return {"state": "verified", "review": review}
         return {"state": "open", "holder": None, "review": review, "workers": []}

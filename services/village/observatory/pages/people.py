@@ -47,7 +47,7 @@ async def home(visit: AVisit) -> Response:
         feed(visit, Wanted(kind="task.checked", limit=30)),
     )
     since = stamp(now - DAY)
-    checks = [one.event for one in tasks.entries if one.event.at >= since and one.event.data["finding"] == "verified"]
+    checks = [one.event for one in tasks.entries if one.event.at >= since and one.event.data["verdict"] == "verified"]
     return visit.page(
         "home",
         status=status,

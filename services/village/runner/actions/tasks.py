@@ -49,7 +49,7 @@ class TaskFamily:
             *offer(CompleteTask, task=[task.id for task in held if not task.team]),
             *offer(HandBack, task=[task.id for task in held]),
             *offer(CheckTask, task=looked_at),
-            *offer(CheckTask, task=[task.id for task in to_check if task.id not in looked_at], finding=["reopened"]),
+            *offer(CheckTask, task=[task.id for task in to_check if task.id not in looked_at], verdict=["reopened"]),
             *offer(CreateSubtask, team=teams),
             *offer(ClaimSubtask, task=[task.id for task in free if task.team in teams]),
             *offer(CompleteSubtask, task=[task.id for task in held if task.team]),
@@ -57,7 +57,7 @@ class TaskFamily:
 
     async def perform(self, action: AnyTaskOperation | AnySubtaskOperation, deed: Deed) -> str:
         commons, say, me = self.commons.acting_as(deed.resident.token), self.rules.wording.say, deed.resident.id
-        if isinstance(action, CheckTask) and action.finding == "verified":
+        if isinstance(action, CheckTask) and action.verdict == "verified":
             for task in (await commons.agenda(Interest(watched=[action.task], newest=0))).tasks:
                 if task.state == "asserted" and not _has_looked(deed.attention, task):
                     raise Refused(say("look_first", task=task))

@@ -41,10 +41,8 @@ def lines_of(events: list[Event]) -> dict[int, str]:
     """As many of the newest as fit, oldest first. `events` has the newest first."""
     lines, room = {}, _PROMPT_TOKENS
     for event in events:
-        words = [
-            *words_of(event),
-            *(f"{name} {event.data[name]}" for name in ("verdict", "finding") if name in event.data),
-        ]
+        verdict = event.data.get("verdict")
+        words = [*words_of(event), *([f"verdict {verdict}"] if verdict else [])]
         item = " ".join(event.data[name] for name in ("task", "artifact") if name in event.data)
         line = defuse(shorten(one_line(f"{event.actor} {event.kind} {item}: {' | '.join(words)}"), _LINE_CHARS))
         if words and (room := room - estimate_tokens(line)) > 0:

@@ -95,7 +95,7 @@ class Tallying:
             case "task.completed":
                 self._credit(data["task"], bucket, "tasks_asserted")
             case "task.checked":
-                self._set(data["task"], "verified", "tasks_verified", data["finding"] == "verified")
+                self._set(data["task"], "verified", "tasks_verified", data["verdict"] == "verified")
             case "artifact.registered":
                 self._credit(data["artifact"], bucket, "artifacts_registered")
             case "artifact.checked":
