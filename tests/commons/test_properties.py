@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -54,13 +54,13 @@ class Society(RuleBasedStateMachine):
             json.loads(body) for (body,) in self.db.execute("SELECT body FROM events WHERE kind LIKE ?", [f"{prefix}%"])
         ]
 
-    @initialize()
-    def begin_with_something_to_act_on(self):
+    @initialize(steps=st.sampled_from([["claim"], ["claim", "complete"]]))
+    def begin_with_something_to_act_on(self, steps):
         self.found_team(RESIDENTS[0], 1)
         self.do(RESIDENTS[1], teams.carry_out, JoinTeam(team="G1"))
         self.propose(RESIDENTS[0], 1, RESIDENTS[1])
         self.post_task(RESIDENTS[0], 1, False)
-        self.work(RESIDENTS[1], 1, ["claim"])
+        self.work(RESIDENTS[1], 1, steps)
         self.register(RESIDENTS[0], 1)
 
     @rule(seconds=st.sampled_from([60, LEASE_SECONDS, 1800]))
@@ -191,13 +191,12 @@ class Society(RuleBasedStateMachine):
 
 def test_the_rules_hold_whatever_residents_do():
     chosen = settings(
-        derandomize=True,
-        database=None,
-        deadline=None,
-        max_examples=60,
-        stateful_step_count=40,
-        suppress_health_check=HealthCheck,
+        database=None, deadline=None, max_examples=60, stateful_step_count=40, suppress_health_check=HealthCheck
     )
-    run_state_machine_as_test(Society, settings=chosen)
-    reached = "task.checked task.released team.role_changed team.ended motion.decided artifact.checked artifact.retired"
-    assert set(reached.split()) <= Society.happened.keys()
+    rare = "task.checked task.released team.role_changed team.ended motion.decided artifact.checked artifact.retired"
+    # What a seed draws also depends on the constants of the modules imported so far, so one batch may miss a kind.
+    for batch in range(8):
+        run_state_machine_as_test(seed(batch)(Society), settings=chosen)
+        if not (unreached := set(rare.split()) - Society.happened.keys()):
+            break
+    assert not unreached
