@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from itertools import count
 
 import httpx
+import psutil
 
 from village.cli.applying import bring_in_line
 from village.cli.embedded import open_embedded
@@ -210,6 +211,22 @@ def village_command(*arguments, cwd=None, **environment):
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def descendants(matches, pid=None):
+    """Processes may end while they are looked at."""
+    found = []
+    for child in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if matches(child):
+                found.append(child)
+    return found
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def token_of(village, who):

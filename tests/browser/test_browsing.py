@@ -10,7 +10,7 @@ import pytest
 
 from tests.browser.pages import SITE, browse, number_of
 from tests.stage import branches, label_of, staged
-from tests.support import bash, caller, eventually, post
+from tests.support import bash, caller, descendants, eventually, post
 from tests.watching import watching
 from village.authority.schemas import NewRuling
 from village.core.client import Origin
@@ -33,7 +33,7 @@ async def rule(village, granted=True):
 
 
 def chromiums():
-    return [one for one in psutil.Process().children(recursive=True) if "chrom" in one.name()]
+    return descendants(lambda one: "chrom" in one.name())
 
 
 def operations(offers):

@@ -9,10 +9,9 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-import psutil
 import pytest
 
-from tests.support import bash, note, post, remember, wait_until
+from tests.support import bash, descendants, note, post, remember, wait_until
 from village.cli.first_run.programs import find_bubblewrap
 
 pytestmark = pytest.mark.thorough
@@ -25,12 +24,7 @@ def fill(path):
 
 
 def descendant(pid, ending):
-    """The first whose command ends so. Others may end while they are looked at."""
-    for child in psutil.Process(pid).children(True):
-        with suppress(psutil.NoSuchProcess):
-            if child.cmdline()[-len(ending) :] == ending:
-                return child
-    return None
+    return next(iter(descendants(lambda one: one.cmdline()[-len(ending) :] == ending, pid)), None)
 
 
 @pytest.mark.parametrize("scheduler", ["free", "rounds"])

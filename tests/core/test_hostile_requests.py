@@ -15,7 +15,7 @@ from village.core.serving import listen, serving
 pytestmark = [pytest.mark.thorough, pytest.mark.timeout(1200)]
 EXAMPLES = os.environ.get("EXAMPLES", "3")
 CALLERS = {
-    "commons": ["ada", "operator", "runner", "visitor"],
+    "commons": ["ada", "operator", "runner", "visitor", "federation"],
     "memory": ["ada", "operator", "runner"],
     "authority": ["ada", "sandbox"],
     "sandbox": ["ada", "runner"],

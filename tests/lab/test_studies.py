@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.lab.protocols import on_lane, outcomes, results, write
-from tests.support import IDLE, fault, free_port, post, remember, village_command, wait_until
+from tests.support import IDLE, fault, free_port, has_ended, post, remember, village_command, wait_until
 from village.core.configuration import load_configuration
 from village.core.files import bundled
 from village.lab.study.command import jobs_of
@@ -72,7 +72,7 @@ def test_a_study_resumes_after_a_kill_with_the_same_results_and_each_run_replays
         wait_until(lambda: results(tmp_path / "parts"))
         workers = psutil.Process(process.pid).children()
         process.kill()
-    wait_until(lambda: all(not one.is_running() or one.status() == "zombie" for one in workers))
+    wait_until(lambda: all(map(has_ended, workers)))
     assert len(results(tmp_path / "parts")) < 6
     assert "differs in: rounds" in study(path, tmp_path / "parts", "--rounds", 4, status=1)
     assert "done already" in study(path, tmp_path / "parts")

@@ -12,7 +12,7 @@ import pytest
 
 from tests.memory.test_gateway import save
 from tests.memory.test_projections import search
-from tests.support import Site, free_port, wait_until
+from tests.support import Site, descendants, free_port, has_ended, wait_until
 from village.cli.first_run.ollama_servers import ollama_answers, serving_ollama
 from village.core.configuration import load_configuration
 from village.core.text import defuse, estimate_tokens
@@ -95,15 +95,14 @@ def test_the_servers_come_back_if_they_die_and_end_with_the_village(starter, num
     url = load_configuration(starter.env).residents[0].url
     process = starter.start("run")
     wait_until(lambda: starter.lines("status", "--json")[0]["running"])
-    for server in psutil.Process(process.pid).children(recursive=True):
-        if server.cmdline()[1:] == ["serve"]:
-            server.kill()
+    for server in descendants(lambda one: one.cmdline()[1:] == ["serve"], process.pid):
+        server.kill()
     wait_until(lambda: not ollama_answers(url))
     wait_until(lambda: ollama_answers(url))
     family = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(number)
     process.wait(60)
-    wait_until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in family))
+    wait_until(lambda: all(map(has_ended, family)))
 
 
 async def test_a_lane_makes_the_embeddings(site, resident):

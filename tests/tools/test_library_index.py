@@ -6,10 +6,9 @@ import os
 import shutil
 from datetime import timedelta
 
-import psutil
 from PIL import Image
 
-from tests.support import eventually, wait_until
+from tests.support import descendants, eventually, wait_until
 from tests.tools.outside import asleep
 from tests.tools.shelf import Shelf, colour_model, pdf, png
 from village.tools.library import contents
@@ -215,9 +214,7 @@ async def test_the_note_on_a_common_word_comes_before_all_that_mention_it(shelf)
 async def test_a_pdf_whose_decoder_was_stopped_is_tried_again(shelf):
     shelf.put({"b.pdf": pdf("heron")})
     run = asyncio.create_task(shelf.do("index"))
-    decoders = await eventually(
-        lambda: [one for one in psutil.Process().children() if "renderer" in str(one.cmdline())]
-    )
+    decoders = await eventually(lambda: descendants(lambda one: "renderer" in str(one.cmdline())))
     decoders[0].terminate()
     assert "was stopped" in (await run)["skipped"][0]["problem"]
     assert ((await shelf.do("index"))["skipped"], await shelf.links("heron")) == ([], ["b.pdf#page=1"])
