@@ -80,6 +80,13 @@ async def test_skills_and_models_are_listed_found_and_retired(stage):
     assert "retired" in await stage.is_refused("bo", ADOPT)
 
 
+async def test_listing_rests_once_it_shows_nothing_new(stage):
+    await stage.does("ada", bash("echo hi > hi.txt"), artifact("register", path="hi.txt", check="grep hi hi.txt"))
+    for is_offered in (True, False):
+        await stage.does("bo", artifact("list"))
+        assert ("artifact_operation.list" in await stage.offers("bo")) is is_offered
+
+
 async def test_spaces_make_a_check_another_one_only_inside_quotes(stage):
     def register(check):
         return stage.does("ada", REGISTER | {"check": check})

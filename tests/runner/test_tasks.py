@@ -88,6 +88,7 @@ async def test_a_near_copy_returns_the_open_task(stage, title, criterion, is_cop
     await stage.does("ada", COUNT)
     said = await stage.does("bo", task("create", title=title, criterion=criterion))
     assert ("Task T1" in said, len(await stage.events("task.created"))) == (is_copy, 2 - is_copy)
+    assert ("task_operation.create" in await stage.offers("bo")) is not is_copy
 
 
 async def test_a_new_name_keeps_a_claim(stage):

@@ -114,8 +114,8 @@ class Deed:
         return Origin(self.origin.cause, self.origin.key and f"{self.origin.key}/{name}")
 
 
-class NothingFound(str):
-    """The result of a search in vain."""
+class InVain(str):
+    """The result of an action that changed nothing and showed nothing new."""
 
 
 class Interrupted(VillageError):

@@ -81,9 +81,9 @@ def note_text(action: Action, state: State, policy: Policy) -> None:
         state.rests = state.rests | {action.label(): state.turns + min(policy.rest_turns, _REST_AFTER_A_TEXT)}
 
 
-def note_search_in_vain(action: Action, state: State, policy: Policy) -> None:
-    """A small model mostly sends that very search again. Under the checkpoint, searching must stay possible."""
-    if policy.checkpoint == "off":
+def note_in_vain(action: Action, state: State, policy: Policy) -> None:
+    """A small model mostly sends that very action again. The checkpoint's search must stay possible."""
+    if policy.checkpoint == "off" or action.action != "memory_search":
         state.rests = state.rests | {action.label(): state.turns + policy.rest_turns}
 
 

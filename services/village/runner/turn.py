@@ -18,7 +18,7 @@ from village.runner.asking import Asker
 from village.runner.decision import Judge
 from village.runner.gate import Gate
 from village.runner.observing import Observer, Prompt
-from village.runner.plugins import Deed, Interrupted, NothingFound, Rules, World
+from village.runner.plugins import Deed, Interrupted, InVain, Rules, World
 from village.runner.record import Decided, Ending, Record, cause_of
 from village.runner.remembering.consolidation import Consolidator
 from village.runner.remembering.store import Recollection
@@ -150,8 +150,8 @@ class Turns:
     async def _carry_out(self, action: Action, deed: Deed, state: State) -> str:
         remarks = [influence.attempt(deed.resident, action, state) for influence in self.world.influences]
         result = await self.world.family_of(action).perform(action, deed)
-        if isinstance(result, NothingFound):
-            repeats.note_search_in_vain(action, state, self.rules.policy)
+        if isinstance(result, InVain):
+            repeats.note_in_vain(action, state, self.rules.policy)
         for influence in self.world.influences:
             await influence.follow(action, result, deed)
         return "\n".join(filter(None, [result, *remarks]))

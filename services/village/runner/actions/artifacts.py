@@ -19,9 +19,10 @@ from village.commons.schemas.artifacts import (
 )
 from village.core.bundles import Bundle
 from village.core.errors import Refused
+from village.core.events import digest
 from village.core.ids import home_of
 from village.runner.describing import describe, mark_seen
-from village.runner.plugins import Deed, Interrupted, NothingFound, Offer, Rules, View, offer
+from village.runner.plugins import Deed, Interrupted, InVain, Offer, Rules, View, offer
 from village.sandbox.client import SandboxClient
 from village.sandbox.schemas import Job, NewCheck, NewCopy
 
@@ -80,8 +81,11 @@ class ArtifactFamily:
     ) -> str:
         commons, say = self.commons.acting_as(deed.resident.token), self.rules.wording.say
         match action:
-            case ListArtifacts() | SearchArtifacts():
-                return await self._find(action.query if isinstance(action, SearchArtifacts) else "", deed)
+            case ListArtifacts():
+                listing = await self._find("", deed)
+                return listing if deed.attention.show("listing", digest(listing)[:16]) else InVain(listing)
+            case SearchArtifacts():
+                return await self._find(action.query, deed)
             case Register():
                 artifact, said = await self._register(action, deed)
             case Verify():
@@ -150,7 +154,7 @@ class ArtifactFamily:
                 return "\n".join([*lines, say("more_artifacts")])
             lines.append(describe(artifact, deed.resident.id, deed.attention, self.rules, whole=True))
             room -= len(lines[-1])
-        return "\n".join(lines) or NothingFound(say("no_artifacts"))
+        return "\n".join(lines) or InVain(say("no_artifacts"))
 
 
 def _run(job: Job) -> Run:

@@ -13,7 +13,7 @@ from village.memory.schemas import (
     Search,
     Witnessed,
 )
-from village.runner.plugins import Deed, NothingFound, Offer, Rules, View, offer
+from village.runner.plugins import Deed, InVain, Offer, Rules, View, offer
 from village.runner.remembering.cards import MemoryCards, named, note_memory
 from village.runner.remembering.witness import Witness
 
@@ -59,7 +59,7 @@ class MemoryFamily:
                 break
             lines.append(self.cards.show(hit, hit.snippet, deed.resident, deed.attention))
             room -= len(lines[-1])
-        return "\n".join(lines) or NothingFound(self.rules.wording.say("found_nothing"))
+        return "\n".join(lines) or InVain(self.rules.wording.say("found_nothing"))
 
     async def _relations(self, related: Related, deed: Deed) -> str:
         reader, record, limit = deed.resident, related.record, self.rules.policy.snippet_chars

@@ -15,7 +15,7 @@ from village.commons.schemas.tasks import (
 from village.commons.schemas.teams import AnySubtaskOperation, ClaimSubtask, CompleteSubtask, CreateSubtask
 from village.core.errors import Refused
 from village.runner.describing import describe, mark_seen
-from village.runner.plugins import Deed, Offer, Rules, View, offer
+from village.runner.plugins import Deed, InVain, Offer, Rules, View, offer
 from village.runner.state import Attention
 
 
@@ -63,7 +63,8 @@ class TaskFamily:
                     raise Refused(say("look_first", task=task))
         answer = await commons.change_task(action, self.rules.policy.task_lease_seconds, deed.origin)
         if answer.existed:
-            return say("task_existed", task=describe(answer.task, me, deed.attention, self.rules, whole=True))
+            existing = describe(answer.task, me, deed.attention, self.rules, whole=True)
+            return InVain(say("task_existed", task=existing))
         mark_seen(answer.task, me, deed.attention)
         minutes = round(self.rules.policy.task_lease_seconds / 60)
         return say(f"task_{action.operation.removesuffix('_subtask')}", task=answer.task, minutes=minutes)
