@@ -82,6 +82,7 @@ async def test_only_the_king_is_offered_rulings_and_their_subject_is_told(site):
     assert "01-ada granted you the steward capability, saying:\n> keep the library" in site.shown_to("bo")
 
 
+@pytest.mark.thorough
 def test_the_operators_commands(site):
     site.settle(ada=[], bo=[])
     assert "02-bo now has steward" in site.cli("authority", "grant", "bo", "steward", "keep the library").stdout

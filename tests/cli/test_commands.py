@@ -38,6 +38,7 @@ def test_mistakes_get_a_remedy_and_no_traceback(site):
     assert "Not a directory" in site.block(1, num_ctx=None).set(VILLAGE_ROOT=site.env / "x").cli("run", status=1).stderr
 
 
+@pytest.mark.thorough
 def test_control_of_a_stopped_village_even_while_its_file_is_broken(site):
     site.settle(ada=[fault("only_thinking"), bash("true")], bo=[]).cli("run", "--turns", 2)
     site.block(2, num_ctx='half" typed').policy(typo=1).cli("pause", "bo")
@@ -58,6 +59,7 @@ def test_control_of_a_stopped_village_even_while_its_file_is_broken(site):
     assert ("$ true" in logs, "idles" in logs, "only_thinking" in logs, "02-bo" in logs) == (True, True, False, False)
 
 
+@pytest.mark.thorough
 def test_apply_shows_then_does_and_followers_see_it_across_a_start(site):
     site.settle(ada=[post("first run")], bo=[]).policy(idle_wait_seconds=0.2).cli("run", "--turns", 1)
     site.start("events", "--follow", output="events.txt")
@@ -93,6 +95,7 @@ def test_the_scripted_lane_is_a_command(site):
 
 
 @pytest.mark.parametrize("command", ["events", "turns", "logs"])
+@pytest.mark.thorough
 def test_a_reader_that_leaves_early_causes_no_complaint(site, command):
     site.settle(ada=[]).cli("run", "--turns", 1)
     line = f"'{sys.executable}' -m village {command} --env '{site.env}' | true"

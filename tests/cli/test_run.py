@@ -45,6 +45,7 @@ def test_the_feed_and_the_record_of_a_short_run(site):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.thorough
 def test_a_signal_stops_it_during_a_long_command_and_a_long_reply(site, number):
     site.settle(ada=[bash(sleep := long_sleep())], bo=[fault("hang")]).set(VILLAGE_LANE_CONCURRENCY=2)
     process = site.policy(foreground_seconds=600).start("run")
@@ -77,12 +78,14 @@ def test_a_running_village_answers_on_its_port_and_refuses_a_twin(site):
     assert site.lines("status", "--json")[0]["running"]
 
 
+@pytest.mark.thorough
 def test_a_busy_port_is_named_unless_the_gateway_is_off(site):
     with socket.create_server(("127.0.0.1", site.settle(ada=[]).keys["MEMORY_PORT"])):
         assert "Choose another with MEMORY_PORT" in site.cli("run", "--turns", 1, status=1).stderr
         site.set(MEMORY_GATEWAY_ENABLED="false").cli("run", "--turns", 1)
 
 
+@pytest.mark.thorough
 def test_a_pull_is_announced_unless_it_is_forbidden(site):
     site.settle(ada=Script(pulled=False))
     assert "model_missing" in site.cli("run", "--turns", 1, "--no-pull").stdout

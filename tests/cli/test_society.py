@@ -19,6 +19,7 @@ def test_a_tool_is_built_verified_adopted_and_improved_across_a_restart(site):
     story.play(site, run_until)
 
 
+@pytest.mark.thorough
 def test_the_operator_speaks_sets_goals_and_passes_on_a_letter(site):
     site.settle(ada=[])
     site.cli("say", "Good morning", "--to", "ada")
@@ -33,6 +34,7 @@ def test_the_operator_speaks_sets_goals_and_passes_on_a_letter(site):
     assert [goal["state"] for goal in site.lines("goal", "show", "--json")] == ["current", "scheduled"]
 
 
+@pytest.mark.thorough
 def test_a_policy_is_applied_while_the_village_runs_and_a_bad_one_changes_nothing(site):
     local = site.folder / "runtime-policy.local.json"
     site.settle(ada=[], bo=[]).policy(idle_wait_seconds=0.1, templates=True).start("run")

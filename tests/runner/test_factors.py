@@ -59,6 +59,7 @@ def test_a_factor_that_is_off_again_leaves_the_default_prompts(site, tmp_path_fa
 
 
 @pytest.mark.parametrize("name", OF_CONSOLIDATION)
+@pytest.mark.thorough
 def test_so_does_one_of_consolidation_which_needs_a_longer_life(site, tmp_path_factory, name):
     default, on = (Site(tmp_path_factory.mktemp("other"), site.stack) for _ in range(2))
     default = asyncio.run(prompts(default, {}, turns=10))

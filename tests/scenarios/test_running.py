@@ -177,6 +177,7 @@ async def test_a_village_stays_the_world_that_it_was_founded_as(site):
         await play(playing(site, "fishery"), 1)
 
 
+@pytest.mark.thorough
 def test_the_scenario_in_the_docs_runs(site):
     code, project = re.findall(r"(?s)```(?:python|toml)\n(.*?)```", bundled("docs/scenarios.md").read_text())
     assert len(code.splitlines()) < 80

@@ -5,6 +5,8 @@ import json
 import shutil
 from datetime import timedelta
 
+import pytest
+
 from tests.stage import MONDAY_NOON, artifact, staged
 from tests.support import IDLE, bash, calc, fault, note, post
 from tests.watching import watching
@@ -106,6 +108,7 @@ async def test_tallies_of_another_journal_are_dropped(site):
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
+@pytest.mark.thorough
 async def test_the_commands_work_on_a_stopped_village_and_a_formula_stays_text(site):
     site.lane.scripts["=1+1"] = Script(replies=[post("Hello.")] * 5)
     await site.settle(ada=[]).block(1, model="=1+1").run(5)

@@ -127,6 +127,7 @@ def test_a_bad_file_of_cases_is_named(tmp_path, content, words):
         read_cases(path)
 
 
+@pytest.mark.thorough
 def test_the_commands_add_and_test_a_kind(site, host):
     site.settle(ada=[]).set(VILLAGE_JUDGE_MODEL="small", VILLAGE_JUDGE_URL=host.url)
     (file := site.folder / "Even or odd.csv").write_text(

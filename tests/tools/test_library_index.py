@@ -6,6 +6,7 @@ import os
 import shutil
 from datetime import timedelta
 
+import pytest
 from PIL import Image
 
 from tests.support import descendants, eventually, wait_until
@@ -183,6 +184,7 @@ async def test_the_nightly_run_comes_once_a_night(shelf):
     assert await shelf.links("egret") == []
 
 
+@pytest.mark.thorough
 def test_a_killed_run_goes_on_where_it_was(site, host):
     """The embedding lane holds the run back, so the kill comes at a known point."""
     (notes := site.folder / "my notes").mkdir()
