@@ -71,8 +71,10 @@ def is_outdated(path: Path, migrations: Path) -> bool:
 
 
 class Database:
-    def __init__(self, path: Path, migrations: Path) -> None:
+    def __init__(self, path: Path, migrations: Path, page_bytes: int = 4096) -> None:
+        """A file that exists keeps the size of its pages."""
         self.path = path
+        self._page_bytes = page_bytes
         private_folder(path.parent)
         with named_errors(self.path):
             self._writer = self._connect()
@@ -186,6 +188,7 @@ class Database:
     def _connect(self) -> Connection:
         db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False, timeout=10)
         db.row_factory = Row
+        db.execute(f"PRAGMA page_size={self._page_bytes}")
         db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
         db.execute(f"PRAGMA journal_size_limit={_LOG_BYTES}")  # or it stays as large as one long read once made it
         db.execute(f"PRAGMA cache_size=-{_CACHE_KIB}")

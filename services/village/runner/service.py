@@ -81,7 +81,9 @@ class Runner:
         self.screenshot = neighbours.sandbox.screenshot  # a tape would keep it for ever
         self._neighbours = neighbours = on_tape(neighbours)
         self._way = way
-        self._database = Database(surroundings.layout.database("runner"), Path(__file__).parent / "migrations")
+        # Only two turns fit a page of the usual size, which leaves a quarter of it empty.
+        migrations = Path(__file__).parent / "migrations"
+        self._database = Database(surroundings.layout.database("runner"), migrations, page_bytes=8192)
         self.refusals = Refusals(self._database)
         self.outbox = Outbox(self._database, neighbours.commons)
         self.record = record.Record(self._database, surroundings)
