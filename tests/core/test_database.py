@@ -40,6 +40,14 @@ async def test_only_new_migrations_run_and_a_newer_format_is_refused(open_databa
         open_database()
 
 
+async def test_the_size_of_pages_is_chosen_when_the_file_is_made(tmp_path):
+    (tmp_path / "001_start.sql").write_text("CREATE TABLE things (name TEXT);")
+    for asked in (8192, 4096):
+        database = Database(tmp_path / "test.db", tmp_path, page_bytes=asked)
+        assert database.value("PRAGMA page_size") == 8192
+        await database.close()
+
+
 def test_a_damaged_file_is_named_and_left_alone(open_database, tmp_path):
     (tmp_path / "state").mkdir()
     (tmp_path / "state/test.db").write_bytes(b"not a database" * 100)

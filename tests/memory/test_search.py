@@ -5,6 +5,8 @@ from village.core.database import insert
 from village.memory import index
 from village.memory.access import Access
 
+FIXED = {"kind": "note", "metadata": "{}", "standing": "supposed", "hedged": 0, "salt": "", "created_at": ""}
+
 
 async def test_a_reply_is_found_by_its_question(village):
     for content, thread in [("Where does the heron nest?", "a"), ("Unrelated.", "b"), ("By the old mill.", "a")]:
@@ -45,17 +47,9 @@ async def test_filed_and_waiting_records_are_ranked_as_a_plain_scan_would(villag
 
     def fill(db):
         for number in (*range(1, 200), *range(2**16 - 100, 2**16 + 50)):  # past the end of a block
-            fixed = {
-                "kind": "note",
-                "metadata": "{}",
-                "standing": "supposed",
-                "hedged": 0,
-                "salt": "",
-                "created_at": "",
-            }
             audience, picked = chance.choice(["shared", "01", "02"]), chance.sample(words, 6)
             index.add(
-                db, insert(db, "memories", id=number, owner="01", audience=audience, content=" ".join(picked), **fixed)
+                db, insert(db, "memories", id=number, owner="01", audience=audience, content=" ".join(picked), **FIXED)
             )
             texts[number] = set(picked) if audience != "02" else set()
 
@@ -68,3 +62,30 @@ async def test_filed_and_waiting_records_are_ranked_as_a_plain_scan_would(villag
         assert [round(worth[one], 6) for one in sorted(matches.scores, key=worth.get)] == [
             round(one, 6) for one in sorted(worth.values())[-10:]
         ]
+
+
+async def test_a_rebuild_mends_a_wrong_index(village):
+    database, chance, words = village.gateway._database, random.Random(2), [f"w{number}x" for number in range(30)]
+
+    def fill(db):
+        for number in (*range(1, 600), *range(2**16 - 40, 2**16 + 40)):
+            content = " ".join(chance.sample(words, number % 7))
+            chosen = {"audience": chance.choice(["shared", "01"]), "thread": chance.choice(["a", None])}
+            index.add(db, insert(db, "memories", id=number, owner="01", content=content, **chosen, **FIXED))
+        index.file_waiting(db)
+
+    def spoil(db):
+        db.execute("DELETE FROM wordings WHERE id % 3 = 0")
+        db.execute("UPDATE wordings SET terms = 'wrong', gist = 0, follows = 1 WHERE id % 3 = 1")
+        db.execute("UPDATE postings SET term = 'stale' WHERE term = 'w1x'")
+        db.execute("UPDATE audiences SET terms = 1")
+
+    def tables():
+        names = ("wordings", "postings", "audiences")
+        return [set(map(tuple, database.rows(f"SELECT * FROM {name}"))) for name in names]
+
+    await database.write(fill)
+    whole = tables()
+    await database.write(spoil)
+    assert [one async for one in village.clients.memory.rebuild()] == []
+    assert tables() == whole

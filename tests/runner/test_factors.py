@@ -193,6 +193,14 @@ async def test_a_step_that_cannot_be_taken_is_passed_over(site, keys, policy):
     assert outcomes(await site.run(2)) == ["ok", "ok"]
 
 
+async def test_a_post_does_not_rest_while_a_peer_is_to_be_consulted(site):
+    async with under(site, "checkpoint-advisory") as stage:
+        await stage.does("ada", post("The heron nests by the old mill."), post("A heron nests by the old mill today."))
+        assert "board_message" not in await stage.offers("ada")
+        await stage.does("ada", search("nothing"))
+        assert {"board_message", "memory_search"} <= (await stage.offers("ada")).keys()
+
+
 async def test_a_full_quota_holds_nobody_at_the_checkpoint(site):
     steps = [remember("one"), search("x"), bash("echo 1"), remember("two", "shared"), search("y"), bash("echo 2")]
     turns = await site.settle(ada=steps).set(MEMORY_WRITES_PER_HOUR=1).policy(checkpoint="mandatory").run(6)

@@ -17,7 +17,7 @@ from village.core.client import Origin
 from village.core.clock import SystemClock
 from village.core.configuration import Configuration, settings_of_the_environment
 from village.core.errors import BadSettings, Refused
-from village.core.events import digest
+from village.core.events import short_digest
 from village.core.files import default_root
 from village.core.outsiders import client_label
 from village.core.text import encodable
@@ -91,7 +91,7 @@ async def _serve_alone(offering: Offering) -> None:
 async def _serve_library(notes: Path, documents: Path | None) -> None:
     """Its settings come from the environment, and its index and audit log lie outside the notes."""
     settings = settings_of_the_environment()
-    state = default_root().with_name("ai-village-libraries") / digest(encodable(f"{notes} {documents}"))[:16]
+    state = default_root().with_name("ai-village-libraries") / short_digest(encodable(f"{notes} {documents}"))
     wanted, brief = Wanted(settings, settings, state, notes, documents), ToolsBrief(**dict(settings))
     wanted.check_installed()
     provide(wanted)

@@ -29,11 +29,10 @@ _LISTS = {
 
 def rebuild(env: Path) -> None:
     async def do(clients: Clients) -> None:
-        if not (await clients.memory.stats()).projections:
-            say(
-                "There is no projection to rebuild. MEMORY_SEMANTIC and MEMORY_GRAPH turn them on, from the next start."
-            )
-            return
+        stats = await clients.memory.stats()
+        say(f"Indexing {stats.records} records.")
+        if not stats.projections:
+            say("No projection is on. MEMORY_SEMANTIC and MEMORY_GRAPH turn them on, from the next start.")
         shown: dict[str, int] = {}
         async for name, done, total in clients.memory.rebuild():
             if shown.get(name) != (percent := done * 100 // total if total else 100):

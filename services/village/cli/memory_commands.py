@@ -6,12 +6,12 @@ import typer
 
 from village.cli.options import DEFAULT_ENV, AsJson, Env, Who
 
-app = typer.Typer(help="Look into the memories and the digests, and rebuild the projections.", no_args_is_help=True)
+app = typer.Typer(help="Look into the memories and the digests, and rebuild the indexes.", no_args_is_help=True)
 
 
 @app.command()
 def rebuild(env: Env = DEFAULT_ENV) -> None:
-    """Empty Chroma and Neo4j, and fill them again from SQLite."""
+    """Make the search index anew from the records, and fill Chroma and Neo4j again."""
     from village.cli import memories
 
     memories.rebuild(env)

@@ -13,7 +13,7 @@ from village.commons.shelves import Desk, Shelves
 from village.core.client import Origin
 from village.core.database import Connection, Database
 from village.core.errors import Conflict
-from village.core.events import digest
+from village.core.events import short_digest
 from village.core.ids import ENVIRONMENT, OPERATOR
 from village.core.surroundings import Surroundings
 from village.core.tokens import Caller
@@ -61,7 +61,7 @@ class Society:
                 )
             return done
 
-        mark = digest(request)[:16]
+        mark = short_digest(request)
         await self._catch_up()
         return await self._database.write(once)
 

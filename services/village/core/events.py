@@ -43,6 +43,11 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+def short_digest(text: str) -> str:
+    """Enough to tell texts apart. It is no proof against a forger."""
+    return digest(text)[:16]
+
+
 def seal(salt: str, *private: Any) -> str:
     """Commits the journal to private values without showing them. The salt stays with their owner's service."""
     return digest(salt + to_json(private))

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 
 from village.core.client import is_loopback
-from village.core.events import digest
+from village.core.events import short_digest
 from village.core.files import private_folder, write_private
 from village.core.settings import WakeSettings
 from village.lanes.errors import Unreachable
@@ -40,7 +40,7 @@ class Hosts:
         """The last request is kept in a file, so that the rate holds across restarts."""
         if not (settings := self._settings()).wake_mqtt_host:
             return "Start it, or set WAKE_MQTT_HOST to have it woken."
-        last = private_folder(self._state / "wake") / digest(host)[:16]
+        last = private_folder(self._state / "wake") / short_digest(host)
         if not (last.exists() and 0 <= time.time() - last.stat().st_mtime < settings.wake_interval_seconds):
             last.write_text(_UNDER_WAY, encoding="utf-8")
             # Not the loop's own thread, which a command would wait for before it says why it failed.

@@ -92,7 +92,7 @@ def main() -> None:
     verbs = parser.add_subparsers(dest="verb", required=True)
     verbs.add_parser("serve", help="answer on MEMORY_PORT")
     verbs.add_parser("token", help="print a token").add_argument("who", help="operator, observer, or any other name")
-    verbs.add_parser("rebuild", help="fill the running gateway's projections again")
+    verbs.add_parser("rebuild", help="make the running gateway's index and projections anew")
     asked = parser.parse_args()
     os.umask(0o077)
     logging.basicConfig(format="%(levelname)s %(name)s: %(message)s", level=logging.WARNING)

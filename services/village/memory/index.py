@@ -5,14 +5,15 @@ whole table, and scores every record that has any of the terms.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from pyroaring import BitMap
 
 from village.core.claims import claim_of
-from village.core.database import Connection, Row
+from village.core.database import Connection, Database, Row
 from village.core.events import digest
 from village.core.retrieval.scoring import bm25
 from village.core.retrieval.shortlist import best_first, weights_of
@@ -23,6 +24,7 @@ from village.memory.access import SHARED, Access
 UNFILED = 32
 """Records wait until there are so many, since filing rewrites a page for each of their terms."""
 _BLOCK_BITS = 16
+_REWORDED_AT_ONCE = 500
 _FILED = ""
 _MOST_COPIES_PASSED = 3000
 _UNFILED = """SELECT id, audience, owner, kind, terms FROM wordings JOIN memories USING (id) WHERE id > :filed"""
@@ -40,12 +42,7 @@ def gist_of(content: str) -> int:
 
 
 def add(db: Connection, row: Row, *, unfiled: int = UNFILED) -> None:
-    terms = record_terms(row["content"])
-    before = "SELECT max(id) FROM memories WHERE audience = :audience AND thread = :thread AND id < :id"
-    db.execute(
-        f"INSERT INTO wordings VALUES (:id, ({before}), :gist, :terms)",
-        dict(row) | {"gist": gist_of(row["content"]), "terms": " ".join(terms)},
-    )
+    terms = _store_wording(db, row)
     db.execute(
         """INSERT INTO audiences VALUES (?, 1, ?)
            ON CONFLICT DO UPDATE SET records = records + 1, terms = terms + excluded.terms""",
@@ -56,8 +53,52 @@ def add(db: Connection, row: Row, *, unfiled: int = UNFILED) -> None:
 
 
 def file_waiting(db: Connection) -> None:
+    _file(db, db.execute(_UNFILED, {"filed": _last_filed(db)}))
+
+
+async def rebuild(database: Database) -> None:
+    """Each commit leaves a whole index, so the gateway goes on meanwhile, and a crash does no harm."""
+    newest = database.value("SELECT coalesce(max(id), 0) FROM memories")
+    for after in range(0, newest, _REWORDED_AT_ONCE):
+        await database.write(partial(_reword, after=after))
+    for block in range((newest >> _BLOCK_BITS) + 1):
+        await database.write(partial(_refile, block=block))
+    await database.write(_recount)
+
+
+def _reword(db: Connection, after: int) -> None:
+    for row in db.execute("SELECT * FROM memories WHERE id > ? AND id <= ?", [after, after + _REWORDED_AT_ONCE]):
+        _store_wording(db, row)
+
+
+def _refile(db: Connection, block: int) -> None:
+    db.execute("DELETE FROM postings WHERE block = ?", [block])
+    bounds = {"filed": (block << _BLOCK_BITS) - 1, "end": (block + 1) << _BLOCK_BITS}
+    _file(db, db.execute(f"{_UNFILED} AND id < :end", bounds))
+
+
+def _recount(db: Connection) -> None:
+    db.execute("DELETE FROM audiences")
+    db.execute(
+        """INSERT INTO audiences
+           SELECT audience, count(*), sum(length(terms) - length(replace(terms, ' ', '')) + (terms != ''))
+           FROM wordings JOIN memories USING (id) GROUP BY audience"""
+    )
+
+
+def _store_wording(db: Connection, row: Row) -> list[str]:
+    terms = record_terms(row["content"])
+    before = "SELECT max(id) FROM memories WHERE audience = :audience AND thread = :thread AND id < :id"
+    db.execute(
+        f"INSERT OR REPLACE INTO wordings VALUES (:id, ({before}), :gist, :terms)",
+        dict(row) | {"gist": gist_of(row["content"]), "terms": " ".join(terms)},
+    )
+    return terms
+
+
+def _file(db: Connection, rows: Iterable[Row]) -> None:
     added = defaultdict(list)
-    for row in db.execute(_UNFILED, {"filed": _last_filed(db)}):
+    for row in rows:
         for term in {_FILED, *_labels(row), *row["terms"].split()}:
             added[term, row["id"] >> _BLOCK_BITS].append(row["id"])
     for key, ids in sorted(added.items()):

@@ -11,7 +11,7 @@ from village.core.refusals import Refusals
 from village.core.settings import MemorySettings
 from village.core.surroundings import Surroundings
 from village.core.tokens import Caller
-from village.memory import records, searching
+from village.memory import index, records, searching
 from village.memory.access import SHARED, TAKEN_BACK, Access
 from village.memory.links import Graph, SqliteGraph
 from village.memory.projections.wiring import Projections, Wanted
@@ -143,7 +143,8 @@ class Gateway:
         return Stats(records=total, shared=shared, private=total - shared, projections=projections)
 
     async def rebuild(self) -> Rebuild:
-        """Empties the projections, which then fill again in the background."""
+        """Makes the lexical index anew, and empties the projections, which then fill again in the background."""
+        await index.rebuild(self._database)
         await self.projections.rebuild()
         return Rebuild(changes=self._database.value("SELECT count(*) FROM changes"))
 

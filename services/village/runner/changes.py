@@ -5,7 +5,7 @@ from typing import Any
 
 from village.core.blocks import ResidentSettings
 from village.core.errors import Conflict
-from village.core.events import digest
+from village.core.events import short_digest
 from village.runner.policy import Policy
 from village.runner.resident import Resident
 from village.runner.schemas import Change
@@ -19,7 +19,7 @@ def storable(settings: ResidentSettings) -> ResidentSettings:
     token = settings.api_token
     if not token or token.startswith("sha256:"):
         return settings
-    return settings.model_copy(update={"api_token": f"sha256:{digest(token)[:16]}"})
+    return settings.model_copy(update={"api_token": f"sha256:{short_digest(token)}"})
 
 
 def recorded(settings: ResidentSettings) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from village.commons.schemas.journal import Selection
 from village.core.blocks import ResidentSettings
 from village.core.database import Connection, Database
 from village.core.errors import Damaged, NotFound, Unavailable
-from village.core.events import digest
+from village.core.events import digest, short_digest
 from village.core.ids import ENVIRONMENT, OPERATOR
 from village.core.surroundings import Surroundings
 from village.core.text import to_json
@@ -36,7 +36,7 @@ _BODY = "SELECT body FROM manifests WHERE digest = ?"
 
 
 def _key(settings: ResidentSettings) -> str:
-    return f"{digest(settings.endpoint)[:16]} {settings.model}"
+    return f"{short_digest(settings.endpoint)} {settings.model}"
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from village.core.actions import Action
 from village.core.text import defuse, defused_json, estimate_tokens, shorten
 from village.lanes.types import Message
 from village.runner import repeats
@@ -124,12 +125,14 @@ class Observer:
     async def _menu(self, view: View) -> Menu:
         offers = [offer for family in self._world.families for offer in await family.offers(view)]
         allowed = [offer for offer in offers if not self._world.objection(view.resident, offer.action)]
-        binds, state = self._rules.policy.replies == "schema", view.resident.state
-        if binds:
+        if binds := self._rules.policy.replies == "schema":
             allowed = [
-                replace(one, is_listed=False) if repeats.is_resting(one.action, state) else one for one in allowed
+                replace(one, is_listed=False) if self._rests(view.resident, one.action) else one for one in allowed
             ]
         return Menu(allowed, view.resident.settings.num_predict, binds=binds)
+
+    def _rests(self, resident: Resident, kind: type[Action]) -> bool:
+        return repeats.is_resting(kind, resident.state) and not self._world.asks_for(resident, kind)
 
     def _variant(self, resident: Resident) -> int:
         """A rebuilt prompt keeps its examples, so that the lane's cache can at least hold its start."""

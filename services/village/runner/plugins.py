@@ -139,6 +139,10 @@ class Influence:
         """Why this is not to be offered, and what to do instead."""
         return None
 
+    def asks_for(self, resident: Resident, kind: type[Action]) -> bool:
+        """What a resident is told to do stays on offer, even while it would rest."""
+        return False
+
     def attempt(self, resident: Resident, action: Action, state: State) -> str:
         """Before a turn's action. Gives words to add to its result, or raises Refused. Changes to `state` are kept."""
         return ""
@@ -155,6 +159,9 @@ class World:
 
     def objection(self, resident: Resident, kind: type[Action]) -> str | None:
         return next(filter(None, (influence.objection(resident, kind) for influence in self.influences)), None)
+
+    def asks_for(self, resident: Resident, kind: type[Action]) -> bool:
+        return any(influence.asks_for(resident, kind) for influence in self.influences)
 
     def family_of(self, action: Action) -> Family:
         return next(family for family in self.families if type(action) in family.actions)

@@ -2,7 +2,7 @@
 
 from village.core.actions import Action
 from village.core.errors import Refused
-from village.core.events import digest
+from village.core.events import short_digest
 from village.core.retrieval.terms import record_terms, without_stop_words
 from village.runner.policy import Policy
 from village.runner.state import Done, State
@@ -22,7 +22,7 @@ class Repeat(Refused):
 def _digest(action: Action) -> str:
     """Some lanes add a space each time that a model copies its own words. In a command, spaces may be the fix."""
     values = [value if name in action.whole_fields else str(value).split() for name, value in action]
-    return digest(repr(values))[:16]
+    return short_digest(repr(values))
 
 
 def _terms(action: Action) -> list[str]:
@@ -77,14 +77,13 @@ def note_text(action: Action, state: State, policy: Policy) -> None:
     """One who was lately held back tends to send a text again within a few turns. A conversation must still flow."""
     is_wary = state.stuck_until > 0 and state.turns < state.stuck_until + _WARY_TURNS
     is_exempt = action.may_repeat or action.whole_fields or action.action == "board_message"
-    if is_wary and not is_exempt and policy.checkpoint == "off" and not is_resting(type(action), state):
+    if is_wary and not is_exempt and not is_resting(type(action), state):
         state.rests = state.rests | {action.label(): state.turns + min(policy.rest_turns, _REST_AFTER_A_TEXT)}
 
 
 def note_in_vain(action: Action, state: State, policy: Policy) -> None:
-    """A small model mostly sends that very action again. The checkpoint's search must stay possible."""
-    if policy.checkpoint == "off" or action.action != "memory_search":
-        state.rests = state.rests | {action.label(): state.turns + policy.rest_turns}
+    """A small model mostly sends that very action again."""
+    state.rests = state.rests | {action.label(): state.turns + policy.rest_turns}
 
 
 def is_resting(kind: type[Action], state: State) -> bool:

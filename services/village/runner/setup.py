@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from village.core.configuration import Configuration
-from village.core.events import digest
+from village.core.events import short_digest
 from village.core.setting_types import parse_disks
 from village.core.settings import (
     FederationSettings,
@@ -34,7 +34,7 @@ def setup_of(configuration: Configuration, policy: Policy) -> Setup:
         "commons_disks": list(parse_disks(settings.commons_disks)),
         "memory_semantic": settings.memory_semantic and Path(settings.memory_embedding_model).name,
         "memory_rerank": settings.memory_rerank and Path(settings.memory_rerank_model).name,
-        "egress_allow": settings.egress_allow and f"sha256:{digest(settings.egress_allow)[:16]}",
+        "egress_allow": settings.egress_allow and f"sha256:{short_digest(settings.egress_allow)}",
         "library_dir": bool(settings.library_dir),
         "library_documents": bool(settings.library_documents),
         "library_semantic": settings.library_semantic and Path(settings.memory_embedding_model).name,

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from village.core.blocks import ResidentSettings
 from village.core.errors import OutOfReach, Refused
-from village.core.events import digest
+from village.core.events import digest, short_digest
 from village.core.files import bundled, read_typed_file
 from village.core.settings import JudgeSettings
 from village.core.text import defuse, quote, to_json
@@ -50,7 +50,7 @@ def _asked(question: Question, text: str) -> types.Question:
 
 def prompt_digest(question: Question) -> str:
     asked = _asked(question, "{text}")
-    return digest(to_json([[message.text for message in asked.messages], asked.schema]))[:16]
+    return short_digest(to_json([[message.text for message in asked.messages], asked.schema]))
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from village.commons.schemas.artifacts import (
 )
 from village.core.bundles import Bundle
 from village.core.errors import Refused
-from village.core.events import digest
+from village.core.events import short_digest
 from village.core.ids import home_of
 from village.runner.describing import describe, mark_seen
 from village.runner.plugins import Deed, Interrupted, InVain, Offer, Rules, View, offer
@@ -83,7 +83,7 @@ class ArtifactFamily:
         match action:
             case ListArtifacts():
                 listing = await self._find("", deed)
-                return listing if deed.attention.show("listing", digest(listing)[:16]) else InVain(listing)
+                return listing if deed.attention.show("listing", short_digest(listing)) else InVain(listing)
             case SearchArtifacts():
                 return await self._find(action.query, deed)
             case Register():

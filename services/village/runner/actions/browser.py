@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from village.core.actions import Action
 from village.core.errors import Refused
-from village.core.events import digest
+from village.core.events import short_digest
 from village.core.text import estimate_tokens, one_line, shorten
 from village.runner.plugins import Deed, Interrupted, Offer, Rules, View, offer
 from village.runner.state import ShownPage
@@ -112,7 +112,7 @@ class BrowserFamily:
         return text, ShownPage(
             turn=deed.resident.state.turns,
             url=page.url,
-            digest=digest(text)[:16],
+            digest=short_digest(text),
             start=start,
             rest=rest,
             clickable={str(one.element): _label(one) for one in lines if one.takes == "click"},

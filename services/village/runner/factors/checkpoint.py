@@ -41,6 +41,10 @@ class Checkpoint(Influence):
         is_paused = resident.state.turns < resident.state.checkpoint.paused_until
         return self._say("work_paused", due) if is_paused or self.rules.policy.checkpoint == "mandatory" else None
 
+    def asks_for(self, resident: Resident, kind: type[Action]) -> bool:
+        due = self._due(resident)
+        return due is not None and kind in (MemorySearch, MemoryRemember, _TAKEN_BY.get(due))
+
     def attempt(self, resident: Resident, action: Action, state: State) -> str:
         """An attempt at a step counts, so that a full quota cannot hold anyone at it."""
         if (due := self._due(resident)) is None:
