@@ -36,6 +36,17 @@ def describe(change: Change) -> str:
     return f"{change.resident + ' ' if change.resident else ''}{change.setting}: {values}.{kept}"
 
 
+def announcer(configuration: Configuration) -> Callable[[Plan], None]:
+    """For a start. Make it before the village is opened: a founding is no change."""
+    founded = configuration.layout.founded
+
+    def announce(plan: Plan) -> None:
+        for change in plan.changes if founded else ():
+            say(f"Changed since the last run: {describe(change)}")
+
+    return announce
+
+
 async def bring_in_line(
     clients: Clients,
     configuration: Configuration,

@@ -12,7 +12,7 @@ from typing import Any
 
 import filelock
 
-from village.cli.applying import bring_in_line, describe
+from village.cli.applying import announcer, bring_in_line
 from village.cli.checking import load_and_warn
 from village.cli.embedded import Embedded, open_embedded
 from village.cli.feed import Feed
@@ -35,7 +35,6 @@ from village.core.errors import Conflict, Refused
 from village.core.files import Layout, private_folder
 from village.core.locks import StateLock
 from village.core.tasks import in_background
-from village.runner.schemas import Plan
 from village.sandbox.browsing.installation import LACKING, on_this_host
 
 _LOG_BYTES = 5 * 2**20
@@ -88,7 +87,7 @@ async def _live(
     configuration: Configuration, turns: int | None, ports: dict[str, socket.socket], bwrap: Path | None
 ) -> str:
     """Returns how a scenario has ended, if it has."""
-    stop, downloads, founded, pulls = _stop_on_signals(), Downloads(), configuration.layout.founded, set[str]()
+    stop, downloads, announce, pulls = _stop_on_signals(), Downloads(), announcer(configuration), set[str]()
 
     def watch_pull(resident: ResidentSettings, done: int, total: int) -> None:
         if (name := f"{resident.model} for {resident.id}") not in pulls:
@@ -96,14 +95,10 @@ async def _live(
             say(f"Pulling {name}: {megabytes(total)}.")
         downloads.show(name, done, total)
 
-    def show_changes(plan: Plan) -> None:
-        for change in plan.changes if founded else ():
-            say(f"Changed since the last run: {describe(change)}")
-
     async with open_embedded(configuration, bubblewrap=bwrap, watch_pull=watch_pull) as village:
         clients = village.clients
         await village.check_positions()
-        await bring_in_line(clients, configuration, show_changes)
+        await bring_in_line(clients, configuration, announce)
         await village.settle()
         feed = Feed((await clients.commons.head()).seq)
 

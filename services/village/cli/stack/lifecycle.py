@@ -8,7 +8,7 @@ from pathlib import Path
 
 import filelock
 
-from village.cli.applying import bring_in_line, describe
+from village.cli.applying import announcer, bring_in_line
 from village.cli.checking import load, load_and_warn
 from village.cli.findings import Finding, report
 from village.cli.first_run.models import provide_models
@@ -29,7 +29,7 @@ from village.cli.stack.systemd import Units, service_of, systemctl
 from village.cli.stack.whose import check_is_ours
 from village.core.configuration import Configuration, locate_village
 from village.core.errors import Conflict, Refused, Unavailable
-from village.runner.schemas import Plan, Status
+from village.runner.schemas import Status
 
 HEALTH_SECONDS = 180
 _STARTS_OF_A_LOOP = 5
@@ -141,14 +141,9 @@ def _no_embedded_village(configuration: Configuration) -> Iterator[None]:
 
 
 async def _apply(configuration: Configuration) -> None:
-    founded = configuration.layout.founded
-
-    def show(plan: Plan) -> None:
-        for change in plan.changes if founded else ():
-            say(f"Changed since the last run: {describe(change)}")
-
+    announce = announcer(configuration)
     async with reach(configuration, to_change=True) as clients:
-        await bring_in_line(clients, configuration, show)
+        await bring_in_line(clients, configuration, announce)
 
 
 async def _status(configuration: Configuration) -> Status:
