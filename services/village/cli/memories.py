@@ -29,9 +29,8 @@ _LISTS = {
 
 def rebuild(env: Path) -> None:
     async def do(clients: Clients) -> None:
-        stats = await clients.memory.stats()
-        say(f"Indexing {stats.records} records.")
-        if not stats.projections:
+        say("Indexing the records.")
+        if not (await clients.memory.stats()).projections:
             say("No projection is on. MEMORY_SEMANTIC and MEMORY_GRAPH turn them on, from the next start.")
         shown: dict[str, int] = {}
         async for name, done, total in clients.memory.rebuild():
