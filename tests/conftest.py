@@ -37,9 +37,10 @@ def anyio_backend():
 
 
 @pytest.fixture
-def site(tmp_path):
+def site(tmp_path, request):
+    is_on_real_parts = any(map(request.node.get_closest_marker, ("real", "stack")))
     with ExitStack() as stack:
-        yield Site(tmp_path, stack)
+        yield Site(tmp_path, stack, forks=not is_on_real_parts)
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from itertools import count
 import httpx
 import psutil
 
+from tests.forking import run_forked
 from village.cli.applying import bring_in_line
 from village.cli.embedded import open_embedded
 from village.cli.first_run.programs import find_bubblewrap
@@ -102,8 +103,8 @@ def served(app, port=0):
 class Site:
     """Residents are given as name=[replies]. Each one's model has its name, and the first is King."""
 
-    def __init__(self, folder, stack):
-        self.folder, self.stack = folder, stack
+    def __init__(self, folder, stack, *, forks=False):
+        self.folder, self.stack, self.forks = folder, stack, forks
         self.env, self.root = folder / ".env", folder / "root"
         self.lane, self.url = self.new_lane()
         self.keys = {
@@ -185,7 +186,9 @@ class Site:
         return await bring_in_line(village.clients, load_configuration(self.env), lambda plan: None)
 
     def cli(self, *arguments, status=0, **environment):
-        done = village_command(*arguments, "--env", self.env, **environment)
+        """A fork has read its variables already, so a command that is given any starts afresh."""
+        command = forked_command if self.forks and not environment else village_command
+        done = command(*arguments, "--env", self.env, **environment)
         assert done.returncode == status, done.stdout + done.stderr
         return done
 
@@ -209,6 +212,12 @@ def village_command(*arguments, cwd=None, **environment):
         cwd=cwd,
         env=os.environ | {name: str(value) for name, value in environment.items()},
     )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def forked_command(*arguments):
+    done = run_forked(list(map(str, arguments)), dict(os.environ))
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
