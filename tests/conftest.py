@@ -31,6 +31,12 @@ def pytest_configure(config):
         pytest.exit("The tests use the real sandbox, and need bubblewrap on Linux.", returncode=1)
 
 
+def pytest_sessionfinish():
+    """pytest collects five times more at its exit, which can take longer than xdist waits for a worker."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
