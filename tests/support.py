@@ -212,12 +212,14 @@ def village_command(*arguments, cwd=None, **environment):
         cwd=cwd,
         env=os.environ | {name: str(value) for name, value in environment.items()},
     )
-    assert "Traceback" not in done.stderr, done.stderr
-    return done
+    return _without_traceback(done)
 
 
 def forked_command(*arguments):
-    done = run_forked(list(map(str, arguments)), dict(os.environ))
+    return _without_traceback(run_forked(list(map(str, arguments)), dict(os.environ)))
+
+
+def _without_traceback(done):
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
