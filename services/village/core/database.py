@@ -73,10 +73,10 @@ def is_outdated(path: Path, migrations: Path) -> bool:
 class Database:
     def __init__(self, path: Path, migrations: Path, page_bytes: int = 4096) -> None:
         """A file that exists keeps the size of its pages."""
-        self.path, self._page_bytes = path, page_bytes
+        self.path = path
         private_folder(path.parent)
         with named_errors(self.path):
-            self._writer = self._connect()
+            self._writer = self._connect(page_bytes)
             self._migrate(_scripts(migrations))
             self._reader = self._connect()
         self._queue: list[tuple[Callable[[Connection], Any], asyncio.Future[Any]]] = []
@@ -184,10 +184,11 @@ class Database:
         self._writer.execute("RELEASE work")
         return outcome
 
-    def _connect(self) -> Connection:
+    def _connect(self, page_bytes: int | None = None) -> Connection:
         db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False, timeout=10)
         db.row_factory = Row
-        db.execute(f"PRAGMA page_size={self._page_bytes}")  # WAL fixes it, so it comes first
+        if page_bytes:
+            db.execute(f"PRAGMA page_size={page_bytes}")  # WAL fixes it, so it comes first
         db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
         db.execute(f"PRAGMA journal_size_limit={_LOG_BYTES}")  # or it stays as large as one long read once made it
         db.execute(f"PRAGMA cache_size=-{_CACHE_KIB}")
