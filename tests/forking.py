@@ -8,11 +8,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from village.core.tokens import SERVICES
+
 _FORKS = multiprocessing.get_context("forkserver")
-_SERVICES = ("authority", "commons", "memory", "observatory", "runner", "sandbox", "telemetry", "tools")
+_WITH_APPS = (*SERVICES, "observatory", "telemetry")
 # The commands themselves are left out: they look at their terminal when they are imported.
 _FORKS.set_forkserver_preload(
-    [__name__, "pytest", "typer", "rich.console", *(f"village.{one}.app" for one in _SERVICES)]
+    [__name__, "pytest", "typer", "rich.console", *(f"village.{one}.app" for one in _WITH_APPS)]
 )
 
 
