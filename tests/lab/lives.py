@@ -1,12 +1,13 @@
 """Villages with a past."""
 
 import asyncio
+import random
 import sqlite3
 from contextlib import closing
 
 from tests.stage import artifact, library, task
 from tests.support import IDLE, bash, fault, note, post, remember
-from village.lanes.scripted import Script
+from village.lanes.scripted import Script, sample
 
 STORY = {
     "ada": [
@@ -37,7 +38,13 @@ STORY = {
 }
 
 
+def _by_the_seed_alone(request):
+    """The lane's own dice are seeded by the prompt too, where the story's clock reading differs from run to run."""
+    return sample(request["format"], random.Random(request["options"].get("seed", 0)))
+
+
 def storied(site, seed=1):
+    site.lane.decide = _by_the_seed_alone
     site.set(VILLAGE_SCHEDULER="rounds", VILLAGE_SEED=seed)
     return site.settle(**{name: Script(replies=replies, then="random") for name, replies in STORY.items()})
 

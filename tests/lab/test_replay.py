@@ -2,11 +2,12 @@ import asyncio
 import json
 import os
 import signal
+from contextlib import ExitStack
 
 import pytest
 
 from tests.lab.lives import events_of, storied, tamper
-from tests.support import bash, caller, eventually, wait_until
+from tests.support import Site, bash, caller, eventually, wait_until
 from village.commons.schemas.board import NewPost
 from village.core.errors import Damaged, NotFound
 from village.lab.replay.command import replay
@@ -28,6 +29,15 @@ def test_it_arrives_at_the_same_hash_with_no_lane_and_no_shell(lived, capsys):
     assert "from a shell" in [event.data.get("content") for event in events]
     said = replayed(lived, capsys)
     assert (AGAIN in said, events[-1].hash in said, len(lived.lane.requests)) == (True, True, asked)
+
+
+@pytest.mark.thorough
+def test_the_story_takes_the_same_course_each_time_though_its_shell_reads_the_clock(lived, tmp_path_factory):
+    with ExitStack() as stack:
+        again = asyncio.run(storied(Site(tmp_path_factory.mktemp("again"), stack)).run(9))
+    first = lived.lines("turns")
+    assert [turn["action"] for turn in first] == [turn.action for turn in again]
+    assert [turn["result"] for turn in first] != [turn.result for turn in again]
 
 
 def test_it_stops_at_any_event(lived, capsys):
