@@ -94,5 +94,6 @@ def test_a_fork_of_a_running_village_begins_at_a_boundary_and_goes_on_as_its_par
     turns = lines(env, "turns")
     wait_until(lambda: len(site.lines("turns")) >= len(turns))
     parent.terminate()
+    parent.wait()
     assert [one | {"call": 0} for one in site.lines("turns")[: len(turns)]] == [one | {"call": 0} for one in turns]
     assert "same hash" in village_command("replay", "--env", env).stdout

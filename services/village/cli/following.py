@@ -5,11 +5,19 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from village.cli.clients import Clients
-from village.cli.reaching import reach
+from village.cli.reaching import Stopped, reach
 from village.core.configuration import Configuration
 from village.core.errors import Unavailable
 
 POLL_SECONDS = 0.25
+
+
+async def read_to_the_end(configuration: Configuration, read_on: Callable[[Clients], Awaitable[None]]) -> None:
+    """`read_on` is called again if the village stops, so it has to keep its place."""
+    while True:
+        with suppress(Stopped):
+            async with reach(configuration) as clients:
+                return await read_on(clients)
 
 
 async def follow(configuration: Configuration, print_new: Callable[[Clients], Awaitable[bool]]) -> None:

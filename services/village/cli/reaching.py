@@ -18,6 +18,11 @@ from village.core.sockets import address_of, answers
 from village.core.tokens import Keyring
 
 _PATIENCE_SECONDS = 60
+_CLOSING_SECONDS = 0.3
+
+
+class Stopped(Unavailable):
+    """The village ran when the command began, and does so no more."""
 
 
 def run_lock(layout: Layout) -> filelock.BaseFileLock:
@@ -43,7 +48,16 @@ async def reach(
                 stack.push_async_callback(client.aclose)
                 return client
 
-            yield Clients.over(http, Keyring(layout.secrets))
+            try:
+                yield Clients.over(http, Keyring(layout.secrets))
+            except Unavailable as error:
+                await asyncio.sleep(_CLOSING_SECONDS)  # the services do not close in the same instant
+                if is_running(layout):
+                    raise
+                raise Stopped(
+                    "The village stopped in the middle of this command. Run it again; "
+                    "if it changes something, first look in `village events` whether it has done so."
+                ) from error
             return
 
         from village.cli.embedded import open_embedded  # slow to import, and a running village does not need it

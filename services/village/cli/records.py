@@ -31,31 +31,29 @@ def print_events(env: Path, follow: bool) -> None:
             after = events[-1].seq
         return bool(events)
 
-    async def print_all() -> None:
-        async with reach(configuration) as clients:
-            last = (await clients.commons.head()).seq
-            while after < last and await print_new(clients):
-                pass
+    async def print_rest(clients: Clients) -> None:
+        last = (await clients.commons.head()).seq
+        while after < last and await print_new(clients):
+            pass
 
     if follow:
         following.until_interrupted(following.follow(configuration, print_new))
     elif configuration.layout.founded:
-        asyncio.run(print_all())
+        asyncio.run(following.read_to_the_end(configuration, print_rest))
 
 
 def print_turns(env: Path, resident: str | None) -> None:
-    configuration = load(env, locate_village)
+    configuration, after = load(env, locate_village), 0
 
-    async def print_all() -> None:
-        async with reach(configuration) as clients:
-            newest = await clients.runner.turns(resident=resident, limit=1, newest=True)
-            after = 0
-            while newest and after < newest[0].id:
-                print_lines(turns := await clients.runner.turns(resident=resident, after=after))
-                after = turns[-1].id
+    async def print_rest(clients: Clients) -> None:
+        nonlocal after
+        newest = await clients.runner.turns(resident=resident, limit=1, newest=True)
+        while newest and after < newest[0].id:
+            print_lines(turns := await clients.runner.turns(resident=resident, after=after))
+            after = turns[-1].id
 
     if configuration.layout.founded:
-        asyncio.run(print_all())
+        asyncio.run(following.read_to_the_end(configuration, print_rest))
 
 
 def print_prompt(env: Path, turn: int, as_json: bool) -> None:
