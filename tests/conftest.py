@@ -3,6 +3,7 @@ import os
 from contextlib import ExitStack
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from village.cli.first_run.programs import provide_bubblewrap
 
@@ -25,6 +26,10 @@ from tests.watching import watching  # noqa: E402
 
 def pytest_configure(config):
     gc.set_threshold(50_000)  # as the `village` command does
+    settings.register_profile(  # a busy machine or an earlier run must not change a verdict
+        "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+    )
+    settings.load_profile("repeatable")
     for name in [name for name in os.environ if name.startswith(("VILLAGE_", "MEMORY_", "OLLAMA_"))]:
         del os.environ[name]
     if not provide_bubblewrap():

@@ -190,9 +190,7 @@ class Society(RuleBasedStateMachine):
 
 
 def test_the_rules_hold_whatever_residents_do():
-    chosen = settings(
-        database=None, deadline=None, max_examples=60, stateful_step_count=40, suppress_health_check=HealthCheck
-    )
+    chosen = settings(max_examples=60, stateful_step_count=40, suppress_health_check=HealthCheck)
     rare = "task.checked task.released team.role_changed team.ended motion.decided artifact.checked artifact.retired"
     # What a seed draws also depends on the constants of the modules imported so far, so one batch may miss a kind.
     for batch in range(8):

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from village.core.text import Excerpt, defuse, defused_json, quote, to_json
@@ -35,7 +35,6 @@ def test_ordinary_code_is_left_alone(code):
     assert defuse(code) == code
 
 
-@settings(derandomize=True, database=None)
 @given(st.text(st.sampled_from("a<|>[]_ \n\r\x0b\x1b\x85\u2028\0")))
 def test_quoted_text_cannot_leave_its_quote(text):
     shown = defuse(quote(text))
@@ -43,7 +42,6 @@ def test_quoted_text_cannot_leave_its_quote(text):
     assert defuse(shown) == shown
 
 
-@settings(derandomize=True, database=None)
 @given(st.text())
 def test_json_is_one_line(text):
     assert len(to_json(text).splitlines()) == 1

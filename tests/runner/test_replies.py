@@ -76,9 +76,7 @@ def drawn(schema, number, count):
     replies = []
 
     @seed(number)
-    @settings(
-        max_examples=count, database=None, deadline=None, phases=[Phase.generate], suppress_health_check=HealthCheck
-    )
+    @settings(max_examples=count, phases=[Phase.generate], suppress_health_check=HealthCheck)
     @given(from_schema(schema))
     def collect(reply):
         replies.append(reply)
@@ -136,7 +134,7 @@ async def test_so_are_the_awkward_ones_that_a_generator_seldom_finds(site):
     await assert_ok_or_refused(site, replies)
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@settings(max_examples=300)
 @given(
     st.lists(
         st.sampled_from(['{"action"', ":", '"idle"', "}", "{", "[", ",", '"to"', "NaN", "1e999", '"\\ud800"', "```"])

@@ -43,7 +43,7 @@ class Dice:
         return [Decree(reason="so", aim="mend", **rules) if one.answer is Decree else None for one in queries]
 
 
-@settings(max_examples=30, deadline=None)
+@settings(max_examples=30)
 @given(
     seed=st.integers(),
     favourite=st.sampled_from(["steal", "attack", "help", "keep_plan"]),

@@ -57,7 +57,7 @@ def test_calc_refuses_plainly(reason, expressions):
             calculate(expression)
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=500)
+@settings(max_examples=500)
 @given(
     st.lists(st.sampled_from([*"0129.e+-*/%^(), ", "**", "999", "sqrt(", "exp(", "ln(", "round(", "pi"]), max_size=14)
 )
