@@ -1,10 +1,12 @@
 """What is declared for compose and for Quadlet. tests/stack starts it."""
 
 import dataclasses
+from contextlib import ExitStack
 
 import pytest
 import yaml
 
+from tests.support import Site
 from village.cli.stack.compose import OPTIONAL, Compose
 from village.cli.stack.declared import Service
 from village.cli.stack.facts import declared_facts
@@ -21,9 +23,16 @@ def declared(site, also=()):
     return Compose(load_configuration(site.env), also).declared()
 
 
-@pytest.fixture
-def everything(site):
-    return declared(site.settle(ada=[]), OPTIONAL)
+@pytest.fixture(scope="module")
+def plain_site(tmp_path_factory):
+    with ExitStack() as stack:
+        return Site(tmp_path_factory.mktemp("plain"), stack).settle(ada=[])
+
+
+@pytest.fixture(scope="module")
+def everything(plain_site):
+    """Made once, because podman-compose takes seconds."""
+    return declared(plain_site, OPTIONAL)
 
 
 def test_overlays_follow_the_settings_and_the_lanes(site):
@@ -73,10 +82,10 @@ def test_an_edit_of_the_compose_file_still_breaks_a_rule(everything, edit):
     assert len(list(broken_rules("habitat", facts, everything.name))) == 1
 
 
-def test_only_the_runner_has_the_key_and_no_service_has_anothers_state(everything, site):
+def test_only_the_runner_has_the_key_and_no_service_has_anothers_state(everything, plain_site):
     def holders(path):
         mounts = ((name, mount) for name, service in everything.services.items() for mount in service.volumes)
-        return {name for name, mount in mounts if (site.root / path).is_relative_to(mount.source)}
+        return {name for name, mount in mounts if (plain_site.root / path).is_relative_to(mount.source)}
 
     assert holders("secrets/village.key") == {"runner"}
     assert holders("run/relay") == {"relay", "runner", "telemetry", "tools"}

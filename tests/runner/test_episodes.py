@@ -3,6 +3,8 @@
 import statistics
 from itertools import pairwise
 
+import pytest
+
 from tests.support import IDLE, bash, caller, fault, note, of, offered, post, remember, search
 from village.core.files import bundled
 from village.core.text import estimate_tokens
@@ -36,6 +38,7 @@ async def test_the_opening_has_the_constitution_and_the_genome_and_no_address(si
     assert "127.0.0.1" not in site.shown_to("bo")
 
 
+@pytest.mark.thorough
 async def test_the_prompt_budgets_hold(site):
     """In a village of nine with random residents. The estimate is above a real tokenizer's count."""
     names = ["ada", "bo", "cy", "di", "ed", "flo", "gus", "hal", "io"]

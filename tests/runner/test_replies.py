@@ -109,7 +109,8 @@ async def assert_ok_or_refused(site, replies):
             await service.verify()
 
 
-@pytest.mark.parametrize("number", [0, *(pytest.param(number, marks=pytest.mark.thorough) for number in (1, 2))])
+@pytest.mark.thorough
+@pytest.mark.parametrize("number", range(3))
 async def test_any_reply_that_the_schema_admits_is_ok_or_refused(site, number):
     schema = await first_schema(site)
     replies = await asyncio.to_thread(lambda: [one for branch in schema["anyOf"] for one in drawn(branch, number, 15)])
