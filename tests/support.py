@@ -18,7 +18,9 @@ from tests.forking import run_forked
 from village.cli.applying import bring_in_line
 from village.cli.embedded import open_embedded
 from village.cli.first_run.programs import find_bubblewrap
+from village.cli.reaching import is_running
 from village.core.configuration import load_configuration
+from village.core.files import Layout
 from village.core.ids import find_resident, key_of
 from village.core.serving import listen, serving
 from village.lanes.scripted import Script, ScriptedLane
@@ -194,6 +196,9 @@ class Site:
 
     def lines(self, *arguments):
         return [json.loads(line) for line in self.cli(*arguments).stdout.splitlines()]
+
+    def is_running(self):
+        return is_running(Layout(self.root))
 
     def start(self, *arguments, output="output.txt"):
         with (self.folder / output).open("ab") as file:

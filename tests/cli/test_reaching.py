@@ -6,21 +6,21 @@ import sys
 import pytest
 
 from tests.support import wait_until
-from village.cli.reaching import Stopped, is_running, reach
+from village.cli.reaching import Stopped, reach
 from village.core.configuration import load_configuration
 from village.runner.client import PAGE
 
 
 def started(site):
-    configuration, process = load_configuration(site.env), site.start("run", "--no-observers")
-    wait_until(lambda: is_running(configuration.layout))
-    return configuration, process
+    process = site.start("run", "--no-observers")
+    wait_until(site.is_running)
+    return process
 
 
 @pytest.mark.thorough
 def test_events_and_turns_are_printed_whole_though_the_village_stops_under_a_slow_reader(site):
     asyncio.run(site.settle(ada=[]).run(PAGE + 1))
-    _, village = started(site)
+    village = started(site)
     readers = {}
     for command in ("events", "turns"):
         words = [sys.executable, "-m", "village", command, "--env", site.env]
@@ -35,10 +35,10 @@ def test_events_and_turns_are_printed_whole_though_the_village_stops_under_a_slo
 
 @pytest.mark.thorough
 async def test_any_other_command_says_that_the_village_stopped(site):
-    configuration, village = await asyncio.to_thread(started, site.settle(ada=[]))
+    village = await asyncio.to_thread(started, site.settle(ada=[]))
 
     async def ask_too_late():
-        async with reach(configuration) as clients:
+        async with reach(load_configuration(site.env)) as clients:
             await clients.runner.status()
             village.terminate()
             village.wait()

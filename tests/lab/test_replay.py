@@ -2,7 +2,6 @@ import asyncio
 import json
 import os
 import signal
-from contextlib import ExitStack
 
 import pytest
 
@@ -33,8 +32,7 @@ def test_it_arrives_at_the_same_hash_with_no_lane_and_no_shell(lived, capsys):
 
 @pytest.mark.thorough
 def test_the_story_takes_the_same_course_each_time_though_its_shell_reads_the_clock(lived, tmp_path_factory):
-    with ExitStack() as stack:
-        again = asyncio.run(storied(Site(tmp_path_factory.mktemp("again"), stack)).run(9))
+    again = asyncio.run(storied(Site(tmp_path_factory.mktemp("again"), lived.stack)).run(9))
     first = lived.lines("turns")
     assert [turn["action"] for turn in first] == [turn.action for turn in again]
     assert [turn["result"] for turn in first] != [turn.result for turn in again]

@@ -10,11 +10,11 @@ import httpx
 
 from tests.support import Site, free_port, village_command, wait_until
 from village.cli.applying import bring_in_line
-from village.cli.reaching import is_running, reach
+from village.cli.reaching import reach
 from village.cli.stack.podman import containers_of
 from village.cli.stack.preflight import podman_host, unenforceable_limits
 from village.core.configuration import load_configuration
-from village.core.files import Layout, cache_folder, private_folder
+from village.core.files import cache_folder, private_folder
 from village.core.settings import key_for
 
 PYTHON_IMAGE = "localhost/ai-village-habitat"
@@ -52,9 +52,6 @@ class StackSite(Site):
     def browse(self, path, method="GET", **options):
         url = f"http://127.0.0.1:{self.keys['VILLAGE_WEBUI_PORT']}{path}"
         return httpx.request(method, url, trust_env=False, timeout=60, **options)
-
-    def is_running(self):
-        return is_running(Layout(self.root))
 
     @asynccontextmanager
     async def reach(self):
