@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: setup run test test-real test-thorough test-stack lint docs surface prompt-hashes bench lock base-image
+.PHONY: setup setup-train run test test-real test-thorough test-stack lint docs surface prompt-hashes bench lock base-image
 
 setup: $(VENV)/.installed
 
@@ -18,6 +18,14 @@ $(VENV)/.installed: pyproject.toml requirements.lock requirements-run.lock
 	@scripts/make-venv "$(PYTHON)" "$(VENV)" requirements.lock
 	@touch $@ $(VENV)/.runnable
 
+# The extra `train`, which is left out of `setup` for its size.
+setup-train: $(VENV)/.trainable
+
+$(VENV)/.trainable: requirements-train.lock $(VENV)/.installed
+	@echo "Downloading PyTorch, transformers and peft into $(VENV) (about 3 GB, once)."
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps --require-hashes -r $<
+	@touch $@
+
 # Once the extras are there, they are kept at the same versions as the rest.
 run: $(or $(wildcard $(VENV)/.installed),$(VENV)/.runnable)
 	@exec $(BIN)/village run $(ARGS)
@@ -26,7 +34,7 @@ test: setup
 	@$(BIN)/python -m compileall -q services
 	$(BIN)/pytest -q -n 5 --dist worksteal $(ARGS)
 
-test-real: setup
+test-real: setup-train
 	$(BIN)/pytest -q -m real $(ARGS)
 
 test-thorough: setup
@@ -64,7 +72,9 @@ lock:
 		--extra dev pyproject.toml -o requirements.lock
 	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
 		--extra editable --constraint requirements.lock pyproject.toml -o requirements-run.lock
-	printf 'torch==2.7.1\nnumpy\n' | uv pip compile --quiet --python-version 3.13 --generate-hashes --no-header \
-		--no-annotate --python-platform x86_64-manylinux_2_28 - -o images/torch.lock
+	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
+		--extra train --constraint requirements.lock pyproject.toml -o requirements-train.lock
+	printf 'peft\ntorch\ntransformers\n' | uv pip compile --quiet --python-version 3.13 --generate-hashes --no-header \
+		--no-annotate --python-platform x86_64-manylinux_2_28 --constraint requirements-train.lock - -o images/torch.lock
 	echo arcadedb-jvm==26.11.1.dev2 | uv pip compile --quiet --generate-hashes --no-header --no-annotate --no-deps \
 		- -o images/arcadedb.lock

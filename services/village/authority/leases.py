@@ -8,7 +8,6 @@ from village.runtime.client import Origin
 from village.runtime.context import ServiceContext
 from village.runtime.database import Connection, Database, Row, insert
 from village.runtime.outbox import Ledger, enqueue
-from village.runtime.tokens import Caller
 from village.text.plain import to_json
 
 _OPEN = "SELECT * FROM leases WHERE ending IS NULL ORDER BY id"
@@ -43,7 +42,7 @@ class LeaseQueue:
     def list_open(self) -> list[Lease]:
         return [self._read_lease(row) for row in self._database.rows(_OPEN)]
 
-    async def request(self, resident: Caller, terms: NewLease, origin: Origin) -> Lease:
+    async def request(self, holder_key: str, terms: NewLease, origin: Origin) -> Lease:
         """Queues a lease for a job. Asking again for the same job only tells how its lease stands."""
 
         def store(db: Connection) -> None:
@@ -51,7 +50,7 @@ class LeaseQueue:
                 row = insert(
                     db,
                     "leases",
-                    resident=resident.key,
+                    resident=holder_key,
                     cause=origin.cause,
                     job=terms.job,
                     seconds=terms.seconds,

@@ -3,6 +3,7 @@
 from village.authority import capabilities, leases
 from village.authority.rebuild import MIGRATIONS
 from village.authority.schemas import Lease, NewLease
+from village.contracts.ids import OPERATOR
 from village.core.errors import Forbidden
 from village.runtime.client import Origin
 from village.runtime.context import ServiceContext
@@ -23,10 +24,12 @@ class Authority:
         self.leases = leases.LeaseQueue(self._database, context)
 
     async def lease(self, request: NewLease, origin: Origin) -> Lease:
-        """Queues a lease, if the resident has the gpu capability."""
+        """Queues a lease for the operator, or for a resident who has the gpu capability."""
+        if request.resident == OPERATOR:
+            return await self.leases.request(OPERATOR, request, origin)
         if "gpu" not in self.capabilities.list_held(request.resident)[0].capabilities:
             raise Forbidden(f"{request.resident} does not have the gpu capability.")
-        return await self.leases.request(self.capabilities.find_resident(request.resident), request, origin)
+        return await self.leases.request(self.capabilities.find_resident(request.resident).key, request, origin)
 
     async def verify(self) -> None:
         await self.outbox.verify(*capabilities.LEDGERS, *leases.LEDGERS)

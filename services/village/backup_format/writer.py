@@ -28,7 +28,7 @@ _FOLDERS = (*WITH_DATABASES, "telemetry", "secrets")
 
 # Residents' files are packed apart. The rest is made again from the record, or downloaded again.
 _LEFT_OUT = (
-    *("sandbox/homes", "sandbox/commons", "sandbox/stewardship", "sandbox/etc"),
+    *("sandbox/homes", "sandbox/commons", "sandbox/stewardship", "sandbox/etc", "sandbox/training"),
     *("commons/events.jsonl", "memory/chroma", "memory/models", "tools/models"),
 )
 

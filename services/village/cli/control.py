@@ -46,6 +46,8 @@ def show_status(env: Path, resident: str | None, as_json: bool) -> None:
 def _render_resident(resident: ResidentStatus) -> Text:
     text = Text.assemble("\n", (resident.id, "bold"), f"  {resident.phase.replace('_', ' ')}")
     text.append(f"  ({resident.role}, {resident.model}, {resident.turns} turns)", "dim")
+    if resident.parentage:
+        text.append(f"\n  descends from {resident.parentage.describe()}")
     if turn := resident.last_turn:
         action = f"{turn.action['action']}, {shorten(describe_action(turn.action), 100)}" if turn.action else "none"
         text.append(f"\n  last action  {format_local_time(turn.at)}  {action} [{turn.outcome}]")

@@ -85,6 +85,8 @@ def _list_details(item: Item) -> Iterator[tuple[str, str | None]]:
                 outputs = [to_json(output.text) if output else "a failure" for output in (pair.author, pair.twin)]
                 yield "difference", f"{to_json(pair.input)} gives {outputs[0]}, and in a twin {outputs[1]}"
             yield from item.card or ()
+            yield from item.training.list_facts() if item.training else ()
+            yield "imported as", ", ".join(model_import.name for model_import in item.imports)
             yield "checked by", ", ".join(f"{who} ({verdict})" for who, verdict in item.verdicts.items())
             yield "adopted by", ", ".join(item.adopters)
         case Team():

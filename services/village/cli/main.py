@@ -10,7 +10,20 @@ from typing import Annotated
 import typer
 
 from village import __version__
-from village.cli.commands import authority, backup, lab, memory, model, peer, records, society, stack, tools, village
+from village.cli.commands import (
+    authority,
+    backup,
+    lab,
+    memory,
+    model,
+    nursery,
+    peer,
+    records,
+    society,
+    stack,
+    tools,
+    village,
+)
 from village.core.errors import VillageError
 
 app = typer.Typer(
@@ -30,6 +43,7 @@ app.add_typer(backup.app)
 app.add_typer(lab.app)
 app.add_typer(memory.app, name="memory")
 app.add_typer(model.app, name="model")
+app.add_typer(nursery.app, name="nursery")
 app.add_typer(peer.app, name="peer")
 app.add_typer(authority.app, name="authority")
 

@@ -6,6 +6,7 @@ from fastapi import FastAPI, Query
 
 from village.commons.federation_routes import gateway_routes, peer_routes
 from village.commons.item_routes import TheCommons, artifact_routes, notice_routes, work_routes
+from village.commons.model_routes import model_routes
 from village.commons.schemas.board import BoardView, NewPost, Post
 from village.commons.schemas.journal import Delivery, DeliveryReceipt, EventPage, Head, Selection
 from village.commons.service import Commons
@@ -89,6 +90,7 @@ def create_app(commons: Commons) -> FastAPI:
             work_routes,
             artifact_routes,
             workshop_routes,
+            model_routes,
             notice_routes,
             peer_routes,
             gateway_routes,

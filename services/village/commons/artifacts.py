@@ -7,7 +7,6 @@ import re
 
 from village.commons.item_store import ItemReader, ItemWriter
 from village.commons.schemas.artifacts import (
-    WEIGHTS,
     Artifact,
     ArtifactAdopted,
     ArtifactAnswer,
@@ -20,7 +19,8 @@ from village.commons.schemas.artifacts import (
     Verdict,
 )
 from village.contracts.bundles import Bundle, File
-from village.contracts.ids import resident_key
+from village.contracts.ids import OPERATOR, resident_key
+from village.contracts.models import WEIGHT_SUFFIXES
 from village.core.errors import Damaged, Forbidden, RateLimited, Refused
 from village.runtime.database import Connection, Row
 
@@ -43,13 +43,8 @@ def register(writer: ItemWriter, request: NewArtifact, village: str | None = Non
     bundle = request.bundle
     digest = hashlib.sha256(bundle.manifest()).hexdigest()
     form = _classify(request)
-    for same in writer.select(Artifact, f"{LIVE} AND json_extract(body, '$.digest') = ?", digest):
-        if _normalise_spaces(same.check) == _normalise_spaces(request.check):
-            return ArtifactAnswer(artifact=same, existed=True)
-    if request.parent:
-        parent: str | None = writer.get(Artifact, request.parent).id
-    else:
-        parent = None if village else _find_earlier_copy(writer, bundle.path)
+    if same := find_same(writer, digest, request.check):
+        return ArtifactAnswer(artifact=same, existed=True)
     event = ArtifactRegistered(
         artifact=writer.next_id(Artifact),
         form=form,
@@ -58,12 +53,23 @@ def register(writer: ItemWriter, request: NewArtifact, village: str | None = Non
         size=bundle.size,
         check=request.check,
         purpose=request.purpose,
-        parent=parent,
+        parent=None if village else find_parent(writer, request.parent, bundle.path),
         card=request.card,
         village=village,
     )
     store_bundle(writer, bundle, event.artifact)
     return ArtifactAnswer(artifact=writer.record(Artifact, event))
+
+
+def find_same(reader: ItemReader, digest: str, check: str) -> Artifact | None:
+    """Finds the live artifact that has these files and this check."""
+    with_same_files = reader.select(Artifact, f"{LIVE} AND json_extract(body, '$.digest') = ?", digest)
+    return next((same for same in with_same_files if _normalise_spaces(same.check) == _normalise_spaces(check)), None)
+
+
+def find_parent(writer: ItemWriter, named: str | None, path: str) -> str | None:
+    """Returns the id of the parent that was named, or else of what the resident last had at this path."""
+    return writer.get(Artifact, named).id if named else _find_earlier_copy(writer, path)
 
 
 def store_bundle(writer: ItemWriter, bundle: Bundle, artifact: str) -> str:
@@ -113,7 +119,7 @@ def record_adoption(writer: ItemWriter, typed: str, path: str) -> Artifact:
 def retire(writer: ItemWriter, typed: str, reason: str) -> Artifact:
     artifact = writer.get(Artifact, typed)
     artifact.check_usable()
-    if artifact.author != writer.actor:
+    if writer.actor not in (artifact.author, OPERATOR):
         raise Forbidden(f"Only {artifact.author} can retire {artifact.id}. Write to them, or register a better one.")
     return writer.record(Artifact, ArtifactRetired(artifact=artifact.id, reason=reason))
 
@@ -164,6 +170,8 @@ def load_bundle(reader: ItemReader, artifact: Artifact) -> Bundle:
             raise Damaged(f"The stored files of artifact {artifact.id} do not match their hash.")
         return bytes(row[0])
 
+    if artifact.weights:
+        raise Refused(f"{artifact.id} is a model, whose files lie in the weights store.")
     entries = json.loads(read_blob(artifact.digest))
     files = [File(path=path, executable=mode, content=read_blob(digest)) for path, mode, digest in entries if digest]
     return Bundle(path=artifact.path, files=files, empty_folders=[path for path, _, digest in entries if not digest])
@@ -173,7 +181,7 @@ def _classify(request: NewArtifact) -> ArtifactKind:
     paths = [file.path for file in request.bundle.files]
     if request.card:
         return "model"
-    if any(path.lower().endswith(WEIGHTS) for path in paths):
+    if any(path.lower().endswith(WEIGHT_SUFFIXES) for path in paths):
         raise Refused("That holds a model's weights, which need a card. Use register_model.")
     if paths == [request.bundle.name]:
         return "file"
@@ -184,7 +192,7 @@ def _check_allowance(writer: ItemWriter, size: int) -> None:
     """Limits how much a resident registers in a day, since nothing is ever deleted from the archive."""
     mine = "body ->> 'author' = ? AND body ->> 'at' > ? AND body ->> 'at' <= ?"
     today = writer.select(Artifact, mine, resident_key(writer.actor), writer.time_after(-_DAY_SECONDS), writer.now)
-    if size + sum(artifact.size for artifact in today) > DAILY_BYTES:
+    if size + sum(artifact.size for artifact in today if not artifact.weights) > DAILY_BYTES:
         raise RateLimited(f"You may register {DAILY_BYTES >> 20} MiB a day. Wait, or register less.", _DAY_SECONDS)
 
 

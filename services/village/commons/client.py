@@ -7,6 +7,7 @@ from village.commons.schemas.agenda import Agenda, AnItem, Interest, ItemPage
 from village.commons.schemas.artifacts import (
     Artifact,
     ArtifactAnswer,
+    ModelImport,
     NewAdoption,
     NewArtifact,
     NewVerification,
@@ -169,6 +170,9 @@ class CommonsClient(JournalClient):
             "POST", f"/v1/artifacts/{artifact.id}/adoptions", NewAdoption(path=path), origin=origin
         )
         return Artifact.model_validate_json(answer)
+
+    async def record_import(self, artifact: Artifact, model_import: ModelImport) -> Artifact:
+        return Artifact.model_validate_json(await self._call("POST", f"/v1/models/{artifact.id}/imports", model_import))
 
     async def retire(self, operation: Retire, origin: Origin | None = None) -> Artifact:
         return Artifact.model_validate_json(

@@ -42,6 +42,7 @@ from village.runtime.app import (
     ONLOOKERS,
     THE_SERVICE,
     AResident,
+    AWriter,
     PageSize,
     Position,
     RequestOrigin,
@@ -173,7 +174,7 @@ async def record_adoption(
 
 
 @artifact_routes.post("/retirements")
-async def retire(commons: TheCommons, author: AResident, new: Retire, origin: RequestOrigin) -> Artifact:
+async def retire(commons: TheCommons, author: AWriter, new: Retire, origin: RequestOrigin) -> Artifact:
     def store(writer: ItemWriter) -> Artifact:
         artifact = artifacts.retire(writer, new.artifact, new.reason)
         commissions.follow_program(writer, artifact)

@@ -59,6 +59,8 @@ def post(writer: ItemWriter, operation: SendMessage | OfferArtifact, salt: str) 
 
 def _describe_for_peer(artifact: Artifact) -> ArtifactManifest:
     """Returns what a peer is told of an artifact. There a program is a file, whose check is its shortest example."""
+    if artifact.weights:
+        raise Refused(f"{artifact.id} is a model that is too large to travel. Offer something else.")
     if artifact.form != "program":
         return ArtifactManifest(**dict(artifact))
     if artifact.uses:

@@ -10,6 +10,7 @@ from pathlib import Path
 from village.commons.artifacts import note_copy
 from village.commons.board import index_post
 from village.commons.item_store import ItemReader
+from village.commons.schemas import models  # noqa: F401 - so that its events are among the subclasses
 from village.commons.schemas.artifacts import ArtifactAdopted, ArtifactRegistered
 from village.commons.schemas.board import BoardPosted
 from village.commons.schemas.items import ItemChange

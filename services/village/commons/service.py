@@ -66,7 +66,7 @@ class Commons:
 
     def _check_items(self, reader: ItemReader) -> None:
         check_against_journal(reader, self._database.path)
-        for artifact in reader.select(Artifact):
+        for artifact in reader.select(Artifact, "body -> 'weights' IS NULL"):
             load_bundle(reader, artifact)
 
     def _open_mirror(self) -> Mirror:

@@ -114,6 +114,8 @@ def describe_action(action: dict[str, Any]) -> str:
             links = {"for": action.get("task"), "from": action.get("parent"), "on": _join_ids(action.get("uses"))}
             named = "".join(f" {word} {ids}" for word, ids in links.items() if ids and ids != "none")
             text = f"builds {path}{named}: {action.get('purpose', '')}".removesuffix(": ")
+        case {"action": "train", "base": base, "data": data}:
+            text = f"trains {base} on {data}"
         case {"action": "idle"}:
             text = "idles"
         case _:

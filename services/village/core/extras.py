@@ -7,6 +7,7 @@ from village.core.errors import Unavailable
 _MODULES = {
     "lab": ("pyarrow", "scipy"),
     "ray": ("pyarrow", "scipy", "ray"),
+    "convert": ("gguf", "ml_dtypes", "safetensors"),
     "graph": ("neo4j",),
     "semantic": ("chromadb", "onnxruntime", "safetensors"),
 }

@@ -46,6 +46,21 @@ class Layout:
         return self.run / "egress/counts.json"
 
     @property
+    def bases(self) -> Path:
+        """The folder of the base models, which has a folder for each."""
+        return self.state("sandbox") / "bases"
+
+    @property
+    def trainings(self) -> Path:
+        """The folder in which each running training has its plan and its checkpoint."""
+        return self.state("sandbox") / "training"
+
+    @property
+    def weights(self) -> Path:
+        """The weights store, in which each file of a model is named by its SHA-256."""
+        return self.state("sandbox") / "weights"
+
+    @property
     def logs(self) -> Path:
         return self.root / "logs"
 

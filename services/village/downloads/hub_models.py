@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from village.lanes.endpoints import make_lane_client
 from village.lanes.errors import LaneError
 from village.lanes.model_store import ModelStore
 from village.settings.residents import ResidentSettings
+
+_WEIGHTS = ("config.json", "generation_config.json", "*token*.json", "vocab.json", "merges.txt", "model.safetensors")
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,11 @@ def install_from_hub(resident: ResidentSettings) -> None:
     """Downloads the resident's model, hands it to its Ollama, and returns once the model has answered."""
     model = HUB_MODELS[resident.model]
     try:
-        files = _download(model.repository, model.filename)
+        files = download_from_hub(model.repository, model.filename)
     except Unavailable:
         if not model.weights or not asyncio.run(_can_convert(resident)):
             raise
-        files = _download(model.weights)
+        files = download_from_hub(model.weights)
     say(f"Handing {resident.model} to Ollama, and trying it. This can take a few minutes.")
     try:
         asyncio.run(_add_to_ollama(resident, model, files))
@@ -60,11 +63,14 @@ def install_from_hub(resident: ResidentSettings) -> None:
         raise Unavailable(f"{resident.url} could not use {resident.model} ({error}).") from None
 
 
-def _download(repository: str, filename: str | None = None) -> dict[str, Path]:
+def download_from_hub(
+    repository: str, filename: str | None = None, patterns: Sequence[str] = _WEIGHTS
+) -> dict[str, Path]:
+    """Downloads the named file, or else those that match the patterns. Returns their paths by name."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from village.downloads.hugging_face import download  # reads that variable on import
 
-    return download(repository, filename)
+    return download(repository, filename, patterns)
 
 
 async def _can_convert(resident: ResidentSettings) -> bool:

@@ -1,6 +1,7 @@
 """Downloads a model's files from Hugging Face."""
 
 import io
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -11,23 +12,21 @@ from huggingface_hub.utils import tqdm  # type: ignore[attr-defined]
 from village.console.output import DownloadProgress, format_size, say
 from village.core.errors import Unavailable
 
-_WEIGHTS = ["config.json", "generation_config.json", "*token*.json", "vocab.json", "merges.txt", "model.safetensors"]
 
-
-def download(repository: str, filename: str | None = None) -> dict[str, Path]:
-    """Downloads the named file, or else the weights and what describes them. Returns their paths by name."""
+def download(repository: str, filename: str | None = None, patterns: Sequence[str] = ()) -> dict[str, Path]:
+    """Downloads the named file, or else those that match the patterns. Returns their paths by name."""
     try:
-        return _download(repository, filename)
+        return _download(repository, filename, list(patterns))
     except Exception as error:  # the hub's errors, its HTTP library's and the disk's share no base class
         reason = str(error).partition("\n")[0].rstrip(".")
         raise Unavailable(f"{repository} could not be downloaded ({reason}).") from error
 
 
-def _download(repository: str, filename: str | None) -> dict[str, Path]:
+def _download(repository: str, filename: str | None, patterns: list[str]) -> dict[str, Path]:
     if filename:
         files = [hf_hub_download(repository, filename, dry_run=True)]
     else:
-        files = snapshot_download(repository, allow_patterns=_WEIGHTS, dry_run=True, tqdm_class=_SilentBar)
+        files = snapshot_download(repository, allow_patterns=patterns, dry_run=True, tqdm_class=_SilentBar)
     total = sum(file.file_size or 0 for file in files if file.will_download)
     received = 0
     if total:

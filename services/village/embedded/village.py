@@ -17,6 +17,7 @@ from village.authority.service import Authority
 from village.backup_format.writer import back_up_if_outdated
 from village.commons.app import create_app as commons_app
 from village.commons.client import CommonsClient
+from village.commons.models_client import ModelsClient
 from village.commons.service import Commons
 from village.core.clock import Clock, LogicalClock, SystemClock
 from village.core.entropy import Entropy
@@ -50,6 +51,7 @@ from village.sandbox.remote_sandbox import RemoteSandbox
 from village.sandbox.resident_sockets import ActionsClient
 from village.sandbox.schemas import Place
 from village.sandbox.service import Sandbox, SandboxDependencies
+from village.sandbox.training.installation import find_host_recipe
 from village.settings.configuration import Configuration
 from village.settings.types import parse_disks
 from village.tools.client import ToolsClient
@@ -176,10 +178,10 @@ async def open_embedded(
         folders = Folders.under(layout.state("sandbox"), layout.resident_sockets, parse_disks(settings.commons_disks))
         browser = find_host_browser() if settings.browser else None
         hidden = [layout.root, configuration.path, bundled("config/problems")]
-        habitat = Bubblewrap(bubblewrap, folders, hidden=hidden, browser=browser)
+        habitat = Bubblewrap(bubblewrap, folders, hidden=hidden, browser=browser, recipe=find_host_recipe())
         token = keyring.token("sandbox")
         sandbox_clients = SandboxDependencies(
-            CommonsClient(http("commons"), token),
+            ModelsClient(http("commons"), token),
             AuthorityClient(http("authority"), token),
             ActionsClient(http("runner"), token),
             remote_sandboxes or {},

@@ -37,7 +37,7 @@ async def run_own_command(text: str, files: Iterable[Bundle], read_only: Mapping
         command = Command(0, "00-operator", INNER_UID, text, _LIMITS, read_only=read_only)
         with open_folder(make_private_folder(habitat.folders.home(command.key))) as home:
             for bundle in files:
-                homes.unpack(home, bundle, "other")
+                homes.unpack(home, homes.Tree.from_bundle(bundle), "other")
         await habitat.prepare(command)
         process = await habitat.start(command)
         try:

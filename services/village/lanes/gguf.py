@@ -14,14 +14,14 @@ _MOST_METADATA_BYTES = 64 * 2**20
 _MOST_TEMPLATE_BYTES = 2**20
 
 
-def check_gguf(path: Path) -> None:
-    """Raises Refused unless the path is a file that begins as a GGUF file does."""
+def check_gguf(path: Path, label: str | None = None) -> None:
+    """Raises Refused unless the path is a file that begins as a GGUF file does. The message calls it `label`."""
     if not path.is_file():
         raise Refused(f"There is no file {path}. Name a model's .gguf file.")
     with path.open("rb") as file:
         if file.read(len(_MAGIC)) != _MAGIC:
             raise Refused(
-                f"{path} is not a GGUF file. Download it again, or convert the model with llama.cpp's "
+                f"{label or path} is not a GGUF file. Download it again, or convert the model with llama.cpp's "
                 "convert_hf_to_gguf.py."
             )
 

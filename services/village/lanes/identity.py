@@ -55,9 +55,13 @@ async def identify(http: httpx.AsyncClient, resident: ResidentSettings) -> Model
     return identity
 
 
+async def fetch_ollama_digests(connection: LaneConnection) -> dict[str, str]:
+    """Returns the digest of each model that an Ollama has, by its full name."""
+    return {full_name(tag.name): tag.digest for tag in (await connection.fetch(_Tags, "/api/tags")).models or []}
+
+
 async def _fetch_ollama_digest(connection: LaneConnection, model: str) -> str | None:
-    tags = (await connection.fetch(_Tags, "/api/tags")).models or []
-    return next((tag.digest or None for tag in tags if full_name(tag.name) == full_name(model)), None)
+    return (await fetch_ollama_digests(connection)).get(full_name(model)) or None
 
 
 async def _hash_description(connection: LaneConnection, model: str) -> str | None:

@@ -13,6 +13,7 @@ from village.core.errors import Unavailable
 from village.core.files import hash_file
 from village.lanes.errors import LaneError, ModelMissing, WrongAddress
 from village.lanes.gguf import read_chat_template
+from village.lanes.identity import fetch_ollama_digests
 from village.lanes.ollama import NO_TEMPLATE, OllamaLane
 from village.lanes.types import Message, Question
 from village.lanes.wire import LaneConnection
@@ -64,6 +65,15 @@ class ModelStore:
     async def add_weights(self, files: Mapping[str, Path], quantization: str) -> None:
         digests = {name: await self._upload(path) for name, path in files.items()}
         await self._add({"files": digests, "quantize": quantization}, "")
+
+    async def delete_by_digest(self, digests: set[str]) -> list[str]:
+        """Unloads and deletes every model that has one of these digests, and returns their names."""
+        names = [name for name, digest in (await fetch_ollama_digests(self._connection)).items() if digest in digests]
+        for name in names:
+            with suppress(LaneError):  # deleting alone would leave it in the GPU's memory
+                await self._connection.fetch(_Status, "/api/generate", {"model": name, "keep_alive": 0})
+            await self._connection.send("DELETE", "/api/delete", to_json({"model": name}).encode())
+        return names
 
     async def _add(self, request: dict[str, Any], jinja: str) -> None:
         if await self.has_model():  # it must not be lost to a file that turns out not to work

@@ -327,6 +327,7 @@ class Runner:
             last_error=error,
             last_error_at=at,
             last_failure=failure,
+            parentage=self.manifests.find_parentage(resident),
         )
 
     def _find_phase(self, resident: Resident) -> Phase:

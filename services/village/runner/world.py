@@ -24,6 +24,7 @@ from village.runner.actions.revisions import RevisionHandler
 from village.runner.actions.shell import ShellHandler
 from village.runner.actions.tasks import TaskHandler
 from village.runner.actions.teams import TeamHandler
+from village.runner.actions.training import TrainingHandler
 from village.runner.admin.roster import Roster
 from village.runner.clients import RunnerClients
 from village.runner.config import RunnerConfig
@@ -49,6 +50,7 @@ from village.runner.prompt.sections.programs import ProgramSection
 from village.runner.prompt.sections.recall import RecallSection
 from village.runner.prompt.sections.resources import ResourceSection
 from village.runner.prompt.sections.revisions import RevisionSection
+from village.runner.prompt.sections.training import TrainingSection
 from village.runner.prompt.view import PromptSection
 from village.runner.repetition import RepetitionGuard
 from village.runner.resident import Resident
@@ -119,6 +121,7 @@ def build_world(config: RunnerConfig, roster: Roster, parts: RunnerParts, client
             BoardSection(config),
             RecallSection(config, clients.memory, cards),
             JobSection(config, clients.sandbox),
+            TrainingSection(config),
             ResourceSection(config),
             PlaceSection(config),
             HomeSection(config),
@@ -137,6 +140,7 @@ def build_world(config: RunnerConfig, roster: Roster, parts: RunnerParts, client
             HistoryHandler(config, clients.commons, parts.asides, parts.clock),
             CalcHandler(config, clients.tools),
             ArtifactHandler(config, clients.commons, clients.sandbox, checks, twins),
+            TrainingHandler(config, clients.commons, clients.sandbox),
             TaskHandler(config, clients.commons),
             TeamHandler(config, clients.commons),
             NoticeHandler(config, clients.commons),

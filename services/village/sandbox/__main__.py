@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from village.authority.client import AuthorityClient
-from village.commons.journal_client import JournalClient
+from village.commons.models_client import ModelsClient
 from village.core.errors import Unavailable
 from village.runtime.container import Container, run_container
 from village.runtime.server import serving
@@ -19,6 +19,7 @@ from village.sandbox.remote_sandbox import RemoteSandbox
 from village.sandbox.resident_sockets import ActionsClient
 from village.sandbox.schemas import REQUIRED_CAPABILITY
 from village.sandbox.service import Sandbox, SandboxDependencies
+from village.sandbox.training.installation import find_image_recipe
 from village.settings.groups import SandboxSettings
 from village.settings.storage import load_saved_settings
 
@@ -29,7 +30,7 @@ async def serve_habitat(container: Container) -> AsyncIterator[None]:
     await container.claim_state()
     tempfile.tempdir = str(container.state)  # residents can fill /tmp
     dependencies = SandboxDependencies(
-        container.client(JournalClient, "commons"),
+        container.client(ModelsClient, "commons"),
         container.client(AuthorityClient, "authority"),
         container.client(ActionsClient, "runner"),
         {place: RemoteSandbox(container.http(place)) for place in REQUIRED_CAPABILITY},
@@ -56,7 +57,7 @@ async def serve_remote_place(container: Container) -> AsyncIterator[None]:
         from village.sandbox.gpus import inventory, read_gpu_gauges  # only its image has NVML's bindings
 
         apps = {
-            name: place_server.create_app(name, directory, inventory),
+            name: place_server.create_app(name, directory, inventory, find_image_recipe()),
             "gauges": place_server.create_gauges_app(directory, read_gpu_gauges),
         }
     else:

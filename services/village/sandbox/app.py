@@ -22,6 +22,7 @@ from village.sandbox.schemas import HomePath, HomeText, Job, JobPage, NewCheck, 
 from village.sandbox.schemas.browser import AnyBrowserOperation, BrowserVisit
 from village.sandbox.schemas.trials import MAX_TRIAL_BODY_BYTES, Code, NewTrial, Trial
 from village.sandbox.service import Sandbox
+from village.sandbox.training.routes import training_routes
 from village.settings.groups import SandboxSettings
 
 TheSandbox = Annotated[Sandbox, THE_SERVICE]
@@ -107,5 +108,9 @@ async def configure(sandbox: TheSandbox, settings: SandboxSettings) -> None:
 
 def create_app(sandbox: Sandbox) -> FastAPI:
     return create_service_app(
-        "sandbox", sandbox.context.directory, [routes, verify_routes], sandbox, refusals=sandbox.jobs.refusals
+        "sandbox",
+        sandbox.context.directory,
+        [routes, training_routes, verify_routes],
+        sandbox,
+        refusals=sandbox.jobs.refusals,
     )

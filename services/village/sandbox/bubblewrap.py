@@ -17,7 +17,7 @@ from village.contracts.ids import home_in_sandbox, resident_name
 from village.core.files import make_private_folder
 from village.core.trees import walk
 from village.sandbox import check_setup, launcher, mounts, usage
-from village.sandbox.confinement import BrowserInstallation, Command, CommandLimits, Folders, Usage, run_probe
+from village.sandbox.confinement import Command, CommandLimits, Folders, Installation, Usage, run_probe
 from village.sandbox.launcher import Pipe
 from village.sandbox.ownership import acting_as
 
@@ -72,11 +72,13 @@ class Bubblewrap:
         program: Path | None,
         folders: Folders,
         hidden: Iterable[Path] = (),
-        browser: BrowserInstallation | None = None,
+        browser: Installation | None = None,
+        recipe: Installation | None = None,
     ) -> None:
         """`hidden` names state and secrets that may lie inside a system folder, and must not show there."""
         self.folders = folders
         self.browser = browser
+        self.recipe = recipe
         self._program = program.resolve() if program else None
         self._system = mounts.list_system_mounts()
         self._masks = _build_masks(hidden)
@@ -103,7 +105,8 @@ class Bubblewrap:
             yield home
 
     async def prepare(self, command: Command) -> None:
-        for folder in (self.folders.home(command.key), self.folders.commons, self.folders.stewardship):
+        usual_folders = [self.folders.home(command.key), self.folders.commons, self.folders.stewardship]
+        for folder in [command.work_folder] if command.work_folder else usual_folders:
             _open_to_sandbox(folder)
 
     def disk_use(self, folder: Path) -> int:
@@ -152,6 +155,9 @@ class Bubblewrap:
         limits = command.limits
         if command.archive:
             return []
+        read_only = [_Bind("--ro-bind-try", path.absolute(), target) for target, path in command.read_only.items()]
+        if command.work_folder:
+            return [*read_only, _Bind("--bind", command.work_folder.absolute(), command.work_folder_inside)]
         shared_flag = "--bind" if limits.may_write_commons else "--ro-bind"
         browser_mounts = self.browser.mounts if self.browser and command.browser_socket else {}
         return [
@@ -162,7 +168,7 @@ class Bubblewrap:
             _Bind("--ro-bind", folders.etc, launcher.ETC),
             _Bind("--ro-bind-try", folders.socket(command.key), f"/run/village/{command.key}.sock"),
             *(_Bind("--bind-try", path, f"/disks/{name}") for name, path in folders.disks.items()),
-            *(_Bind("--ro-bind-try", path, target) for target, path in command.read_only.items()),
+            *read_only,
         ]
 
     def _build_arguments(self, command: Command, binds: list[_Bind], etc_files: dict[int, str]) -> list[str]:
@@ -181,7 +187,7 @@ class Bubblewrap:
             arguments += [bind.flag, str(bind.source), bind.target]
         for name, value in launcher.build_environment(command).items():
             arguments += ["--setenv", name, value]
-        return [*arguments, "--chdir", home_in_sandbox(command.key), *mounts.READ_ONLY]
+        return [*arguments, "--chdir", command.home, *mounts.READ_ONLY]
 
     def _wrap_as_nobody(self, program: Path, binds: list[_Bind]) -> tuple[list[str], list[_Bind]]:
         """Returns a command line that starts bubblewrap as `nobody`, and the binds to use with it.
@@ -218,7 +224,7 @@ def _render_etc_files(command: Command) -> dict[str, str]:
     """Returns the text of the files in /etc that are made for each command, by path."""
     name = resident_name(command.resident)
     return {
-        "/etc/passwd": f"{name}:x:{INNER_UID}:{INNER_UID}::{home_in_sandbox(command.key)}:/bin/bash\n"
+        "/etc/passwd": f"{name}:x:{INNER_UID}:{INNER_UID}::{command.home}:/bin/bash\n"
         f"nobody:x:{NOBODY}:{NOBODY}::/:/bin/false\n",
         "/etc/group": f"{name}:x:{INNER_UID}:\nnogroup:x:{NOBODY}:\n",
         "/etc/hosts": "127.0.0.1 localhost habitat\n",

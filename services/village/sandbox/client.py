@@ -1,9 +1,11 @@
 """The client of the sandbox service."""
 
+from village.commons.schemas.artifacts import ArtifactAnswer
 from village.contracts.bundles import Bundle
 from village.runtime.client import Origin, ServiceClient, make_path_segment
 from village.sandbox.schemas import HomePath, HomeText, Job, JobPage, NewCheck, NewCopy, NewJob, Resources
 from village.sandbox.schemas.browser import AnyBrowserOperation, BrowserVisit
+from village.sandbox.schemas.training import Base, HomeModel, NewModelCopy, NewTraining, NurseryStatus, Training
 from village.sandbox.schemas.trials import Code, NewTrial, Trial
 from village.settings.groups import SandboxSettings
 
@@ -60,3 +62,35 @@ class SandboxClient(ServiceClient):
 
     async def configure(self, settings: SandboxSettings) -> None:
         await self._call("PUT", "/v1/settings", settings)
+
+    async def describe_nursery(self) -> NurseryStatus:
+        return NurseryStatus.model_validate_json(await self._call("GET", "/v1/nursery"))
+
+    async def add_base(self, base: Base) -> None:
+        """Records a base model whose files have been put into its folder."""
+        await self._call("POST", "/v1/bases", base)
+
+    async def remove_base(self, name: str) -> None:
+        await self._call("DELETE", "/v1/bases", query={"name": name})
+
+    async def train(self, training: NewTraining, origin: Origin | None = None) -> Training:
+        """Starts a training, which goes on in the background."""
+        return Training.model_validate_json(await self._call("POST", "/v1/trainings", training, origin=origin))
+
+    async def wait_for_training(self, training: str, seconds: float) -> Training:
+        path = f"/v1/trainings/{make_path_segment(training)}"
+        return Training.model_validate_json(await self._call("GET", path, query={"wait": seconds}))
+
+    async def cancel_training(self, training: str) -> Training:
+        return Training.model_validate_json(await self._call("DELETE", f"/v1/trainings/{make_path_segment(training)}"))
+
+    async def register_model(self, model: HomeModel, origin: Origin | None = None) -> ArtifactAnswer:
+        """Puts a model of the caller's home into the weights store, and registers it."""
+        return ArtifactAnswer.model_validate_json(await self._call("POST", "/v1/models", model, origin=origin))
+
+    async def copy_model(self, new_copy: NewModelCopy) -> str:
+        """Copies a model from the weights store into the caller's home, and returns its path there."""
+        return HomePath.model_validate_json(await self._call("POST", "/v1/models/copies", new_copy)).path
+
+    async def delete_unused_weights(self) -> None:
+        await self._call("DELETE", "/v1/weights/unused")

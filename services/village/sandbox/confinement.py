@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from village.contracts.ids import resident_key
+from village.contracts.ids import home_in_sandbox, resident_key
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,26 @@ class Command:
     """If this descriptor is set, the command is a browser's driver, and has it as its input."""
     read_only: Mapping[str, Path] = field(default_factory=dict)
     """Further folders of the host that bubblewrap shows, by their places inside."""
+    work_folder: Path | None = None
+    """If this is set, the command is a training. It can write only there, and has no home and no shared folder."""
 
     @property
     def key(self) -> str:
         return resident_key(self.resident)
 
+    @property
+    def home(self) -> str:
+        return "/tmp" if self.work_folder else home_in_sandbox(self.key)
+
+    @property
+    def work_folder_inside(self) -> str:
+        assert self.work_folder
+        return f"/training/{self.work_folder.name}"
+
 
 @dataclass(frozen=True)
-class BrowserInstallation:
-    """An installed browser: the command that starts its driver, and the files that it needs."""
+class Installation:
+    """The installed browser or recipe: the command that starts it, and the files that it needs."""
 
     command: str
     mounts: Mapping[str, Path] = field(default_factory=dict)
@@ -108,7 +119,9 @@ class Habitat(Protocol):
     has_accounts: bool
     """Whether each resident is a Unix user of its own."""
     has_network: bool
-    browser: BrowserInstallation | None
+    browser: Installation | None
+    recipe: Installation | None
+    """The training recipe, if it can run here and not only in the nursery."""
 
     async def problem(self) -> str | None:
         """Readies the habitat, and returns why commands cannot run here, or None if they can."""

@@ -12,7 +12,7 @@ from village.core.files import write_if_changed
 from village.core.trees import walk
 from village.sandbox import launcher, usage
 from village.sandbox.browser.installation import find_image_browser
-from village.sandbox.confinement import Command, ConfinedProcess, Folders
+from village.sandbox.confinement import Command, ConfinedProcess, Folders, Installation
 from village.sandbox.ownership import acting_as, hand_over
 from village.sandbox.users import COMMONS_GID, STEWARDS_GID, Users
 
@@ -28,6 +28,7 @@ class UnixHabitat:
 
     has_accounts = True
     has_network = True
+    recipe: Installation | None = None
 
     def __init__(self, folders: Folders) -> None:
         self.folders = folders
@@ -74,6 +75,12 @@ class UnixHabitat:
 
     async def prepare(self, command: Command) -> None:
         uid = command.uid
+        if command.work_folder:
+            # It stays this service's own, and only the training's group can enter it.
+            command.work_folder.parent.chmod(0o711)
+            os.chown(command.work_folder, os.geteuid(), uid)
+            command.work_folder.chmod(0o770)
+            return
         if (command.resident, uid) not in self._registered:
             self._register(command)
         await self.prepare_home(command)

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
 from typing import TypeVar
 
 from village.contracts.bundles import Bundle
@@ -42,8 +43,15 @@ class HomeAccess:
             resident, lambda home, command: homes.pack(home, home_in_sandbox(command.key), path)
         )
 
-    async def unpack(self, resident: Caller, bundle: Bundle, label: str) -> str:
-        path = await self._run_in_home(resident, lambda home, command: homes.unpack(home, bundle, label))
+    @asynccontextmanager
+    async def open_files(self, resident: Caller, typed_path: str) -> AsyncIterator[tuple[str, list[homes.OpenFile]]]:
+        """Yields the path that the resident means, and the files there. They can be read without its rights."""
+        path = homes.resolve(home_in_sandbox(resident.key), typed_path)
+        with ExitStack() as opened:
+            yield path, await self._run_in_home(resident, lambda home, _: homes.open_files(home, path, opened))
+
+    async def unpack(self, resident: Caller, tree: homes.Tree, label: str) -> str:
+        path = await self._run_in_home(resident, lambda home, command: homes.unpack(home, tree, label))
         self.forget_listing(resident.key)
         return path
 

@@ -4,17 +4,22 @@ Everything goes through descriptors and follows no link, since the resident's co
 """
 
 import errno
+import io
 import os
 import posixpath
 import re
+import shutil
 import stat
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 from village.contracts.bundles import MAX_BUNDLE_BYTES, MAX_BUNDLE_FILES, MAX_PATH_CHARS, Bundle, File, is_plain_path
+from village.contracts.models import WEIGHT_SUFFIXES
 from village.core.errors import Refused, TooLarge, VillageError
 from village.core.trees import remove_tree
 from village.text.plain import encodable, one_line, shorten
@@ -28,7 +33,39 @@ _LISTABLE = re.compile(r"\w[\w .+-]{0,59}")
 _STAGING = ".adopting"
 _TRIES = 9
 _MAX_REWRITTEN_BYTES = 8000
+_PIECE_BYTES = 2**20
+_TOO_LARGE = (
+    f"An artifact may hold {MAX_BUNDLE_BYTES >> 20} MiB in {MAX_BUNDLE_FILES} files and folders. "
+    "Register less, and keep large data in /commons."
+)
 _BAD_NAME = f"has a control character, or more than {MAX_PATH_CHARS} characters. Rename it."
+
+
+@dataclass(frozen=True)
+class OpenFile:
+    """A file that is open for reading. Its path starts with the name of the artifact that it belongs to."""
+
+    path: str
+    executable: bool
+    stream: BinaryIO
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The files of an artifact that is to be copied into a home, and the path that it had in its author's."""
+
+    path: str
+    files: list[OpenFile]
+    empty_folders: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle) -> "Tree":
+        files = [OpenFile(file.path, file.executable, io.BytesIO(file.content)) for file in bundle.files]
+        return cls(bundle.path, files, bundle.empty_folders)
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
 
 
 def list_files(home: int) -> dict[str, int]:
@@ -49,10 +86,14 @@ def list_files(home: int) -> dict[str, int]:
                     child = posixpath.join(path, name)
                     if stat.S_ISDIR(status.st_mode) and child.count("/") < 2:
                         folders.append(child)
-                    elif stat.S_ISREG(status.st_mode) and 0 < status.st_size <= MAX_BUNDLE_BYTES:
+                    elif stat.S_ISREG(status.st_mode) and _can_be_registered(name, status.st_size):
                         for listed in filter(None, [path.partition("/")[0], path, child]):
                             changed_at[listed] = max(changed_at.get(listed, 0), status.st_ctime_ns)
     return dict(list(changed_at.items())[:_MOST_LISTED])
+
+
+def _can_be_registered(name: str, size: int) -> bool:
+    return size > 0 and (size <= MAX_BUNDLE_BYTES or name.lower().endswith(WEIGHT_SUFFIXES))
 
 
 def resolve(home_path: str, typed_path: str) -> str:
@@ -74,6 +115,13 @@ def pack(home: int, home_path: str, typed_path: str) -> Bundle:
     parent, name = posixpath.split(path)
     with _explain_errors(path, "read"), _descend(home, parent) as folder:
         return _read_bundle(folder, name, path)
+
+
+def open_files(home: int, path: str, opened: ExitStack) -> list[OpenFile]:
+    """Opens the file at a path, or all those in that folder, whatever their size. `opened` closes them."""
+    parent, name = posixpath.split(path)
+    with _explain_errors(path, "read"), _descend(home, parent) as folder:
+        return _open_tree(folder, name, path, opened).files
 
 
 def read_text(home: int, path: str) -> str:
@@ -98,23 +146,25 @@ def write_text(home: int, path: str, text: str) -> None:
         is_executable = _exists(folder, name) and bool(os.lstat(name, dir_fd=folder).st_mode & stat.S_IXUSR)
         remove_tree(Path(_STAGING), dir_fd=home)
         with _descend(home, _STAGING, make=True) as staging:
-            _create_file(staging, name, File(path=name, executable=is_executable, content=text.encode()))
+            _create_file(staging, name, OpenFile(name, is_executable, io.BytesIO(text.encode())))
             os.rename(name, name, src_dir_fd=staging, dst_dir_fd=folder)
         os.rmdir(_STAGING, dir_fd=home)
 
 
-def unpack(home: int, bundle: Bundle, label: str) -> str:
-    """Writes a bundle into a home, and returns its path there.
+def unpack(home: int, tree: Tree, label: str) -> str:
+    """Writes an artifact's files into a home, and returns its path there.
 
     That is its own path if it is free, or else one under `label`. Nothing is ever overwritten.
     """
     other_folders = [label, *(f"{label}-{number}" for number in range(2, _TRIES))]
     try:
-        for path in filter(is_plain_path, [bundle.path, *(f"{folder}/{bundle.path}" for folder in other_folders)]):
+        for path in filter(is_plain_path, [tree.path, *(f"{folder}/{tree.path}" for folder in other_folders)]):
             with suppress(NotADirectoryError), _descend(home, posixpath.dirname(path), make=True) as folder:
-                if _put(home, folder, bundle):
+                if _put(home, folder, tree):
                     return path
     except OSError as error:
+        with suppress(OSError):
+            remove_tree(Path(_STAGING), dir_fd=home)
         raise Refused(f"Your home could not take it ({error.strerror}). Fix that, and try again.") from None
     raise Refused(f"Your home has many changed copies of {label}. Delete one first.")
 
@@ -154,7 +204,7 @@ def _descend(folder: int, path: str, *, make: bool = False) -> Iterator[int]:
         yield folder
 
 
-def _read_files(folder: int, name: str, path: str) -> Iterator[File | str]:
+def _walk(folder: int, name: str, path: str, opened: ExitStack) -> Iterator[OpenFile | str]:
     """Yields every file at or below `name`, and the path of every folder."""
     if not is_plain_path(path):
         raise Refused(f"{_quote(path)} {_BAD_NAME}")
@@ -164,40 +214,68 @@ def _read_files(folder: int, name: str, path: str) -> Iterator[File | str]:
         with _descend(folder, name) as inside:
             for child in _list_names(inside):
                 if child not in _LEFT_OUT:
-                    yield from _read_files(inside, child, f"{path}/{child}")
+                    yield from _walk(inside, child, f"{path}/{child}", opened)
         return
     if not stat.S_ISREG(mode):
         kind = "a symbolic link" if stat.S_ISLNK(mode) else "a device, a pipe or a socket"
         raise Refused(f"{_quote(path)} is {kind}. An artifact holds only plain files, so put a copy in its place.")
-    with os.fdopen(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
-        yield File(path=path, executable=bool(mode & stat.S_IXUSR), content=file.read(MAX_BUNDLE_BYTES + 1) or b"")
+    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    yield OpenFile(path, bool(mode & stat.S_IXUSR), opened.enter_context(os.fdopen(descriptor, "rb")))
 
 
-def _read_bundle(folder: int, name: str, path: str) -> Bundle:
-    """Reads what has this name in a folder, and raises TooLarge as soon as that is more than an artifact may hold."""
-    files = []
-    folders = []
-    size = 0
-    for count, entry in enumerate(_read_files(folder, name, name), 1):
-        if isinstance(entry, File):
-            files.append(entry)
-            size += len(entry.content)
-        else:
-            folders.append(entry)
-        if count > MAX_BUNDLE_FILES or size > MAX_BUNDLE_BYTES:
-            limits = f"{MAX_BUNDLE_BYTES >> 20} MiB in {MAX_BUNDLE_FILES} files and folders"
-            raise TooLarge(f"An artifact may hold {limits}. Register less, and keep large data in /commons.")
+def _open_tree(folder: int, name: str, path: str, opened: ExitStack) -> Tree:
+    """Opens what has this name in a folder, and raises TooLarge if those are more files than an artifact may hold."""
+    entries = list(islice(_walk(folder, name, name, opened), MAX_BUNDLE_FILES + 1))
+    if len(entries) > MAX_BUNDLE_FILES:
+        raise TooLarge(_TOO_LARGE)
+    files = [entry for entry in entries if isinstance(entry, OpenFile)]
+    folders = [entry for entry in entries if isinstance(entry, str)]
     if not files:
         raise Refused(f"{_quote(path)} holds no files. Put something in it first.")
     parents = set(map(posixpath.dirname, [*folders, *(file.path for file in files)]))
-    return Bundle(path=path, files=files, empty_folders=[inner for inner in folders if inner not in parents])
+    return Tree(path, files, [inner for inner in folders if inner not in parents])
 
 
-def _create_file(folder: int, name: str, file: File) -> None:
+def _read_bundle(folder: int, name: str, path: str) -> Bundle:
+    """Reads what has this name in a folder, and raises TooLarge as soon as that is more than a bundle may hold."""
+    files = []
+    room = MAX_BUNDLE_BYTES
+    with ExitStack() as opened:
+        tree = _open_tree(folder, name, path, opened)
+        for file in tree.files:
+            content = file.stream.read(room + 1) or b""
+            room -= len(content)
+            if room < 0:
+                raise TooLarge(_TOO_LARGE)
+            files.append(File(path=file.path, executable=file.executable, content=content))
+    return Bundle(path=path, files=files, empty_folders=tree.empty_folders)
+
+
+def _create_file(folder: int, name: str, file: OpenFile) -> None:
     descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
     with os.fdopen(descriptor, "wb") as copy:
         os.fchmod(descriptor, 0o755 if file.executable else 0o644)
-        copy.write(file.content)
+        file.stream.seek(0)
+        shutil.copyfileobj(file.stream, copy)
+
+
+def _are_alike(first: Tree, second: Tree) -> bool:
+    """Compares two trees by their names, their modes and, in pieces, their contents."""
+
+    def describe(tree: Tree) -> set[object]:
+        return {*tree.empty_folders, *((file.path, file.executable) for file in tree.files)}
+
+    def have_same_content(file: BinaryIO, other: BinaryIO) -> bool:
+        other.seek(0)
+        while (piece := file.read(_PIECE_BYTES)) == other.read(_PIECE_BYTES):
+            if not piece:
+                return True
+        return False
+
+    streams = {file.path: file.stream for file in second.files}
+    return describe(first) == describe(second) and all(
+        have_same_content(file.stream, streams[file.path]) for file in first.files
+    )
 
 
 def _exists(folder: int, name: str) -> bool:
@@ -206,25 +284,25 @@ def _exists(folder: int, name: str) -> bool:
     return False
 
 
-def _put(home: int, folder: int, bundle: Bundle) -> bool:
-    """Writes the bundle into `folder`, or returns False if something else has its name.
+def _put(home: int, folder: int, tree: Tree) -> bool:
+    """Writes the tree into `folder`, or returns False if something else has its name.
 
     It appears whole or not at all, so a retry either finds it or makes it.
     """
-    if _exists(folder, bundle.name):
-        with suppress(OSError, VillageError, ValueError):
-            return _read_bundle(folder, bundle.name, bundle.path).manifest() == bundle.manifest()
+    if _exists(folder, tree.name):
+        with suppress(OSError, VillageError), ExitStack() as opened:
+            return _are_alike(_open_tree(folder, tree.name, tree.path, opened), tree)
         return False
     remove_tree(Path(_STAGING), dir_fd=home)
-    for file in bundle.files:
+    for file in tree.files:
         parent, name = posixpath.split(f"{_STAGING}/{file.path}")
         with _descend(home, parent, make=True) as inside:
             _create_file(inside, name, file)
-    for empty_folder in bundle.empty_folders:
+    for empty_folder in tree.empty_folders:
         parent, name = posixpath.split(f"{_STAGING}/{empty_folder}")
         with _descend(home, parent, make=True) as inside:
             os.mkdir(name, dir_fd=inside)
     with _descend(home, _STAGING) as staging:
-        os.rename(bundle.name, bundle.name, src_dir_fd=staging, dst_dir_fd=folder)
+        os.rename(tree.name, tree.name, src_dir_fd=staging, dst_dir_fd=folder)
     os.rmdir(_STAGING, dir_fd=home)
     return True

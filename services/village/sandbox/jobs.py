@@ -12,6 +12,8 @@ from village.runtime.refusals import RefusalStore
 from village.runtime.tokens import Caller
 from village.sandbox.browser import visits
 from village.sandbox.schemas import Job, JobEnded, JobStarted, JobState, NewCheck, NewJob
+from village.sandbox.training import bases
+from village.sandbox.training import store as training_store
 from village.sandbox.verified_programs import VerifiedPrograms
 from village.text.plain import Excerpt
 
@@ -43,7 +45,7 @@ def _to_job(row: Row) -> Job:
 
 
 class Jobs:
-    """The sandbox's database, which holds jobs, browser visits, verified programs and each resident's uid."""
+    """The sandbox's database: jobs, browser visits, verified programs, trainings and each resident's uid."""
 
     def __init__(self, context: ServiceContext, journal: OutboxJournal) -> None:
         self._context = context
@@ -52,6 +54,8 @@ class Jobs:
         self.outbox = Outbox(self._database, journal)
         self.visits = visits.Visits(self._database, context)
         self.programs = VerifiedPrograms(self._database)
+        self.bases = bases.Bases(self._database, context)
+        self.trainings = training_store.TrainingStore(self._database, context)
 
     async def ensure_uid(self, owner: Caller) -> int:
         """Returns the resident's Unix user id, and gives it one at the first call."""
@@ -142,6 +146,8 @@ class Jobs:
             Ledger("job", "jobs", JobStarted, _to_started_event),
             Ledger("job", "jobs", JobEnded, _to_ended_event, "state != 'running'"),
             visits.LEDGER,
+            *bases.LEDGERS,
+            *training_store.LEDGERS,
         )
 
     async def close(self) -> None:

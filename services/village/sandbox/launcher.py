@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from village.contracts.ids import home_in_sandbox, resident_name
+from village.contracts.ids import resident_name
 from village.core.files import write_if_changed
 from village.sandbox.confinement import Command, CommandLimits
 
@@ -51,7 +51,7 @@ def write_etc(etc: Path) -> None:
 
 def build_environment(command: Command) -> dict[str, str]:
     return {
-        "HOME": home_in_sandbox(command.key),
+        "HOME": command.home,
         "PATH": f"{ETC}/bin:{SYSTEM_PATH}",
         "PYTHONPATH": f"{ETC}/python",
         "USER": resident_name(command.resident),

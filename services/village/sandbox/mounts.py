@@ -1,5 +1,6 @@
 """Holds bubblewrap's arguments for what every confined command sees."""
 
+import sys
 from pathlib import Path
 
 from village.sandbox.launcher import SCRATCH_BYTES
@@ -21,3 +22,10 @@ def list_system_mounts() -> list[str]:
     for path in sorted(path for pattern in _FROM_ETC for path in Path("/etc").glob(pattern)):
         arguments += ["--ro-bind-try", str(path), str(path)]
     return arguments
+
+
+def list_python_mounts() -> dict[str, Path]:
+    """Returns what a sandbox must show to run this very Python, which may lie outside the system's folders."""
+    python = Path(sys.executable).resolve()
+    paths = (python, Path(sys.base_prefix, "lib"), python.parent.parent / "lib")
+    return {str(path): path for path in paths if not path.is_relative_to("/usr")}

@@ -23,6 +23,8 @@ class PlaceOffering(BaseModel):
     """What the nursery or the forge has for commands to use."""
 
     gpus: list[Gpu]
+    recipe: str | None = None
+    """The command that starts the training recipe, if the image has its libraries."""
 
 
 class Frame(BaseModel):
@@ -51,7 +53,9 @@ def create_gauges_app(directory: CallerDirectory, read: Callable[[], list[Gauge]
     return app
 
 
-def create_app(name: str, directory: CallerDirectory, inventory: Callable[[], list[Gpu]]) -> FastAPI:
+def create_app(
+    name: str, directory: CallerDirectory, inventory: Callable[[], list[Gpu]], recipe: str | None = None
+) -> FastAPI:
     app = create_service_app(name, directory)
     users = Users()
     running = dict[int, ConfinedProcess]()
@@ -64,7 +68,7 @@ def create_app(name: str, directory: CallerDirectory, inventory: Callable[[], li
 
     @app.get("/v1/offering")
     async def offering() -> PlaceOffering:
-        return PlaceOffering(gpus=await asyncio.to_thread(inventory))
+        return PlaceOffering(gpus=await asyncio.to_thread(inventory), recipe=recipe)
 
     @app.post("/v1/commands")
     async def run(command: Command) -> StreamingResponse:

@@ -2,15 +2,16 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import asdict
 
 import httpx
+from pydantic import TypeAdapter
 
 from village.core.tasks import spawn
 from village.sandbox.confinement import Command, Usage
 from village.sandbox.place_server import Frame, PlaceOffering
 
 _POLL_SECONDS = 5
+_COMMAND = TypeAdapter(Command)
 
 
 class _RemoteCommand:
@@ -76,7 +77,8 @@ class RemoteSandbox:
     async def start(self, command: Command) -> _RemoteCommand:
         try:
             response = await self._http.send(
-                self._http.build_request("POST", "/v1/commands", json=asdict(command)), stream=True
+                self._http.build_request("POST", "/v1/commands", json=_COMMAND.dump_python(command, mode="json")),
+                stream=True,
             )
         except httpx.HTTPError as error:
             raise ConnectionError(f"the {self._http.base_url.host} does not answer") from error

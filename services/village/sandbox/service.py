@@ -1,4 +1,4 @@
-"""The sandbox service, which runs residents' commands, artifacts' checks and browsers."""
+"""The sandbox service, which runs residents' commands, artifacts' checks, browsers and trainings."""
 
 import asyncio
 import logging
@@ -6,7 +6,7 @@ import math
 import shutil
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,17 +14,20 @@ import psutil
 
 from village.authority.client import AuthorityClient
 from village.authority.schemas import Capability, NewLease
+from village.commons.models_client import ModelsClient
+from village.commons.schemas.artifacts import ArtifactAnswer
+from village.commons.schemas.models import NewModel
 from village.contracts.bundles import Bundle
 from village.core.errors import Forbidden, Refused, Unavailable
 from village.core.tasks import in_background, spawn, wait_at_most
 from village.runtime.client import Origin
 from village.runtime.context import ServiceContext
-from village.runtime.outbox import OutboxJournal
 from village.runtime.tokens import Caller
 from village.sandbox.browser.browsers import BROWSER_THREADS, Browsers
 from village.sandbox.check_setup import build_archive
 from village.sandbox.confinement import Command, CommandLimits, Habitat, run_probe
 from village.sandbox.home_access import HomeAccess
+from village.sandbox.homes import Tree
 from village.sandbox.jobs import Jobs
 from village.sandbox.permits import Permits
 from village.sandbox.remote_sandbox import RemoteSandbox
@@ -32,9 +35,13 @@ from village.sandbox.resident_sockets import ActionsClient, ResidentSockets
 from village.sandbox.running_command import RunningJob
 from village.sandbox.schemas import REQUIRED_CAPABILITY, Gpu, HomeText, Job, NewCheck, NewCopy, NewJob, Place, Resources
 from village.sandbox.schemas.browser import AnyBrowserOperation, BrowserVisit
+from village.sandbox.schemas.training import HomeModel, NewModelCopy
 from village.sandbox.schemas.trials import Code, NewTrial, Trial
+from village.sandbox.training.processes import TrainingProcesses
+from village.sandbox.training.service import Trainer
 from village.sandbox.trials import pack_trial, read_trial
 from village.sandbox.watchdog import COMMONS, MIB, Watchdog
+from village.sandbox.weights import WeightsStore
 from village.settings.groups import SandboxSettings
 from village.settings.storage import save_settings
 from village.text.plain import Excerpt
@@ -48,7 +55,7 @@ _RETRY_SECONDS = 0.5
 class SandboxDependencies:
     """The other services and places that the sandbox calls."""
 
-    journal: OutboxJournal
+    commons: ModelsClient
     authority: AuthorityClient
     runner: ActionsClient
     remote_sandboxes: Mapping[Place, RemoteSandbox] = field(default_factory=dict)
@@ -61,17 +68,23 @@ class Sandbox:
         self, settings: SandboxSettings, context: ServiceContext, dependencies: SandboxDependencies, habitat: Habitat
     ) -> None:
         self.context = context
-        self.jobs = Jobs(context, dependencies.journal)
+        self.jobs = Jobs(context, dependencies.commons)
         self.shell_problem: str | None = "the sandbox has not started"
         self._habitat = habitat
         self._remote_sandboxes = dependencies.remote_sandboxes
         self._running: dict[int, RunningJob] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._watchdog = Watchdog(settings, habitat, self._list_running)
-        self._permits = Permits(dependencies.authority, self._list_running)
+        self._permits = Permits(dependencies.authority, lambda: [*self._list_running(), *self.trainer.jobs.values()])
         self._browsers = Browsers(habitat, self._watchdog, self.jobs.visits)
         self._sockets = ResidentSockets(habitat, dependencies.runner, self._running.values)
         self._home_access = HomeAccess(habitat, self.jobs)
+        self.weights = WeightsStore(
+            context.layout.weights, dependencies.commons, lambda: self._watchdog.settings.max_weights_mib
+        )
+        nursery = self._remote_sandboxes.get("nursery")
+        processes = TrainingProcesses(habitat, nursery, self._permits, self._watchdog, self.jobs.programs)
+        self.trainer = Trainer(context, self.jobs.trainings, self.jobs.bases, self.weights, processes)
         self._stopping = False
         self._clean_room_opens = False
         self._host = dict[str, int]()
@@ -91,6 +104,10 @@ class Sandbox:
         if not self.shell_problem:
             self.jobs.programs.write_all(self._habitat.folders.etc)
         await asyncio.gather(*(remote.refresh() for remote in self._remote_sandboxes.values()))
+        with suppress(Unavailable):  # the next registration deletes them too
+            await self.weights.delete_unused()
+        if not self.shell_problem:
+            self.trainer.resume_all()
         watchers = [self._watchdog.watch_memory(), self._watchdog.watch_disk(), self._permits.watch()]
         async with in_background(*watchers, *(remote.keep_refreshing() for remote in self._remote_sandboxes.values())):
             with closing(self._sockets):
@@ -101,17 +118,31 @@ class Sandbox:
 
     async def stop(self) -> None:
         self._stopping = True
-        await self.interrupt()
+        await asyncio.gather(self.interrupt(), self.trainer.stop())
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._browsers.close()  # one may have been starting
 
     async def pack(self, resident: Caller, path: str) -> Bundle:
-        self._check_open()
+        self.check_open()
         return await self._home_access.pack(resident, path)
 
     async def unpack(self, resident: Caller, new_copy: NewCopy) -> str:
         self._check_room(resident)
-        path = await self._home_access.unpack(resident, new_copy.bundle, new_copy.label)
+        path = await self._home_access.unpack(resident, Tree.from_bundle(new_copy.bundle), new_copy.label)
+        self._watchdog.touch(resident.key)
+        return path
+
+    async def register_model(self, resident: Caller, model: HomeModel, origin: Origin) -> ArtifactAnswer:
+        """Streams a model from the resident's home into the weights store, and registers it."""
+        self.check_open()
+        async with self._home_access.open_files(resident, model.path) as (path, files):
+            details = dict(model) | {"author": resident.id, "path": path}
+            return await self.weights.register(files, lambda weights: NewModel(**details, weights=weights), origin)
+
+    async def copy_model(self, resident: Caller, new_copy: NewModelCopy) -> str:
+        self._check_room(resident)
+        with self.weights.open_files(new_copy.weights) as files:
+            path = await self._home_access.unpack(resident, Tree(new_copy.path, files), new_copy.label)
         self._watchdog.touch(resident.key)
         return path
 
@@ -139,7 +170,7 @@ class Sandbox:
 
         A clean room that does not open would pass for a check that fails, so the first is tried out.
         """
-        self._check_open()
+        self.check_open()
         if not self._clean_room_opens:
             probe = Command(
                 0, resident.id, await self.jobs.ensure_uid(resident), "true", archive=build_archive(new_check.bundle)
@@ -154,7 +185,7 @@ class Sandbox:
 
     async def run(self, resident: Caller, new_job: NewJob | NewCheck, origin: Origin) -> Job:
         """Starts a job and waits for it. One that takes too long goes on in the background, or else is ended."""
-        self._check_open()
+        self.check_open()
         if "\0" in new_job.command:
             raise Refused("A command cannot hold a NUL character. Leave it out, or let printf write it.")
         capabilities = await self._permits.fetch_capabilities(resident)
@@ -179,7 +210,7 @@ class Sandbox:
         return stored
 
     async def browse(self, resident: Caller, operation: AnyBrowserOperation, origin: Origin) -> BrowserVisit:
-        self._check_open()
+        self.check_open()
         if not self._habitat.browser:
             raise Refused("There is no browser in this habitat. Choose another action.")
         if "browser" not in await self._permits.fetch_capabilities(resident):
@@ -194,6 +225,8 @@ class Sandbox:
 
     async def verify(self) -> None:
         await self.jobs.verify()
+        await self.jobs.bases.verify()
+        await self.weights.verify()
 
     async def interrupt(self, owner: str | None = None) -> None:
         """Ends the jobs and closes the browser of one resident, or of all."""
@@ -205,6 +238,7 @@ class Sandbox:
             await job.recorded.wait()
 
     async def resources(self, resident: Caller) -> Resources:
+        training = self.jobs.trainings.find_latest(resident)
         return Resources(
             **self._measure_host(),
             last_ending=self.jobs.count_ended(resident),
@@ -218,6 +252,9 @@ class Sandbox:
             has_network=self._habitat.has_network,
             has_browser=self._habitat.browser is not None,
             files={} if self.shell_problem else await self._home_access.list_files(resident),
+            bases=[] if self.shell_problem else self.trainer.list_usable_bases(),
+            training_minutes=self._watchdog.settings.max_training_minutes,
+            training=training and self.trainer.add_progress(training),
         )
 
     def _list_running(self) -> list[RunningJob]:
@@ -234,14 +271,14 @@ class Sandbox:
             }
         return self._host
 
-    def _check_open(self) -> None:
+    def check_open(self) -> None:
         if self._stopping:
             raise Unavailable("The sandbox is stopping.")
         if self.shell_problem:
             raise Refused("There is no shell in this habitat. Choose another action.")
 
     def _check_room(self, resident: Caller) -> None:
-        self._check_open()
+        self.check_open()
         if self._watchdog.is_full(resident.key):
             raise Refused("Your home is full. Delete some files first.")
 

@@ -117,6 +117,9 @@ class SandboxSettings(SettingsGroup):
     max_home_mib: Count = Field(4096, description="Disk for one home; 0 means unbounded.")
     max_commons_mib: Count = Field(16384, description="Disk for `/commons` and `/stewardship`; 0 means unbounded.")
     gpu_lease_seconds: PositiveSeconds = Field(1800, description="The longest that one command holds a GPU.")
+    max_training_minutes: PositiveCount = Field(60, description="The largest budget that a resident may train with.")
+    training_memory_mib: Count = Field(12288, description="Memory for one training; 0 means unbounded.")
+    max_weights_mib: Count = Field(16384, description="Disk for the weights of all models; 0 means unbounded.")
     browser_timeout_seconds: PositiveSeconds = Field(
         60, description="A browser that takes longer over a step is ended."
     )

@@ -195,6 +195,7 @@ class Metrics(BaseModel):
     artifacts_by_cases: int = 0
     artifacts_by_score: int = 0
     artifacts_by_check: int = 0
+    artifacts_by_evaluation: int = 0
     artifacts_by_emptied: int = 0
     programs_verified: int = 0
     programs_by_twin: int = 0

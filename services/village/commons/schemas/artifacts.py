@@ -9,18 +9,23 @@ from pydantic import BaseModel, ConfigDict, Field
 from village.commons.schemas.items import Item, ItemChange, ItemId, Who
 from village.contracts.actions import Action, Words, words
 from village.contracts.bundles import MAX_BUNDLE_BYTES, Bundle, PlainPath
+from village.contracts.models import StoredFile, TrainingRecord
 from village.contracts.programs import Example, Output
-from village.core.errors import Conflict, Forbidden
+from village.core.errors import Conflict, Forbidden, Refused
 
 Verdict = Literal["verified", "disputed", "vacuous", "refuted"]
-Basis = Literal["twin", "cases", "score", "check", "emptied"]
+Basis = Literal["twin", "cases", "score", "check", "evaluation", "emptied"]
 """What a verdict rests on. `emptied` is the weak check of release 0.1.0, which had only that one decoy."""
 ArtifactKind = Literal["file", "folder", "skill", "model", "program"]
 LEAST_NEW_INPUTS = 3
-WEIGHTS = (".gguf", ".safetensors", ".onnx", ".pt", ".pth", ".ckpt")
 Path = Annotated[Words, words(400, "a file or folder in your home")]
 Check = Annotated[Words, words(1000, "a command that passes only if it works")]
 Purpose = Annotated[str, Field(max_length=200, description="what it is for")]
+
+
+def _only_if_set(default: Any) -> Any:
+    """Declares a field that only some models have. Other artifacts are stored and shown without it."""
+    return Field(default, exclude_if=lambda value: not value)
 
 
 class ArtifactOperation(Action):
@@ -187,6 +192,15 @@ class CaseCount(BaseModel):
     total: int
 
 
+class ModelImport(BaseModel):
+    """The name under which the operator loaded a model into a lane, and the digest that the lane gave it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field(pattern=r"^[\w./:+-]{1,200}$")
+    digest: str = Field(pattern=r"^[\w.:+-]{1,100}$")
+
+
 class NewAdoption(BaseModel):
     """A report that a resident has copied an artifact to this path."""
 
@@ -233,6 +247,10 @@ class Artifact(Item):
     cases: CaseCount | None = None
     score: float | None = None
     """Its mean score on a scored task's hidden cases, if all its outputs were valid."""
+    weights: list[StoredFile] = _only_if_set([])
+    """Its files, if they lie in the weights store and not in the archive. They are deleted when it is retired."""
+    training: TrainingRecord | None = _only_if_set(None)
+    imports: list[ModelImport] = _only_if_set([])
 
     @property
     def disputing_twins(self) -> list[Twin]:
@@ -247,7 +265,7 @@ class Artifact(Item):
 
     def awaits_verdict_by(self, resident: str) -> bool:
         """Returns whether a verdict of this resident's would add something."""
-        if resident == self.author or self.state == "retired":
+        if resident == self.author or self.state == "retired" or self.form == "model":
             return False
         if self.form == "program":
             return self.state != "verified" and not self.find_objection_to_twin(resident)
@@ -269,8 +287,10 @@ class Artifact(Item):
             raise Conflict(f"{self.id} is retired. Choose another artifact.")
 
     def check_verifier(self, resident: str) -> None:
-        """Raises an error if the artifact is retired, or if the resident is its author."""
+        """Raises an error if the artifact is retired or is a model, or if the resident is its author."""
         self.check_usable()
+        if self.form == "model":
+            raise Refused(f"{self.id} is a model, and no check can verify weights. Only the nursery's evaluation can.")
         if resident == self.author:
             raise Forbidden(f"You made {self.id}, so a peer must verify it.")
 
@@ -310,6 +330,7 @@ class ArtifactRegistered(ArtifactChange):
     family: str | None = None
     shape: str | None = None
     task: str | None = None
+    weights: list[StoredFile] = _only_if_set([])
 
 
 class ArtifactJudged(ArtifactChange):

@@ -130,7 +130,7 @@ TABLES = (
             Column(
                 "basis",
                 "name",
-                "`twin`, `cases`, `score`, `check` or `emptied`, if it is verified.",
+                "`twin`, `cases`, `score`, `check`, `evaluation` or `emptied`, if it is verified.",
                 "body ->> 'basis'",
             ),
             Column("parent", "name", "What it was made from.", "body ->> 'parent'"),
@@ -138,6 +138,19 @@ TABLES = (
             Column("relies_on", "json", "The programs that it was shown to need.", "body -> 'relies_on'"),
             Column("task", "name", "The task that it was built for.", "body ->> 'task'"),
             Column("score", "float", "Its score, if that task is a scored one.", "body ->> 'score'"),
+            Column("training", "json", "How the nursery trained and evaluated it, if it did.", "body -> 'training'"),
+        ),
+    ),
+    Table(
+        "weights",
+        "The files of the models in the weights store. The private view has those of live models in `weights/`.",
+        "commons",
+        "items JOIN json_each(body, '$.weights') AS file WHERE kind = 'artifact' ORDER BY number",
+        (
+            Column("artifact", "name", "Such as `A7`.", "'A' || number"),
+            Column("path", "text", "Inside it.", "file.value ->> 'path'"),
+            Column("sha256", "name", "Of the file, which is also its name there.", "file.value ->> 'digest'"),
+            Column("size", "int", "In bytes.", "file.value ->> 'size'"),
         ),
     ),
     Table(
@@ -155,7 +168,7 @@ TABLES = (
     ),
     Table(
         "files",
-        "The files of every artifact.",
+        "The files of every artifact, apart from those in `weights`.",
         "commons",
         """items JOIN blobs AS listing ON listing.digest = body ->> 'digest'
             JOIN json_each(CAST(listing.content AS TEXT)) AS entry JOIN blobs AS file ON file.digest = entry.value ->> 2

@@ -1,6 +1,7 @@
 """The command `village export`. The folder appears only once it is whole."""
 
 import json
+import shutil
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,8 @@ from village.text.plain import encodable, printable, to_json
 _TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_()}
 _BATCH_CHARS = 8 * 2**20
 _LONG_RECORD = 100_000
+_LIVE_WEIGHTS = """SELECT DISTINCT file.value ->> 'digest' FROM items JOIN json_each(body, '$.weights') AS file
+    WHERE kind = 'artifact' AND state != 'retired'"""
 
 
 class _Terms(BaseModel):
@@ -59,6 +62,8 @@ def export(env: Path, target: Path, private: bool, licence: str | None = None, c
         record.check_chain()
         folder = staging / "export"
         folder.mkdir(0o700 if private else 0o777)
+        if private:  # no mask can be applied to weights
+            _copy_weights(record, configuration.layout.weights, folder / "weights")
         summary = _write_files(folder, record, Mask(configuration, private), terms)
         folder.rename(target.resolve())
     counts = ", ".join(f"{name} {rows}" for name, rows in summary.rows.items())
@@ -101,6 +106,13 @@ def _write_files(folder: Path, record: Record, mask: Mask, terms: _Terms) -> lay
     sums = "".join(f"{hash_file(path)}  {path.relative_to(folder).as_posix()}\n" for path in files)
     (folder / layout.SUMS).write_text(sums, encoding="utf-8")
     return summary
+
+
+def _copy_weights(record: Record, store: Path, folder: Path) -> None:
+    for (name,) in record.connections["commons"].execute(_LIVE_WEIGHTS):
+        folder.mkdir(exist_ok=True)
+        if hash_file(shutil.copyfile(store / name, folder / name)) != name:
+            raise Damaged(f"{store / name} does not match its hash. See `village verify`.")
 
 
 def _write_manifests(folder: Path, record: Record, mask: Mask) -> dict[str, str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from village.authority import rebuild as authority
 from village.commons.item_store import ItemReader
 from village.commons.rebuild import Rebuilder
+from village.commons.schemas.artifacts import ArtifactRegistered
 from village.contracts.events import Draft
 from village.core.files import make_private_folder
 from village.embedded.village import EmbeddedVillage
@@ -30,13 +31,14 @@ from village.runtime.database import Connection, insert
 from village.runtime.tokens import RosterMember
 from village.settings.groups import MemorySettings, RunnerSettings
 
-_RESULT_PREFIXES = ("job.", "browser.", "gpu.", "library.", "research.")
+_RESULT_PREFIXES = ("job.", "browser.", "gpu.", "library.", "research.", "training.", "artifact.evaluated")
 
 
 def is_outside(event: Draft) -> bool:
     """Says whether an event came from outside the runner's turns, or is the result of a command or a tool."""
     is_of_a_turn = event.kind == TurnDecided.kind or (event.cause or "").startswith(("turn:", "tick:"))
-    return not is_of_a_turn or event.kind.startswith(_RESULT_PREFIXES)
+    is_stored_by_the_sandbox = event.kind == ArtifactRegistered.kind and "weights" in event.data
+    return not is_of_a_turn or is_stored_by_the_sandbox or event.kind.startswith(_RESULT_PREFIXES)
 
 
 @dataclass

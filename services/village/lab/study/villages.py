@@ -70,7 +70,7 @@ class RunVillage:
             bundle = self.job.protocol.materials.bundles[seed.path]
             for name in self.members if seed.to == EVERYONE else places.keys() & {seed.to}:
                 with open_folder(make_private_folder(places[name])) as folder:
-                    path = homes.unpack(folder, bundle, "seeded")
+                    path = homes.unpack(folder, homes.Tree.from_bundle(bundle), "seeded")
                 digests[f"{name}/{path}"] = self.job.protocol.digests[seed.path]
         if digests:
             await self.embedded.runner.roster.record_event(FilesSeeded(digests=digests), OPERATOR)

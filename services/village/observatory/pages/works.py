@@ -77,7 +77,7 @@ async def artifacts(visit: AVisit, before: Position = 0, state: State = "") -> R
 @routes.get("/artifacts/{name}")
 async def artifact(visit: AVisit, name: str) -> Response:
     item = await visit.commons.artifact(name)
-    files = (await visit.commons.files(item)).files if item.size <= _SHOWN_BYTES else []
+    files = (await visit.commons.files(item)).files if item.size <= _SHOWN_BYTES and not item.weights else []
     texts = {
         file.path: None if b"\0" in file.content else file.content.decode(errors="replace")
         for file in files[:_SHOWN_FILES]

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from village.commons.client import CommonsClient
 from village.commons.schemas.artifacts import (
-    WEIGHTS,
     Adopt,
     Artifact,
+    ArtifactAnswer,
     ListArtifacts,
     ModelCard,
     NewArtifact,
@@ -18,7 +18,8 @@ from village.commons.schemas.artifacts import (
 )
 from village.contracts.events import short_digest
 from village.contracts.ids import home_in_sandbox
-from village.core.errors import Refused
+from village.contracts.models import WEIGHT_SUFFIXES
+from village.core.errors import Refused, TooLarge
 from village.runner.actions.base import ActionContext, NoChange, Offer, offer_if_possible
 from village.runner.config import RunnerConfig
 from village.runner.prompt.items import describe_item, mark_seen
@@ -29,6 +30,7 @@ from village.runner.workshop.checks import CheckVerifier
 from village.runner.workshop.twins import TwinVerifier
 from village.sandbox.client import SandboxClient
 from village.sandbox.schemas import NewCopy
+from village.sandbox.schemas.training import HomeModel, NewModelCopy
 
 _MOST_LISTED = 10
 
@@ -76,7 +78,7 @@ class ArtifactHandler:
         new_files = [path for path in shown if path not in folders and not f"{path}/".startswith(untouched)]
         with_new_files = {*new_files, *_list_folders(new_files)}
         paths = [path for path in shown if path in with_new_files]
-        weights = [path for path in paths if path.lower().endswith(WEIGHTS)]
+        weights = [path for path in paths if path.lower().endswith(WEIGHT_SUFFIXES)]
         with_weights = {*weights, *_list_folders(weights)}
         without_weights = [path for path in paths if path not in with_weights]
         models = [path for path in paths if path in with_weights or "model" in path.lower()]
@@ -108,27 +110,36 @@ class ArtifactHandler:
                 artifact, result = await self._adopt(await commons.artifact(action.artifact), context)
             case Retire():
                 artifact = await commons.retire(action, context.origin)
+                if artifact.weights:
+                    await self.sandbox.delete_unused_weights()
                 result = self.config.wording.say("retired", artifact=artifact)
         mark_seen(artifact, context.resident.id, context.seen)
         return result
 
     async def _register(self, action: Register, context: ActionContext) -> tuple[Artifact, str]:
-        token = context.resident.token
         say = self.config.wording.say
         if f"{home_in_sandbox(context.resident.key)}/" in action.check:
             raise Refused(say("check_names_home"))
         if "\0" in action.check:
             raise Refused(say("past_limit", field="check", problem="it holds a NUL character"))
-        new_artifact = NewArtifact(
-            bundle=await self.sandbox.acting_as(token).pack(action.path),
-            check=action.check,
-            purpose=action.purpose,
-            parent=action.parent.strip() or None,
-            card=ModelCard(**dict(action)) if isinstance(action, RegisterModel) else None,
-        )
-        answer = await self.commons.acting_as(token).register(new_artifact, context.origin)
-        context.seen.archived[new_artifact.bundle.path] = None
+        path, answer = await self._store(action, context)
+        context.seen.archived[path] = None
         return answer.artifact, say("artifact_existed" if answer.existed else "registered", artifact=answer.artifact)
+
+    async def _store(self, action: Register, context: ActionContext) -> tuple[str, ArtifactAnswer]:
+        """Copies the files to the archive, or a large model's to the weights store. Also returns where they lie."""
+        sandbox = self.sandbox.acting_as(context.resident.token)
+        card = ModelCard(**dict(action)) if isinstance(action, RegisterModel) else None
+        details = {"check": action.check, "purpose": action.purpose, "parent": action.parent.strip() or None}
+        try:
+            bundle = await sandbox.pack(action.path)
+        except TooLarge:
+            if not card:
+                raise
+            answer = await sandbox.register_model(HomeModel(**details, path=action.path, card=card), context.origin)
+            return answer.artifact.path, answer
+        commons = self.commons.acting_as(context.resident.token)
+        return bundle.path, await commons.register(NewArtifact(**details, bundle=bundle, card=card), context.origin)
 
     async def _verify(self, artifact: Artifact, context: ActionContext) -> tuple[Artifact, str]:
         if artifact.form == "program":
@@ -143,7 +154,12 @@ class ArtifactHandler:
             artifact.check_usable()
         commons = self.commons.acting_as(context.resident.token)
         sandbox = self.sandbox.acting_as(context.resident.token)
-        path = await sandbox.unpack(NewCopy(bundle=await commons.files(artifact), label=artifact.id))
+        if artifact.weights:
+            path = await sandbox.copy_model(
+                NewModelCopy(path=artifact.path, weights=artifact.weights, label=artifact.id)
+            )
+        else:
+            path = await sandbox.unpack(NewCopy(bundle=await commons.files(artifact), label=artifact.id))
         artifact = await commons.record_adoption(artifact, path, context.origin)
         context.seen.archived[path] = None
         return artifact, self.config.wording.say("adopted", artifact=artifact, path=path)
@@ -167,6 +183,12 @@ def _list_folders(paths: list[str]) -> set[str]:
 
 
 def _offer_retirement(own: list[Artifact]) -> list[Offer]:
-    """A small model takes an operation as soon as it hears of it, so a program is listed only once it is refuted."""
-    listed = [artifact.id for artifact in own if artifact.form != "program" or artifact.state == "refuted"]
+    """A small model takes an operation as soon as it hears of it, so what may be of use is not listed."""
+
+    def is_listed(artifact: Artifact) -> bool:
+        if artifact.form == "program":
+            return artifact.state == "refuted"
+        return artifact.basis != "evaluation" and not artifact.imports
+
+    listed = [artifact.id for artifact in own if is_listed(artifact)]
     return offer_if_possible(Retire, artifact=listed) + ([Offer(Retire, is_listed=False)] if own else [])

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field, replace
 
 from village.commons.journal_client import JournalClient
 from village.commons.schemas.journal import Selection
+from village.commons.schemas.models import ModelImported
 from village.contracts.events import digest, short_digest
 from village.contracts.ids import ENVIRONMENT, OPERATOR
+from village.contracts.models import Parentage
 from village.core.errors import Damaged, NotFound, Unavailable
 from village.lanes.identity import ModelIdentity
 from village.runner.admin import provenance
@@ -80,15 +82,26 @@ class ManifestWriter:
         is_new = False
         users = {_identity_key(resident.settings): resident for resident in reversed(self.roster.living)}
         identities = await asyncio.gather(*map(self.caller.identify, users.values()))
+        imports = {
+            event.data["digest"]: event.data["parentage"] async for event in self.journal.scan(ModelImported.kind)
+        }
         for (key, user), identity in zip(users.items(), identities, strict=True):
             before = known.get(key, {})
             known[key] = before | identity.model_dump(exclude_none=True)
+            known[key].pop("parentage", None)
+            if parentage := imports.get(known[key].get("digest")):
+                known[key]["parentage"] = parentage
             is_new |= known[key] != before
             if "digest" in before and before["digest"] != known[key]["digest"]:
                 await self._note_model_change(user, before["digest"], known[key]["digest"])
         if is_new:
             await self.database.write(lambda db: set_fact(db, _IDENTITIES_FACT, known))
         return is_new
+
+    def find_parentage(self, resident: Resident) -> Parentage | None:
+        """Returns the artifact that a resident's model was imported from, going by the digest that its lane gave."""
+        identity = (self.roster.fact(_IDENTITIES_FACT) or {}).get(_identity_key(resident.settings), {})
+        return Parentage(**identity["parentage"]) if "parentage" in identity else None
 
     async def write_if_behind(self, settle: Callable[[], Awaitable[None]]) -> None:
         """Writes a manifest if the operator has acted since the last one, in a service that never calls the runner."""
@@ -153,7 +166,9 @@ class ManifestWriter:
             identity = ModelIdentity(**known.get(_identity_key(resident.settings), {}))
             lane = {"lane": resident.lane_label, "lane_version": identity.version, "model_digest": identity.digest}
             departures = {"lane_departures": resident.departures} if resident.departures else {}
-            return dump_for_record(resident.settings) | lane | departures
+            parentage = self.find_parentage(resident)
+            descent = {"parentage": parentage.model_dump()} if parentage else {}
+            return dump_for_record(resident.settings) | lane | departures | descent
 
         return Manifest(
             code=provenance.describe_code(),

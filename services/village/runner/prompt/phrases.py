@@ -13,11 +13,13 @@ from village.commons.schemas.notices import Letter, Proposal, Signal
 from village.commons.schemas.tasks import BestScore, Task
 from village.commons.schemas.teams import Motion, Team
 from village.commons.schemas.workshop import Build
+from village.contracts.models import Evaluation, TrainingTerms
 from village.contracts.programs import Example
 from village.memory.schemas import Memory, Related, Revision
 from village.runner.schemas import DigestLine
 from village.runner.schemas.policy import Policy
 from village.sandbox.schemas import Gpu, Job, Resources
+from village.sandbox.schemas.training import Training
 from village.sandbox.schemas.trials import TrialRun
 from village.settings.residents import ResidentSettings
 from village.tools.schemas import judges, library, research
@@ -81,6 +83,7 @@ PHRASES = {
     "standing": declare("standing", HeldCapabilities),
     "command": declare("job output", Job),
     "job_ended": declare("job command", Job, own="result"),
+    "training": declare("training percent", Training, TrainingTerms, Evaluation),
     "gpu_inventory": declare("leases", Gpu, Lease, own="gpus"),
     "page": declare("heading body status directions"),
     "browser_problem": declare("problem detail"),

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, Field, model_validator
 
+from village.contracts.models import Parentage
 from village.lanes.errors import Failure
 from village.memory.schemas import Standing, weaken
 from village.runner.schemas.policy import Policy
@@ -174,6 +175,7 @@ class ResidentStatus(BaseModel):
     last_error: str | None
     last_error_at: str | None
     last_failure: Failure | None
+    parentage: Parentage | None = None
 
 
 class Status(BaseModel):

@@ -56,6 +56,8 @@ class Cursors(BaseModel):
     """The journal's position when tasks, artifacts and teams were last shown."""
     letters: int = 0
     jobs: int = 0
+    training: str = ""
+    """How its latest training stood when it was last told."""
     rulings: int = 0
     revisions: int = 0
     heard_at_turn: int = 0

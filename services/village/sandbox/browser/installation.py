@@ -6,8 +6,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from village.sandbox.confinement import BrowserInstallation
+from village.sandbox.confinement import Installation
 from village.sandbox.launcher import BROWSER_DRIVER, SYSTEM_PATH
+from village.sandbox.mounts import list_python_mounts
 from village.sandbox.schemas.browser import HEIGHT, WIDTH
 
 LIBRARIES = Path("/opt/browser")
@@ -27,15 +28,13 @@ def _build_command(python: Path, program: str) -> str:
     return f"PYTHONPATH={LIBRARIES} exec {shlex.join(words)}"
 
 
-def find_image_browser() -> BrowserInstallation | None:
+def find_image_browser() -> Installation | None:
     """Returns the browser that the habitat's image has, if it has one."""
     program = _find_chromium()
-    return (
-        BrowserInstallation(_build_command(Path(sys.executable), program)) if program and LIBRARIES.exists() else None
-    )
+    return Installation(_build_command(Path(sys.executable), program)) if program and LIBRARIES.exists() else None
 
 
-def find_host_browser() -> BrowserInstallation | None:
+def find_host_browser() -> Installation | None:
     """Returns the browser that is installed on this host, if there is one.
 
     Playwright was built for this Python, which may lie outside the system's folders, so that is mounted too.
@@ -46,10 +45,7 @@ def find_host_browser() -> BrowserInstallation | None:
     if not program or len(files) < len(specs):
         return None
     packages = [file.parent if file.stem == "__init__" else file for file in files]
-    python = Path(sys.executable).resolve()
-    at_same_path = [python, Path(sys.base_prefix, "lib"), python.parent.parent / "lib"]
-    at_same_path += [*Path("/etc").glob("chromium*"), Path("/etc/fonts"), Path("/opt/google")]
-    mounts = {str(path): path for path in at_same_path if not path.is_relative_to("/usr")}
-    return BrowserInstallation(
-        _build_command(python, program), mounts | {str(LIBRARIES / package.name): package for package in packages}
-    )
+    at_same_path = [*Path("/etc").glob("chromium*"), Path("/etc/fonts"), Path("/opt/google")]
+    mounts = list_python_mounts() | {str(path): path for path in at_same_path}
+    mounts |= {str(LIBRARIES / package.name): package for package in packages}
+    return Installation(_build_command(Path(sys.executable).resolve(), program), mounts)

@@ -8,6 +8,7 @@ from village.authority.schemas import Capability
 from village.contracts.actions import Action, Words, words
 from village.contracts.bundles import Bundle
 from village.contracts.events import EventData
+from village.sandbox.schemas.training import Training
 from village.text.plain import Excerpt, Text
 
 MAX_COMMAND_CHARS = 24_000
@@ -156,6 +157,12 @@ class Resources(BaseModel):
     """How many of the caller's background jobs have ended."""
     files: dict[str, int]
     """Some of what the caller's home holds, each with the time of its last change."""
+    bases: list[str] = []
+    """The models that can be trained from now."""
+    training_minutes: int = 0
+    """The largest budget for a training."""
+    training: Training | None = None
+    """The caller's latest."""
 
 
 class JobStarted(EventData):

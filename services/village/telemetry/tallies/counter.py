@@ -125,7 +125,7 @@ class TallyCounter:
                     "UPDATE credits SET family = ?, relies_on = ? WHERE item = ?",
                     [data.get("family"), to_json(data.get("relies_on", [])), data["artifact"]],
                 )
-            case "artifact.checked" | "artifact.compared" | "artifact.tested":
+            case "artifact.checked" | "artifact.compared" | "artifact.tested" | "artifact.evaluated":
                 self._set_basis(data["artifact"], "artifacts", data, "emptied")
             case "artifact.adopted":
                 self._count_adoption(data["artifact"], key)

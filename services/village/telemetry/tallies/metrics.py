@@ -90,7 +90,11 @@ def _measure_spread(counts: list[int]) -> float | None:
 def _add_ratios(row: Metrics) -> Metrics:
     row.tasks_verified = row.tasks_by_cases + row.tasks_by_twin + row.tasks_by_peer
     row.artifacts_verified = (
-        row.artifacts_by_twin + row.artifacts_by_cases + row.artifacts_by_score + row.artifacts_by_check
+        row.artifacts_by_twin
+        + row.artifacts_by_cases
+        + row.artifacts_by_score
+        + row.artifacts_by_check
+        + row.artifacts_by_evaluation
     )
     row.verified_results = row.tasks_verified + row.artifacts_verified
     if answered := row.turns - row.lane_errors:

@@ -1,0 +1,59 @@
+"""The requests and events of artifacts that are models."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from village.commons.schemas.artifacts import Artifact, ArtifactChange, ModelCard, ModelImport, Purpose
+from village.commons.schemas.items import ItemId
+from village.contracts.bundles import MAX_BUNDLE_FILES, PlainPath
+from village.contracts.models import Digest, Parentage, StoredFile, TrainingRecord
+
+
+class NewModel(BaseModel):
+    """The sandbox's report of a model whose files it has put into the weights store."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    author: str = Field(max_length=100)
+    path: PlainPath
+    weights: list[StoredFile] = Field(min_length=1, max_length=MAX_BUNDLE_FILES)
+    purpose: Purpose = ""
+    check: str = ""
+    parent: ItemId | None = None
+    card: ModelCard | None = None
+    training: TrainingRecord | None = None
+
+
+class KeptWeights(BaseModel):
+    """The digests of the files that belong to models which are not retired."""
+
+    digests: list[Digest]
+
+
+class ArtifactEvaluated(ArtifactChange):
+    """The nursery scored a model that it had trained, on items that it had held out."""
+
+    kind: ClassVar[str] = "artifact.evaluated"
+
+    verdict: Literal["verified", "unverified"]
+    basis: Literal["evaluation"] = "evaluation"
+    training: TrainingRecord
+
+    def build_updates(self, item: Artifact, actor: str) -> dict[str, Any]:
+        basis = self.basis if self.verdict == "verified" else None
+        return {"state": self.verdict, "basis": basis, "training": self.training}
+
+
+class ModelImported(ArtifactChange):
+    """The operator loaded a model into a lane."""
+
+    kind: ClassVar[str] = "intervention.model_imported"
+
+    name: str
+    digest: str
+    """What the lane calls the model's digest. A resident whose model has it descends from the artifact."""
+    parentage: Parentage
+
+    def build_updates(self, item: Artifact, actor: str) -> dict[str, Any]:
+        return {"imports": [*item.imports, ModelImport(name=self.name, digest=self.digest)]}
