@@ -23,7 +23,7 @@ setup-train: $(VENV)/.trainable
 
 $(VENV)/.trainable: requirements-train.lock $(VENV)/.installed
 	@echo "Downloading PyTorch, transformers and peft into $(VENV) (about 3 GB, once)."
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps --require-hashes -r $<
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --require-hashes -r $<
 	@touch $@
 
 # Once the extras are there, they are kept at the same versions as the rest.

@@ -62,8 +62,11 @@ class TakesFiles:
         if "quantize" in body or list(body["files"]) != ["model.gguf"]:
             return JSONResponse({"error": "supplied file was not in GGUF format"}, 400)
         self.created[body["model"]] = body
+        digest = body["files"]["model.gguf"].removeprefix("sha256:")
         crashes = b"crash" in self.content_of(body["model"])
-        self.lane.scripts[body["model"]] = Script(replies=[{"fault": "crash"}] if crashes else [], then="repeat")
+        self.lane.scripts[body["model"]] = Script(
+            replies=[{"fault": "crash"}] if crashes else [], then="repeat", digest=digest
+        )
         return {"status": "success"}
 
     async def show(self, request: Request):

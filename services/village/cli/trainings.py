@@ -34,7 +34,8 @@ def show_nursery(env: Path, as_json: bool) -> None:
         return
     bases = ", ".join(f"{base.name} ({base.parameters / 1e6:,.0f} million parameters)" for base in nursery.bases)
     say(f"Bases: {bases}." if bases else "There is no base yet. `village nursery base add MODEL` adds one.")
-    say(f"The weights of all models take {format_size(nursery.weights_bytes)}.")
+    if nursery.weights_bytes:
+        say(f"The weights of all models take {format_size(nursery.weights_bytes)}.")
     for training in nursery.trainings:
         terms = training.terms
         say(f"{training.id}  {training.state}  {training.trainer}  {terms.base} on {', '.join(terms.data)}")

@@ -19,6 +19,7 @@ from typing import Any
 # The libraries read these as they are imported.
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 os.environ |= {"TRANSFORMERS_VERBOSITY": "error", "TOKENIZERS_PARALLELISM": "false"}
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # threads that spin would fight the lanes for the cores
 
 import peft
 import safetensors.torch
