@@ -19,6 +19,8 @@ services:
         no_proxy: ${NO_PROXY:-${no_proxy:-}}
     healthcheck: {interval: 30s, timeout: 30s, retries: 4, test: [CMD, village-healthy, nursery]}
     devices: [nvidia.com/gpu=all]
+    # NVIDIA's hooks write into the root, which crun before 1.26 makes read-only before it runs them.
+    runtime: runc
     shm_size: 2g # PyTorch's data loaders pass batches through it
     user: "1000:1000"
     userns_mode: keep-id:uid=1000,gid=1000

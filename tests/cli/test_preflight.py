@@ -8,7 +8,7 @@ import yaml
 
 from village.settings.configuration import load_configuration
 from village.stack.cdi import check_cdi_specs
-from village.stack.preflight import check_before_start
+from village.stack.preflight import check_before_start, check_from_containers
 
 MAPPED = [{"size": 1}, {"size": 65536}]
 GOOD = {"cgroupControllers": ["memory", "pids"], "idMappings": {"uidmap": MAPPED, "gidmap": MAPPED}}
@@ -96,6 +96,7 @@ def test_a_setting_that_containers_cannot_follow_is_named(failures, keys, words)
         ({"devices": [{"name": "0"}]}, "no device named all"),
         ({"devices": None}, "cannot be read"),
         ({"containerEdits": {"mounts": [{"hostPath": "/usr/lib/libcuda.so.1.2.3"}]}}, "libcuda.so.1.2.3, which is not"),
+        ({"containerEdits": {"hooks": [{"path": "/no/nvidia-cdi-hook"}]}}, "/no/nvidia-cdi-hook, which is not"),
     ],
 )
 def test_a_cdi_spec_is_judged(failures, tmp_path, changes, words):
@@ -104,3 +105,34 @@ def test_a_cdi_spec_is_judged(failures, tmp_path, changes, words):
     (tmp_path / "nvidia.yaml").write_text(yaml.safe_dump(spec))
     (finding,) = check_cdi_specs((tmp_path,))
     assert (finding.verdict, words in finding.text + finding.remedy) == ("FAIL" if changes else "ok", True)
+
+
+@pytest.fixture
+def try_nursery(site, programs, monkeypatch):
+    """Makes doctor's checks of the nursery with a Podman that answers as these cases of a shell's `case` say."""
+    monkeypatch.setenv("PATH", str(programs))
+
+    def try_nursery(cases):
+        (programs / "podman").write_text(f'#!/bin/sh\ncase "$*" in --version) echo 5.4.2;; {cases} esac\n')
+        (programs / "podman").chmod(0o755)
+        configuration = load_configuration(site.settle(ada=[]).set(VILLAGE_NURSERY=True).env)
+        return check_from_containers(configuration, lanes=False)
+
+    return try_nursery
+
+
+@pytest.mark.thorough
+def test_a_missing_runtime_is_named_even_before_the_nurserys_image_is_built(try_nursery):
+    (finding,) = try_nursery("--runtime=runc*) exit 125;;")
+    assert (finding.verdict, "sudo apt install runc" in finding.remedy) == ("FAIL", True)
+    (finding,) = try_nursery("")
+    assert (finding.verdict, finding.text) == ("warn", "the GPUs were not tried")
+
+
+@pytest.mark.thorough
+def test_the_cards_are_tried_as_the_nursery_is_declared(try_nursery, tmp_path):
+    refusal = f"run*) echo \"$*\" >'{tmp_path}/command'; echo 'Error: a hook failed' >&2; exit 126;;"
+    (finding,) = try_nursery(f"'image inspect'*) echo '[{{}}]';; {refusal}")
+    assert (finding.verdict, "a hook failed" in finding.text) == ("FAIL", True)
+    flags = {"--runtime=runc", "--read-only=true", "--userns=keep-id:uid=1000,gid=1000", "--device=nvidia.com/gpu=all"}
+    assert flags <= set((tmp_path / "command").read_text().split())

@@ -10,6 +10,7 @@ from tests.support import Site
 from village.core.files import bundled
 from village.settings.configuration import load_configuration
 from village.settings.groups import StackSettings
+from village.stack.cdi import list_trial_flags
 from village.stack.compose import OPTIONAL, Compose
 from village.stack.declaration import Service
 from village.stack.facts import collect_declared_facts
@@ -104,7 +105,9 @@ def test_only_the_runner_has_the_key_and_no_service_has_anothers_state(everythin
         assert holders(f"{service}/{service}.db") == {container}
 
 
-def test_quadlet_leaves_out_nothing_that_compose_can_say(everything):
+@pytest.fixture
+def changes(everything):
+    """For each key of a service, a value that the habitat does not have."""
     changes = {
         "container_name": "other",
         "image": "other",
@@ -121,14 +124,30 @@ def test_quadlet_leaves_out_nothing_that_compose_can_say(everything):
         "cpus": 1.5,
         "ports": ["1:1"],
         "devices": ["/dev/fuse"],
+        "runtime": "runc",
         "healthcheck": everything.services["tools"].healthcheck,
         **{name: type(getattr(everything.services["habitat"], name))() for name in ("labels", "environment")},
         **{name: [] for name in ("cap_drop", "cap_add", "security_opt", "volumes", "networks")},
     }
     assert set(Service.model_fields) - set(changes) == {"build", "http_proxy"}
+    return changes
+
+
+def test_quadlet_leaves_out_nothing_that_compose_can_say(everything, changes):
     for field, value in changes.items():
         services = everything.services | {"habitat": everything.services["habitat"].model_copy(update={field: value})}
         assert render_units(everything.model_copy(update={"services": services})) != render_units(everything), field
+
+
+def test_doctors_container_lacks_only_what_ties_a_service_to_the_village(everything, changes):
+    habitat = everything.services["habitat"]
+    ignored = {
+        field
+        for field, value in changes.items()
+        if list_trial_flags(habitat.model_copy(update={field: value})) == list_trial_flags(habitat)
+    }
+    ties = {"container_name", "labels", "volumes", "networks", "network_mode", "ports"}
+    assert ignored == ties | {"image", "command", "healthcheck", "restart"}
 
 
 def test_the_shipped_units_are_one_for_each_service_with_the_gpu_in_one():
@@ -138,6 +157,7 @@ def test_the_shipped_units_are_one_for_each_service_with_the_gpu_in_one():
     assert set(yaml.safe_load(bundled("compose.yaml").read_text())["services"]) == CORE
     assert set(shipped) == CORE | set(OPTIONAL)
     assert [name for name, text in shipped.items() if "AddDevice" in text] == ["nursery"]
+    assert [name for name, text in shipped.items() if "--runtime=runc" in text] == ["nursery"]
 
 
 @pytest.mark.thorough

@@ -35,17 +35,30 @@ def fresh():
         yield site
 
 
+def hook(*arguments):
+    path = Path(__file__).with_name("cdi_hook.py")
+    return {"hookName": "createContainer", "path": str(path), "args": [path.name, *arguments]}
+
+
 @contextmanager
 def stand_in_gpus(folder):
-    """The spec lies over /etc/cdi only in the mount namespace of this user's Podman, so it needs no root."""
+    """The spec lies over /etc/cdi only in the mount namespace of this user's Podman, so it needs no root.
+
+    As with Debian's driver, the library has its version in its name and a folder of its own. Only the hooks let a
+    program find it.
+    """
     (folder / "cdi").mkdir()
     mounts = [f"--volume={Path(__file__).parent}:/source:ro", f"--volume={folder / 'cdi'}:/out"]
-    compiler = ["gcc", "-shared", "-fPIC", "-o", "/out/nvml.so", "/source/nvml.c"]
+    compiler = ["gcc", "-shared", "-fPIC", "-Wl,-soname,libnvidia-ml.so.1", "-o", "/out/nvml.so", "/source/nvml.c"]
     podman("run", "--rm", "--pids-limit=0", "--network=none", "--user=0", *mounts, PYTHON_IMAGE, *compiler)
-    library = {"hostPath": str(folder / "cdi/nvml.so"), "containerPath": "/usr/lib/libnvidia-ml.so.1"}
+    library = {"hostPath": str(folder / "cdi/nvml.so"), "containerPath": "/usr/lib/nvidia/libnvidia-ml.so.550.0"}
     edits = {
         "deviceNodes": [{"path": "/dev/nvidia0", "hostPath": "/dev/zero"}],
-        "mounts": [library | {"options": ["ro", "bind"]}],
+        "mounts": [library | {"options": ["ro", "nosuid", "nodev", "bind"]}],
+        "hooks": [
+            hook("create-symlinks", "--link", "nvidia/libnvidia-ml.so.1::/usr/lib/libnvidia-ml.so"),
+            hook("update-ldcache", "--folder", "/usr/lib/nvidia"),
+        ],
     }
     spec = {"cdiVersion": "0.7.0", "kind": "nvidia.com/gpu", "devices": [{"name": "all", "containerEdits": edits}]}
     (folder / "cdi/nvidia.json").write_text(json.dumps(spec))

@@ -37,8 +37,9 @@ def recreate(shared):
 
 
 def test_a_second_container_with_the_gpu_is_found(nursery, shared, recreate):
-    recreate("habitat", "--device", "nvidia.com/gpu=all")
+    recreate("habitat", "--device", "nvidia.com/gpu=all", "--runtime", "runc")
     said = differences(shared)
+    assert "habitat: runtime: runc, where the host's default was declared" in said
     assert "habitat: devices: nvidia.com/gpu=all was not declared" in said
     assert "habitat: a resident reaches a GPU" in said
 

@@ -1,10 +1,15 @@
 import socket
+import subprocess
 
 import pytest
 
 from tests.sandbox.contract import long_sleep, printed, run, running
-from tests.support import eventually
+from tests.stack.support import podman
+from tests.support import eventually, wait_until
 from village.core.errors import Forbidden
+from village.settings.configuration import load_configuration
+from village.stack.cdi import check_cards
+from village.stack.compose import Compose
 
 # With no registry in reach, the image is one static program: it prints a word, sleeps, or opens a file.
 BUILD = r"""
@@ -26,7 +31,7 @@ async def test_the_gpus_are_in_the_nursery_only_and_each_job_leases_one(nursery,
     async with habitat() as h:
         await run(h.ada, "village-authority grant bo builder test")
         assert [await printed(h.bo, look, place) for place in ("habitat", "forge")] == ["card=\n"] * 2
-        assert await printed(h.bo, look, "nursery") == "/dev/nvidia0\n/usr/lib/libnvidia-ml.so.1\ncard=0\n"
+        assert await printed(h.bo, look, "nursery") == "/dev/nvidia0\n/usr/lib/libnvidia-ml.so\ncard=0\n"
         gpus = [(gpu.name, gpu.memory_mib, gpu.compute_capability) for gpu in (await h.bo.resources()).gpus]
         assert gpus == [("Stand-in M10", 8192, None), ("Stand-in M10", None, None)]
         await run(h.ada, long_sleep(), wait=1, place="nursery")
@@ -49,6 +54,41 @@ async def test_a_revoked_residents_gpu_job_ends(nursery, habitat):
 
 def test_doctor_lists_the_cards_and_does_not_believe_that_a_stand_in_computes(nursery, shared):
     assert "card 1 (Stand-in M10, driver 550.0) cannot compute: libcuda.so.1" in shared.cli("doctor").stdout
+
+
+def test_doctor_fails_a_nursery_whose_runtime_cannot_run_the_hooks(nursery, shared):
+    version = subprocess.run(["crun", "--version"], capture_output=True, text=True, check=True).stdout.split()[2]
+    if tuple(map(int, version.split(".")[:2])) >= (1, 26):
+        pytest.skip("this crun runs hooks before it makes the root read-only")
+    declared = Compose(load_configuration(shared.env)).declared().services["nursery"]
+    (finding,) = check_cards(declared.model_copy(update={"runtime": "crun"}))
+    assert (finding.verdict, "error executing hook" in finding.text) == ("FAIL", True)
+    writable = check_cards(declared.model_copy(update={"runtime": "crun", "read_only": False}))
+    assert [finding.text[:6] for finding in writable] == ["card 0", "card 1"]
+
+
+async def test_a_resident_is_confined_in_the_nursery_as_in_the_habitat(nursery, habitat, shared):
+    look = """grep -E '^(Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp:)' /proc/self/status
+        awk '$2 == "/" || $2 ~ "^/(proc|sys)" {print $2, substr($4, 1, 2)}' /proc/mounts | sort"""
+    shared.restart_container("nursery")  # the hooks then run on a root that they have written to before
+    async with habitat() as h:
+        seen = await printed(h.bo, look, "nursery")
+        assert seen == await printed(h.bo, look)
+        assert {"/ ro", "/proc/sys ro", "CapPrm:\t0000000000000000", "NoNewPrivs:\t1"} <= set(seen.splitlines())
+
+
+def test_the_nurserys_unit_has_the_gpus_and_has_them_again_after_a_kill(nursery, fresh):
+    def is_replaced():
+        container = fresh.containers().get("nursery")
+        return container and container["Id"] != killed and container["State"]["Health"]["Status"] == "healthy"
+
+    fresh.settle(ada=[]).set(VILLAGE_NURSERY=True).cli("install")
+    killed = fresh.containers()["nursery"]["Id"]
+    podman("kill", killed)
+    wait_until(is_replaced)
+    count_cards = "from village.sandbox.gpus import inventory; print(len(inventory()))"
+    assert podman("exec", f"{fresh.name}-nursery", "python3", "-c", count_cards) == "2"
+    fresh.cli("audit")
 
 
 async def test_a_builder_builds_and_runs_an_image(habitat):

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from village.console.checks import CheckResult
-from village.settings.groups import StackSettings
+from village.stack.declaration import Service
 from village.stack.podman import attempt, inspect, summarise_failure
 
 DEVICE = "nvidia.com/gpu=all"
@@ -52,31 +52,59 @@ def _find_trouble(spec: dict[str, Any]) -> str | None:
     if not every_card:
         return "has no device named all"
     for edits in (spec.get("containerEdits") or {}, every_card[0].get("containerEdits") or {}):
-        for entry in (*edits.get("deviceNodes", ()), *edits.get("mounts", ())):
+        for entry in (*edits.get("deviceNodes", ()), *edits.get("mounts", ()), *edits.get("hooks", ())):
             path = entry.get("hostPath") or entry["path"]
             if not Path(path).exists():
                 return f"names {path}, which is not there"
     return None
 
 
-def check_cards(settings: StackSettings) -> Iterator[CheckResult]:
-    """Tries each card from the nursery's image.
+def list_trial_flags(service: Service) -> list[str]:
+    """Lists the flags for a container that has this service's runtime, rights, devices and limits.
+
+    It gets no name, folder or network of the village's, so that it can run before the stack or beside it.
+    """
+    return [
+        *([f"--runtime={service.runtime}"] if service.runtime else []),
+        f"--user={service.user}",
+        f"--userns={service.userns_mode}",
+        f"--read-only={json.dumps(service.read_only)}",
+        f"--init={json.dumps(service.init)}",
+        f"--http-proxy={json.dumps(service.http_proxy)}",
+        *(f"--cap-drop={capability}" for capability in service.cap_drop),
+        *(f"--cap-add={capability}" for capability in service.cap_add),
+        *(f"--security-opt={option}" for option in service.security_opt),
+        *(f"--device={device}" for device in service.devices),
+        *(f"--env={key}={value}" for key, value in service.environment.items()),
+        *([f"--shm-size={service.shm_size}"] if service.shm_size else []),
+        f"--memory={service.mem_limit}",
+        f"--pids-limit={service.pids_limit}",
+        f"--cpus={service.cpus:g}",
+        "--network=none",
+    ]
+
+
+def check_cards(nursery: Service) -> Iterator[CheckResult]:
+    """Tries each card from a container that is started as the nursery is declared.
 
     A card that fails is only a warning, since the rest of the village does not need it.
     """
-    image = f"localhost/ai-village-{settings.nursery_image}"
 
     def run_in_nursery(*arguments: object) -> subprocess.CompletedProcess[str]:
-        flags = ["--rm", "--network=none", "--pids-limit=0", f"--device={DEVICE}"]
-        return attempt("podman", "run", *flags, image, "timeout", 60, "python3", *arguments)
+        flags = list_trial_flags(nursery)
+        return attempt("podman", "run", "--rm", *flags, nursery.image, "timeout", 60, "python3", *arguments)
 
-    if not inspect("image", image):
+    if nursery.runtime and attempt("podman", f"--runtime={nursery.runtime}", "info").returncode:
+        remedy = f"On Debian 13: sudo apt install {nursery.runtime}. {_OR_WITHOUT}"
+        yield CheckResult("FAIL", f"the nursery needs the runtime {nursery.runtime}, which Podman cannot use", remedy)
+        return
+    if not inspect("image", nursery.image):
         yield CheckResult("warn", "the GPUs were not tried", "`village build` makes the nursery's image.")
         return
     listing = run_in_nursery("-c", _INVENTORY)
     if listing.returncode:
-        remedy = f"Run: {_GENERATE} {_OR_WITHOUT}"
-        yield CheckResult("FAIL", f"the CDI spec is unusable: {summarise_failure(listing)}", remedy)
+        remedy = f"If the driver has changed, run: {_GENERATE} {_OR_WITHOUT}"
+        yield CheckResult("FAIL", f"the nursery cannot start with its GPUs: {summarise_failure(listing)}", remedy)
         return
     gpus = [json.loads(line) for line in listing.stdout.splitlines() if line]
     if not gpus:

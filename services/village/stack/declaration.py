@@ -57,6 +57,7 @@ class Service(_Strict):
     cap_add: list[str] = []
     security_opt: list[str] = []
     devices: list[str] = []
+    runtime: str | None = None
     init: bool = False
     http_proxy: Literal[False]
     restart: Literal["always"]

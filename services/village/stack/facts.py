@@ -9,12 +9,14 @@ from village.stack.declaration import Service, Stack
 from village.stack.podman import Inspection, inspect
 
 MIB = 2**20
+_DEFAULT_RUNTIME = "the host's default"
 
 
 @dataclass(frozen=True)
 class Facts:
     """What the audit knows of one container: its rights, its limits and what it can reach."""
 
+    runtime: str
     user: str
     privileged: bool
     read_only: bool
@@ -51,6 +53,7 @@ def collect_declared_facts(service: Service, stack: Stack) -> Facts:
     networks = [stack.networks[name] for name in service.networks]
     images = inspect("image", service.image)
     return Facts(
+        runtime=service.runtime or _DEFAULT_RUNTIME,
         user=f"{service.user} ({service.userns_mode})",
         privileged=False,
         read_only=service.read_only,
@@ -103,7 +106,9 @@ def collect_actual_facts(container: Inspection, declared: Service) -> Facts:
         for port, bindings in (host["PortBindings"] or {}).items()
         for binding in bindings
     ]
+    is_runtime_chosen = declared.runtime or _read_flags(container, "--runtime")
     return Facts(
+        runtime=container["OCIRuntime"] if is_runtime_chosen else _DEFAULT_RUNTIME,
         user=f"{config['User'] or 'root'} ({config['Annotations'].get('io.podman.annotations.userns', 'host')})",
         privileged=host["Privileged"],
         read_only=host["ReadonlyRootfs"],

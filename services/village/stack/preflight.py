@@ -15,6 +15,7 @@ from village.settings.configuration import Configuration, list_shell_overrides
 from village.settings.groups import key_for
 from village.settings.types import parse_disks
 from village.stack.cdi import check_cards, check_cdi_specs
+from village.stack.compose import Compose
 from village.stack.lane_checks import check_lane_reach, check_proxies
 from village.stack.ownership import check_is_ours
 from village.stack.podman import attempt, inspect_running, summarise_failure
@@ -52,7 +53,16 @@ def check_before_start(configuration: Configuration) -> list[CheckResult]:
 def check_from_containers(configuration: Configuration, *, lanes: bool) -> list[CheckResult]:
     """Makes the checks that start a container: of the lanes, if asked, and of the nursery's cards."""
     checks = check_lane_reach(configuration) if lanes else []
-    return checks + (list(check_cards(configuration.settings)) if configuration.settings.nursery else [])
+    return checks + (list(_check_nursery(configuration)) if configuration.settings.nursery else [])
+
+
+def _check_nursery(configuration: Configuration) -> Iterator[CheckResult]:
+    try:
+        stack = Compose(configuration).declared()
+    except VillageError as error:
+        yield CheckResult("FAIL", "the nursery's declaration cannot be read", str(error))
+        return
+    yield from check_cards(stack.services["nursery"])
 
 
 def _check_podman(configuration: Configuration) -> Iterator[CheckResult]:

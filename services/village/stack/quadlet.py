@@ -54,6 +54,8 @@ def _translate_network(network: Network) -> Iterator[tuple[str, object]]:
 def _translate_service(service: Service, stack: Stack) -> Iterator[tuple[str, object]]:
     health = service.healthcheck
     yield from (("ContainerName", service.container_name), ("Image", service.image), ("Pull", "never"))
+    if service.runtime:
+        yield "GlobalArgs", quote(f"--runtime={service.runtime}")
     if service.command:
         yield "Exec", " ".join(map(quote, service.command))
     yield from zip(("User", "Group"), service.user.split(":"), strict=False)
