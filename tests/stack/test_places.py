@@ -69,9 +69,15 @@ def test_doctor_fails_a_nursery_whose_runtime_cannot_run_the_hooks(nursery, shar
 
 async def test_a_resident_is_confined_in_the_nursery_as_in_the_habitat(nursery, habitat, shared):
     look = """grep -E '^(Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp:)' /proc/self/status
-        awk '$2 == "/" || $2 ~ "^/(proc|sys)" {print $2, substr($4, 1, 2)}' /proc/mounts | sort"""
+        awk '$5 ~ "^/($|proc|sys)" {print $5, $4 == "/null" ? "masked" : substr($6, 1, 2)}' /proc/self/mountinfo | sort
+    """
     shared.restart_container("nursery")  # the hooks then run on a root that they have written to before
     async with habitat() as h:
+
+        async def is_offered():
+            return "nursery" in (await h.bo.resources()).places
+
+        await eventually(is_offered)
         seen = await printed(h.bo, look, "nursery")
         assert seen == await printed(h.bo, look)
         assert {"/ ro", "/proc/sys ro", "CapPrm:\t0000000000000000", "NoNewPrivs:\t1"} <= set(seen.splitlines())
