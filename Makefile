@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: setup setup-train run test test-real test-thorough test-stack lint docs surface prompt-hashes bench lock base-image
+.PHONY: setup setup-train run test test-real test-thorough test-stack test-stack-training lint docs surface prompt-hashes bench lock base-image
 
 setup: $(VENV)/.installed
 
@@ -43,6 +43,9 @@ test-thorough: setup
 test-stack: setup
 	$(BIN)/pytest -q -m stack $(ARGS)
 	$(BIN)/python -m benchmarks --stack
+
+test-stack-training: setup
+	$(BIN)/pytest -q -s -m stack tests/stack/training.py
 
 base-image:
 	scripts/base-image

@@ -44,5 +44,7 @@ services:
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/sandbox/commons", target: /commons, bind: {propagation: nosuid}}
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/sandbox/stewardship", target: /stewardship, bind: {propagation: nosuid}}
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/sandbox/etc", target: /etc/village, read_only: true}
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/sandbox/bases", target: /bases, read_only: true}
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/sandbox/training", target: /training, bind: {propagation: nosuid}}
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/doors", target: /run/village, read_only: true}
       - {type: bind, source: "${VILLAGE_CA_BUNDLE:-/etc/ssl/certs/ca-certificates.crt}", target: /etc/ssl/certs/ca-certificates.crt, read_only: true}

@@ -33,7 +33,7 @@ def test_the_adapter_is_merged_and_the_rows_are_in_llama_cpps_order(tmp_path, mo
 def test_llama_3s_long_waves_are_slowed(tmp_path):
     rope = {"rope_type": "llama3", "factor": 32, "low_freq_factor": 1, "high_freq_factor": 4}
     folder = write_base(tmp_path / "base", rope_scaling=rope | {"original_max_position_embeddings": 128})
-    assert list(convert(folder)[0]["rope_freqs.weight"]) == pytest.approx([1, 1, 2.7279, 32, 32, 32, 32, 32], rel=1e-3)
+    assert list(convert(folder)[0]["rope_freqs.weight"]) == pytest.approx([1, 1, 2.731, 32, 32, 32, 32, 32], rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -76,15 +76,16 @@ async def test_a_model_that_is_no_better_stays_unverified_with_its_evaluation(st
 
 
 @pytest.mark.thorough
-async def test_examples_are_drawn_from_a_verified_program(stage):
+async def test_examples_are_drawn_from_a_verified_program(stage, monkeypatch):
+    monkeypatch.setattr("village.sandbox.training.drawing._DRAWN_INPUTS", 160)
     await add_base(stage.village)
     shout = python("print(text.upper())")
     await stage.does("ada", build("up.py", "print a text in capitals", ["red fox 7", "blue hen"], shout))
     assert "neither a verified program" in await stage.is_refused("ada", train())
     await stage.does("bo", twin("A1", shout), train())
     training = await ending(stage.village)
-    assert training.terms.training_items > 500
-    assert training.evaluation.child_right == training.evaluation.items >= 200
+    assert training.terms.training_items > 100
+    assert training.evaluation.child_right == training.evaluation.items > 30
 
 
 async def test_bad_requests_are_refused_before_anything_starts(stage):

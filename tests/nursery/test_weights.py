@@ -69,7 +69,7 @@ async def test_weights_are_in_a_backup_a_fork_and_a_private_export_and_are_verif
         rows = map(json.loads, (tmp_path / view / "jsonl/weights.jsonl").read_text().splitlines())
         assert {"artifact": "A1", "path": "net/w.safetensors", "sha256": DIGEST, "size": 35 * MIB} in rows
         assert (tmp_path / view / "weights" / DIGEST).exists() == (view == "private")
-    site.cli("verify", "--export", tmp_path / "private")
+    site.cli("verify", tmp_path / "private")
     site.cli("verify")
     with (site.root / "sandbox/weights" / DIGEST).open("r+b") as file:
         file.write(b"x")

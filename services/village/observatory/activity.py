@@ -184,15 +184,14 @@ def describe_event(event: Event) -> ActivityEntry:
     if event.kind == MemorySaved.kind:
         data["standing"] = MemorySaved(**event.data).shown_standing
     phrase, has_item, tail = _PHRASES.get(event.kind, event.kind).partition("|")
-    family = event.kind.partition(".")[0].replace("motion", "team")
+    family = event.kind.partition(".")[0]
+    item = next(data[name] for name in (family, "task", "artifact") if name in data) if has_item else ""
     changes = event.data.get("changes", [])
     more = [f"and {len(changes) - _MOST_CHANGES} more"] if len(changes) > _MOST_CHANGES else []
     texts = [("" if name in _SELF_EVIDENT else name, text) for name, text in extract_texts(event).items()]
     texts += [("", line) for line in (*map(_describe_change, changes[:_MOST_CHANGES]), *more)]
     texts += event.data["cites"].items() if event.kind == Revised.kind else ()
-    return ActivityEntry(
-        event, phrase.format_map(data), event.data[family] if has_item else "", tail.format_map(data), texts
-    )
+    return ActivityEntry(event, phrase.format_map(data), item, tail.format_map(data), texts)
 
 
 async def fetch_activity(visit: SiteVisit, query: ActivityQuery, item: str = "") -> ActivityPage:

@@ -242,7 +242,9 @@ def _read_bundle(folder: int, name: str, path: str) -> Bundle:
     room = MAX_BUNDLE_BYTES
     with ExitStack() as opened:
         tree = _open_tree(folder, name, path, opened)
-        for file in tree.files:
+        if sum(os.fstat(file.stream.fileno()).st_size for file in tree.files) > room:
+            raise TooLarge(_TOO_LARGE)
+        for file in tree.files:  # one may grow meanwhile
             content = file.stream.read(room + 1) or b""
             room -= len(content)
             if room < 0:

@@ -202,7 +202,8 @@ class StackSettings(SettingsGroup):
     )
     base_image: str = Field("debian:trixie-slim", description="The Debian 13 image that all others are built on.")
     nursery: bool = Field(False, description="Start the nursery, which has the GPUs.")
-    nursery_image: Literal["nursery", "nursery-torch"] = Field("nursery", description="`nursery-torch` adds PyTorch.")
+    nursery_image: Literal["nursery", "nursery-torch"] = Field("nursery", description="`nursery-torch` can train.")
+    nursery_gpus: bool = Field(True, description="On a host with no GPU, `false` lets the nursery train on the CPU.")
     forge: bool = Field(False, description="Start the forge, where builders have Podman.")
     memory_neo4j_image: str = Field(
         "docker.io/library/neo4j:5.26.30-community", description="Or `localhost/ai-village-arcadedb`, which is built."

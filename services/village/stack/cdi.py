@@ -15,7 +15,7 @@ from village.stack.podman import attempt, inspect, summarise_failure
 DEVICE = "nvidia.com/gpu=all"
 SPEC_FOLDERS = (Path("/etc/cdi"), Path("/var/run/cdi"))
 _GENERATE = "sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml"
-_OR_WITHOUT = "Or set VILLAGE_NURSERY=false."
+_OR_WITHOUT = "Or set VILLAGE_NURSERY_GPUS=false, or VILLAGE_NURSERY=false."
 _INVENTORY = (
     "from village.sandbox.gpus import inventory; print(*(gpu.model_dump_json() for gpu in inventory()), sep='\\n')"
 )

@@ -87,6 +87,7 @@ class Compose:
         settings = configuration.settings
         is_enabled = {
             "nursery": settings.nursery,
+            "nursery-cpu": settings.nursery and not settings.nursery_gpus,
             "forge": settings.forge,
             "relay": list_relay_ports(configuration),
             "models": settings.memory_semantic or settings.memory_rerank,

@@ -47,13 +47,17 @@ def check_before_start(configuration: Configuration) -> list[CheckResult]:
     """Makes the checks that need no container. The first result says whether Podman works."""
     checks = [*_check_podman(configuration), *_check_folders(configuration), *_check_settings(configuration)]
     checks += [*_check_ports(configuration), *check_proxies(configuration.settings)]
-    return checks + (list(check_cdi_specs()) if configuration.settings.nursery else [])
+    return checks + (list(check_cdi_specs()) if _has_gpus(configuration) else [])
 
 
 def check_from_containers(configuration: Configuration, *, lanes: bool) -> list[CheckResult]:
     """Makes the checks that start a container: of the lanes, if asked, and of the nursery's cards."""
     checks = check_lane_reach(configuration) if lanes else []
-    return checks + (list(_check_nursery(configuration)) if configuration.settings.nursery else [])
+    return checks + (list(_check_nursery(configuration)) if _has_gpus(configuration) else [])
+
+
+def _has_gpus(configuration: Configuration) -> bool:
+    return configuration.settings.nursery and configuration.settings.nursery_gpus
 
 
 def _check_nursery(configuration: Configuration) -> Iterator[CheckResult]:
