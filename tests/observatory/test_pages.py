@@ -11,7 +11,7 @@ from village.commons.schemas.board import NewPost
 from village.commons.schemas.notices import NewMessage
 from village.contracts.events import EventData
 from village.core.errors import Unavailable
-from village.observatory.activity import _PHRASES
+from village.observatory.activity import _PHRASES, find_item_field
 from village.observatory.markdown import render
 from village.observatory.redaction import redact
 
@@ -204,6 +204,7 @@ def test_every_kind_of_event_has_a_phrase_of_its_own_fields():
 
     for kind in kinds(EventData):
         assert set(re.findall(r"\{(\w+)", _PHRASES[kind.kind])) <= set(kind.model_fields)
+        assert "|" not in _PHRASES[kind.kind] or find_item_field(kind.kind, kind.model_fields) in kind.model_fields
 
 
 @pytest.mark.parametrize(

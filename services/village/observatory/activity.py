@@ -1,6 +1,7 @@
 """Selects the events that a viewer may see, and puts each in words."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,7 @@ FILTERS = {
     "scenario,tick": "A scenario",
     "all": "Everything",
 }
+_WITH_A_PAGE = ("task", "artifact", "team", "signal")
 # What stands before an item's id, and what after it.
 _PHRASES = {
     "board.posted": "to {to}",
@@ -178,14 +180,19 @@ def _describe_change(change: dict[str, Any]) -> str:
     return f"{change['resident'] or ''} {what}".strip()
 
 
+def find_item_field(kind: str, fields: Container[str]) -> str:
+    """Returns the name of the field that holds the id of the item which an event is about."""
+    family = kind.partition(".")[0]
+    return family if family in _WITH_A_PAGE else next(noun for noun in _WITH_A_PAGE if noun in fields)
+
+
 def describe_event(event: Event) -> ActivityEntry:
     """Puts an event in words."""
     data = {name: _IF_NONE.get(name) if value is None else value for name, value in event.data.items()}
     if event.kind == MemorySaved.kind:
         data["standing"] = MemorySaved(**event.data).shown_standing
     phrase, has_item, tail = _PHRASES.get(event.kind, event.kind).partition("|")
-    family = event.kind.partition(".")[0]
-    item = next(data[name] for name in (family, "task", "artifact") if name in data) if has_item else ""
+    item = data[find_item_field(event.kind, data)] if has_item else ""
     changes = event.data.get("changes", [])
     more = [f"and {len(changes) - _MOST_CHANGES} more"] if len(changes) > _MOST_CHANGES else []
     texts = [("" if name in _SELF_EVIDENT else name, text) for name, text in extract_texts(event).items()]
