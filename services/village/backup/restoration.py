@@ -19,6 +19,7 @@ from village.runner.schemas.policy import LOCAL_FILE
 from village.settings.configuration import load_configuration
 from village.settings.env_file import change_env_file
 from village.settings.groups import key_for
+from village.settings.own_wording import find_own_wording
 from village.text.plain import to_json
 
 _MADE_BY_ANY_COMMAND = {"run", "logs", "secrets", "egress", "sandbox/etc", "lost+found"}
@@ -85,7 +86,7 @@ def _move_in(restored: Path, root: Path) -> None:
 
 
 def _install_settings(staging: Path, env: Path, root: Path) -> None:
-    """Puts the backup's .env and local policy in place, each unless the operator already has that file."""
+    """Puts the backup's .env, local policy and own wording in place, each unless the operator has that file."""
     policy = staging / archive.SETTINGS / LOCAL_FILE
     if not env.exists():
         change_env_file(staging / archive.ENV, {key_for("root"): str(root)})
@@ -93,3 +94,7 @@ def _install_settings(staging: Path, env: Path, root: Path) -> None:
         shutil.move(staging / archive.ENV, make_private_folder(env.parent) / env.name)
     if policy.exists() and not (env.parent / LOCAL_FILE).exists():
         shutil.move(policy, env.parent / LOCAL_FILE)
+    present = find_own_wording(env.parent)
+    for name, path in find_own_wording(staging / archive.SETTINGS).items():
+        if name not in present:
+            shutil.move(path, make_private_folder((env.parent / name).parent) / path.name)

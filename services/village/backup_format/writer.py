@@ -20,6 +20,7 @@ from village.core.staging_folders import remove_abandoned, staging_folder
 from village.runner.schemas.policy import LOCAL_FILE
 from village.runtime.database import is_outdated, translate_sqlite_errors
 from village.settings.configuration import Configuration
+from village.settings.own_wording import find_own_wording
 from village.text.plain import printable
 
 _STAGING = ".backup-"
@@ -118,6 +119,9 @@ def _copy_files(configuration: Configuration, staging: Path) -> None:
     layout = configuration.layout
     local_policy = configuration.path.parent / LOCAL_FILE
     sources = {archive.ENV: configuration.path, f"{archive.SETTINGS}/{LOCAL_FILE}": local_policy}
+    sources |= {
+        f"{archive.SETTINGS}/{name}": path for name, path in find_own_wording(configuration.path.parent).items()
+    }
     sources |= {f"{archive.STATE}/{path.relative_to(layout.root)}": path for path in _list_service_files(layout)}
     for name, path in sources.items():
         with suppress(FileNotFoundError):

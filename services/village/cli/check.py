@@ -9,6 +9,7 @@ from village.core.errors import NotFound
 from village.core.files import bundled
 from village.embedded.configuration import load_and_warn, load_env
 from village.runtime.tokens import Keyring
+from village.settings.own_wording import find_own_wording, read_own_wording
 
 _JSON_FIELDS = "id name role model url num_ctx num_predict think_level keep_alive temperament focus"
 
@@ -19,7 +20,7 @@ def check_configuration(env: Path, as_json: bool) -> None:
     from village.runner.prompt.wording import Wording
 
     configuration = load_and_warn(env)
-    Wording(bundled("config")).check()
+    Wording(bundled("config"), read_own_wording(configuration.path.parent)).check()
     residents = configuration.residents
     scenario = check_scenario(configuration)
     if as_json:
@@ -29,6 +30,8 @@ def check_configuration(env: Path, as_json: bool) -> None:
     width = max(len(resident.id) for resident in residents)
     for resident in residents:
         say(f"{resident.id:{width}}  {resident.role:8}  {resident.model} at {resident.url}, context {resident.num_ctx}")
+    for name, path in find_own_wording(configuration.path.parent).items():
+        say(f"{path} overrides the shipped {name}.")
     if scenario:
         say(f"It plays the scenario {scenario}.")
     say(f"{env} is valid. The village's state goes in {configuration.layout.root}.")

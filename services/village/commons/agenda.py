@@ -58,6 +58,7 @@ def build_agenda(reader: ItemReader, resident: Caller, interest: Interest) -> Ag
     next_letter = max(interest.letters_after, skipped_letters) + 1
     villages = [peer.name for peer in reader.select_in_state(Peer, "pinned") if peer.key]
     offers = reader.select_in_state(Letter, "quarantined", _MOST_OFFERS) if villages and resident.role == "king" else []
+    rooms = [room.name for room in reader.select(Room) if resident.id in room.members]
     return Agenda(
         seq=seq,
         last_post=last_post or 0,
@@ -71,6 +72,6 @@ def build_agenda(reader: ItemReader, resident: Caller, interest: Interest) -> Ag
         letter=next(iter(reader.select(Letter, "number = ?", next_letter)), None),
         villages=villages,
         quarantined=offers,
-        goal=next(iter(reader.select_in_state(Goal, "current")), None),
-        rooms=[room.name for room in reader.select(Room) if resident.id in room.members],
+        goals=[goal for goal in reader.select_in_state(Goal, "current") if goal.room in (None, *rooms)],
+        rooms=rooms,
     )

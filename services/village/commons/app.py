@@ -7,7 +7,7 @@ from fastapi import FastAPI, Query
 from village.commons.federation_routes import gateway_routes, peer_routes
 from village.commons.item_routes import TheCommons, artifact_routes, notice_routes, work_routes
 from village.commons.model_routes import model_routes
-from village.commons.schemas.board import BoardView, NewPost, Post
+from village.commons.schemas.board import BoardQuery, BoardView, NewPost, Post
 from village.commons.schemas.journal import Delivery, DeliveryReceipt, EventPage, Head, Selection
 from village.commons.service import Commons
 from village.commons.workshop_routes import workshop_routes
@@ -23,7 +23,6 @@ from village.runtime.app import (
     limit_body,
     verify_routes,
 )
-from village.runtime.database import MAX_ROW_ID
 from village.runtime.tokens import Caller
 
 MAX_DELIVERY_BYTES = 16 * 2**20
@@ -38,18 +37,8 @@ async def post(commons: TheCommons, author: AWriter, new: NewPost, origin: Reque
 
 
 @routes.get("/v1/board")
-async def read_board(
-    commons: TheCommons,
-    reader: AReader,
-    after: Position = 0,
-    before: Position = MAX_ROW_ID,
-    limit: PageSize = 50,
-    own: bool = True,
-    read_up_to: Annotated[int | None, Query(ge=0, le=MAX_ROW_ID)] = None,
-    unread_limit: PageSize = 50,
-) -> BoardView:
-    ids = range(min(after + 1, MAX_ROW_ID), before)
-    return commons.board.view(reader, ids=ids, limit=limit, own=own, read_up_to=read_up_to, unread_limit=unread_limit)
+async def read_board(commons: TheCommons, reader: AReader, query: Annotated[BoardQuery, Query()]) -> BoardView:
+    return commons.board.view(reader, query)
 
 
 @routes.get("/v1/events", dependencies=[_NOT_RESIDENTS])

@@ -4,10 +4,10 @@ import json
 from itertools import zip_longest
 
 from village.commons import journal
-from village.commons.schemas.board import BoardPosted, BoardView, NewPost, Post
+from village.commons.schemas.board import BoardPosted, BoardQuery, BoardView, NewPost, Post
 from village.commons.schemas.rooms import ROOM_MARK
 from village.contracts.events import Draft
-from village.contracts.ids import EVERYONE, resident_key
+from village.contracts.ids import EVERYONE, OPERATOR, resident_key
 from village.core.errors import Conflict, Damaged, Refused
 from village.runtime.client import Origin
 from village.runtime.context import ServiceContext
@@ -19,6 +19,10 @@ _POSTS = "SELECT id, author, recipient, body FROM posts JOIN events USING (seq)"
 _MOST_COUNTED = 1000
 _MY_ROOMS = """SELECT json_extract(body, '$.name') FROM items, json_each(body, '$.members') AS member
     WHERE kind = 'room' AND member.value = :me"""
+# A goal is shown as the goal, and not as a post.
+_NEW_ANNOUNCEMENT = f"""author = '{OPERATOR}' AND id > :announced_up_to
+    AND (+recipient = '{EVERYONE}' OR +recipient IN ({_MY_ROOMS}))
+    AND id NOT IN (SELECT body ->> 'post' FROM items WHERE kind = 'goal' AND body ->> 'post' NOT NULL)"""
 
 
 def add_post(db: Connection, draft: Draft, request_key: str | None = None) -> None:
@@ -66,38 +70,34 @@ class Board:
 
         return await self._database.write(store)
 
-    def view(
-        self, reader: Caller, *, ids: range, limit: int, own: bool, read_up_to: int | None, unread_limit: int
-    ) -> BoardView:
-        """Returns the newest posts within `ids` that the reader may see.
-
-        With `read_up_to`, later direct messages to the reader are listed as unread and not among the posts.
-        """
-        values = {
-            "me": reader.key,
-            "limit": limit,
-            "read": read_up_to,
-            "most": unread_limit,
-            "first": ids.start,
-            "before": ids.stop,
-        }
-        visible = "id >= :first AND id < :before"
+    def view(self, reader: Caller, query: BoardQuery) -> BoardView:
+        """Returns the newest posts that the reader may see, and apart from them those that it must not miss."""
+        values = query.model_dump() | {"me": reader.key}
+        limit = query.limit
+        visible = "id > :after AND id < :before"
         if reader.kind == "resident":
             visible += f" AND (+recipient IN ('{EVERYONE}', :me) OR +author = :me OR +recipient IN ({_MY_ROOMS}))"
-        if read_up_to is not None:
-            visible += " AND NOT (recipient = :me AND id > :read)"
-        if not own:
+        if query.read_up_to is not None:
+            visible += " AND NOT (recipient = :me AND id > :read_up_to)"
+        if query.announced_up_to is not None:
+            visible += f" AND NOT ({_NEW_ANNOUNCEMENT})"
+        if not query.own:
             visible += " AND author != :me"
         rows = self._database.rows(f"{_POSTS} WHERE {visible} ORDER BY id DESC LIMIT :limit", values)
         total = len(rows)
         if total == limit:
             counted = f"SELECT 1 FROM posts WHERE {visible} ORDER BY id DESC LIMIT :limit + {_MOST_COUNTED}"
             total = self._database.value(f"SELECT count(*) FROM ({counted})", values)
-        unread = self._database.rows(f"{_POSTS} WHERE recipient = :me AND id > :read ORDER BY id LIMIT :most", values)
+
+        def list_oldest(where: str) -> list[Post]:
+            found = self._database.rows(f"{_POSTS} WHERE {where} ORDER BY id LIMIT :unread_limit", values)
+            return [self._read_post(row) for row in found]
+
         return BoardView(
             posts=[self._read_post(row) for row in reversed(rows)],
             skipped=total - len(rows),
-            unread=[self._read_post(row) for row in unread],
+            unread=list_oldest("recipient = :me AND id > :read_up_to"),
+            announcements=list_oldest(_NEW_ANNOUNCEMENT),
         )
 
     def verify(self, db: Connection) -> None:
@@ -117,7 +117,7 @@ class Board:
             raise Damaged(f"{self._database.path}: post {number} differs from the journal.")
 
     def _resolve_recipient(self, db: Connection, author: Caller, typed: str) -> str:
-        """Returns the resident's id, the room or `everyone` that was typed, if the author may write there."""
+        """Returns the id, the room, `operator` or `everyone` that was typed, if the author may write there."""
         name = typed.strip().lower()
         if name == EVERYONE:
             return EVERYONE
@@ -125,6 +125,10 @@ class Board:
             if author.kind == "resident" and name not in [row[0] for row in db.execute(_MY_ROOMS, {"me": author.key})]:
                 raise Refused(f"You are not in {shorten(one_line(name), 40)!r}. Join it first, or write to everyone.")
             return name
+        if name == OPERATOR and author.kind == "resident":
+            return OPERATOR
+        if name == OPERATOR:
+            raise Refused("That is you. A resident of that name has an id, such as 05-operator, and you must use that.")
         peer = self._context.directory.find(typed)
         if peer is None or peer.kind != "resident" or peer.retired:
             raise Refused(f"No resident is called {shorten(one_line(typed), 40)!r}. Use a peer's id, or everyone.")

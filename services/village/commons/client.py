@@ -1,6 +1,7 @@
 """The client of the commons service."""
 
 import re
+from typing import Any
 
 from village.commons.journal_client import PAGE, JournalClient
 from village.commons.schemas.agenda import Agenda, AnItem, Interest, ItemPage
@@ -26,7 +27,7 @@ from village.commons.schemas.notices import (
     Signal,
     Transmit,
 )
-from village.commons.schemas.rooms import JoinRoom, LeaveRoom, Room
+from village.commons.schemas.rooms import JoinRoom, LeaveRoom, Placement, Room
 from village.commons.schemas.tasks import AnyTaskOperation, NewCommission, Task, TaskAnswer
 from village.commons.schemas.teams import AnySubtaskOperation, AnyTeamOperation, TeamAnswer
 from village.commons.schemas.workshop import (
@@ -50,24 +51,8 @@ class CommonsClient(JournalClient):
     async def post(self, post: NewPost, origin: Origin | None = None) -> Post:
         return Post.model_validate_json(await self._call("POST", "/v1/board", post, origin=origin))
 
-    async def board(
-        self,
-        *,
-        after: int = 0,
-        before: int | None = None,
-        limit: int = 50,
-        own: bool = True,
-        read_up_to: int | None = None,
-        unread_limit: int = 50,
-    ) -> BoardView:
-        query = {
-            "after": after,
-            "limit": limit,
-            "own": own,
-            "read_up_to": read_up_to,
-            "unread_limit": unread_limit,
-            "before": before,
-        }
+    async def board(self, **query: Any) -> BoardView:
+        """Reads the Board. The arguments are the fields of `BoardQuery`."""
         return BoardView.model_validate_json(await self._call("GET", "/v1/board", query=query))
 
     async def agenda(self, interest: Interest) -> Agenda:
@@ -113,6 +98,9 @@ class CommonsClient(JournalClient):
 
     async def change_room(self, operation: JoinRoom | LeaveRoom, origin: Origin | None = None) -> Room:
         return Room.model_validate_json(await self._call("POST", "/v1/rooms", operation, origin=origin))
+
+    async def place_in_room(self, placement: Placement) -> Room:
+        return Room.model_validate_json(await self._call("POST", "/v1/placements", placement))
 
     async def register(self, artifact: NewArtifact, origin: Origin | None = None) -> ArtifactAnswer:
         return ArtifactAnswer.model_validate_json(await self._call("POST", "/v1/artifacts", artifact, origin=origin))

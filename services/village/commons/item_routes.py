@@ -32,7 +32,7 @@ from village.commons.schemas.notices import (
     Transmit,
     Whispered,
 )
-from village.commons.schemas.rooms import JoinRoom, LeaveRoom, Room
+from village.commons.schemas.rooms import JoinRoom, LeaveRoom, Placement, Room
 from village.commons.schemas.tasks import AnyTaskOperation, TaskAnswer
 from village.commons.schemas.teams import AnySubtaskOperation, AnyTeamOperation, TeamAnswer
 from village.commons.service import Commons
@@ -99,6 +99,11 @@ async def room_operation(
     return await commons.items.change(
         resident, origin, repr(operation), Room, lambda writer: rooms.carry_out(writer, operation)
     )
+
+
+@work_routes.post("/placements")
+async def place_in_room(commons: TheCommons, operator: TheOperator, new: Placement, origin: RequestOrigin) -> Room:
+    return await commons.items.change(operator, origin, repr(new), Room, lambda writer: rooms.place(writer, new))
 
 
 def _add_listing(kind: type[Item]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from village.console.output import say
+from village.core.files import bundled
 from village.embedded.clients import Clients
 from village.embedded.connection import connect
 from village.runner.admin.setup import build_setup
@@ -11,6 +12,7 @@ from village.runner.schemas import SetupChange, SetupPlan
 from village.runner.schemas.policy import Policy, load_policy
 from village.settings.briefs import write_briefs
 from village.settings.configuration import Configuration
+from village.settings.own_wording import read_own_wording
 from village.text.plain import one_line, shorten, to_json
 
 
@@ -23,6 +25,8 @@ def describe_change(change: SetupChange) -> str:
             return f"{change.resident} comes back, to its home and memory."
         case "retired":
             return f"{change.resident} retires. Its home and memory stay."
+    if change.setting == "wording":
+        return "The constitution or a prompt file changes, and every resident opens a new episode."
     is_hidden = change.old is None and change.new is None
     values = "changes" if is_hidden else f"{_format_value(change.old)} -> {_format_value(change.new)}"
     kept = " It keeps its home and memory." if change.setting in ("NAME", "MODEL") else ""
@@ -47,6 +51,16 @@ def make_announcer(configuration: Configuration) -> Callable[[SetupPlan], None]:
     return announce
 
 
+def load_own_wording(configuration: Configuration) -> dict[str, str]:
+    """Reads the operator's constitution and prompt files, and raises BadSettings for any mistake in them."""
+    own_files = read_own_wording(configuration.path.parent)
+    if own_files:
+        from village.runner.prompt.wording import Wording  # slow to import, and few villages have such files
+
+        Wording(bundled("config"), own_files).check()
+    return own_files
+
+
 async def apply_configuration(
     clients: Clients,
     configuration: Configuration,
@@ -58,6 +72,7 @@ async def apply_configuration(
 ) -> SetupPlan:
     """Makes the village match the configuration and the policy. `show` gets the plan before anything is changed."""
     setup = build_setup(configuration, policy or load_policy(configuration.path.parent))
+    setup.own_wording = load_own_wording(configuration)
     plan = await clients.runner.apply(setup, dry_run=True)
     show(plan)
     if not dry_run:

@@ -18,7 +18,7 @@ from village.lanes.hosts import ModelHosts
 from village.runner.actions.executor import ActionExecutor
 from village.runner.admin.changes import dump_policy, find_roster_changes, find_setting_changes
 from village.runner.admin.manifests import ManifestWriter
-from village.runner.admin.roster import Roster
+from village.runner.admin.roster import Roster, set_fact
 from village.runner.clients import RunnerClients
 from village.runner.config import RunnerConfig
 from village.runner.decisions.decider import Decider
@@ -62,6 +62,7 @@ from village.runtime.refusals import RefusalStore
 from village.runtime.tokens import Caller, RosterMember
 from village.settings.groups import key_for
 
+_OWN_WORDING = "own_wording"
 _READ_AT_START = ("scheduler", "seed", "pull_models", "memory_gateway_enabled", "federation")
 
 
@@ -101,6 +102,7 @@ class Runner:
         self.outbox = Outbox(self._database, clients.commons)
         self.store = TurnStore(self._database, context)
         self.roster = Roster(self._database, context, find_token)
+        config.wording = config.wording.with_own_files(self.roster.fact(_OWN_WORDING) or {})
         self.digests = DigestStore(self._database, context)
         hosts = ModelHosts(lambda: config.wake, context.layout.state("runner"), deployment.relay)
         self.caller: ModelCaller = RecordingModelCaller(config, context.entropy, watch_pull, hosts)
@@ -210,7 +212,12 @@ class Runner:
             if phrases.text:
                 recorded["phrases"] = digest(phrases.text)[:12]
             recorded |= casting.recorded | setup.tools | dump_policy(setup.policy)
-            recorded["wording"] = self.config.wording.digest
+            wording = self.config.wording.with_own_files(
+                self.config.wording.own_files if setup.own_wording is None else setup.own_wording
+            )
+            if wording is not self.config.wording:
+                wording.check()
+            recorded["wording"] = wording.digest
             changes = list(find_roster_changes(self.roster.everyone, residents))
             changes += find_setting_changes(self.roster.applied_settings, recorded)
             members = {
@@ -224,6 +231,9 @@ class Runner:
                 self._host_settings = self._host_settings if self._scheduler else setup.at_start
                 self.config.phrases = phrases
                 self.ticks.blocks = casting.blocks
+                if wording is not self.config.wording:
+                    await self._database.write(lambda db: set_fact(db, _OWN_WORDING, wording.own_files))
+                    self.config.wording = wording
                 await self.roster.apply(residents, recorded, changes)
                 if changes:
                     if self._scheduler and any(change.resident for change in changes):
@@ -322,6 +332,7 @@ class Runner:
             model=resident.settings.model,
             phase=self._find_phase(resident),
             paused=resident.paused,
+            message_chars=self.config.room(resident),
             turns=resident.state.turns,
             last_turn=last[0] if last else None,
             last_error=error,

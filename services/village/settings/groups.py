@@ -36,6 +36,7 @@ from village.settings.types import (
     Seed,
     ThinkLevel,
     WebAddress,
+    check_packages,
     check_public_origin,
     check_webhook,
     move_login,
@@ -112,6 +113,7 @@ class SandboxSettings(SettingsGroup):
         16384, description="How much of a command's output is kept, half from each end."
     )
     max_jobs: PositiveCount = Field(3, description="Background jobs per resident; one more ends the oldest.")
+    max_lasting_jobs: Count = Field(2, description="Jobs per resident that are never displaced, and are restarted.")
     max_processes: Count = Field(128, description="Processes and threads per command; 0 means unbounded.")
     max_memory_mib: Count = Field(2048, description="Memory for all of a resident's commands; 0 means unbounded.")
     max_home_mib: Count = Field(4096, description="Disk for one home; 0 means unbounded.")
@@ -204,6 +206,9 @@ class StackSettings(SettingsGroup):
     nursery: bool = Field(False, description="Start the nursery, which has the GPUs.")
     nursery_image: Literal["nursery", "nursery-torch"] = Field("nursery", description="`nursery-torch` can train.")
     nursery_gpus: bool = Field(True, description="On a host with no GPU, `false` lets the nursery train on the CPU.")
+    habitat_packages: Annotated[str, AfterValidator(check_packages)] = Field(
+        "", description="Further Debian packages for the habitat, such as `sqlite3 graphviz`."
+    )
     forge: bool = Field(False, description="Start the forge, where builders have Podman.")
     memory_neo4j_image: str = Field(
         "docker.io/library/neo4j:5.26.30-community", description="Or `localhost/ai-village-arcadedb`, which is built."
@@ -234,6 +239,9 @@ class OutsideSettings(SettingsGroup):
     no_proxy: str = Field("", description="Names and addresses that are reached directly.")
     ca_bundle: str = Field("", description="Every certificate that containers and builds trust; else the host's.")
     auto_update: bool = Field(False, description="Let [the weekly timer](stack.md#maintenance) update the host.")
+    backup_dir: str = Field("", description="A folder for [scheduled backups](keeping.md); else there are none.")
+    backup_hours: Annotated[float, Field(gt=0, le=8760)] = Field(24, description="The time between two of those.")
+    backups_kept: PositiveCount = Field(7, description="How many of the newest are kept.")
     auto_reboot: bool = Field(False, description="Reboot after an update that changed something.")
 
 
@@ -292,6 +300,12 @@ class TelemetrySettings(SettingsGroup):
     review_interval_seconds: PositiveSeconds = Field(3600, description="The least time between reviews.")
     guard_webhook_url: Annotated[str, AfterValidator(check_webhook)] = Field(
         "", repr=False, description="Where [the guard](judges.md#the-guard) posts what you should know of."
+    )
+    alert_urls: str = Field(
+        "", repr=False, description="Further channels for that, as Apprise URLs with spaces between."
+    )
+    heartbeat_url: Annotated[str, AfterValidator(check_webhook)] = Field(
+        "", repr=False, description="Fetched every minute while the village is well, so that its silence is noticed."
     )
 
 

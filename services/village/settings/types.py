@@ -106,6 +106,16 @@ def check_public_origin(typed: str) -> str:
     return typed.removesuffix(":443")
 
 
+def check_packages(typed: str) -> str:
+    """Returns the names of Debian packages, sorted and with one space between them."""
+    names = sorted(set(typed.lower().replace(",", " ").split()))
+    for name in names:
+        # apt would take a last hyphen or a pattern as an order of its own.
+        if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", name):
+            raise ValueError(f"{name[:40]!r} is no name of a Debian package")
+    return " ".join(names)
+
+
 def check_webhook(typed: str) -> str:
     try:
         return typed and str(HttpUrl(typed))

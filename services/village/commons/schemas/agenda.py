@@ -56,7 +56,8 @@ class Agenda(BaseModel):
     """The other villages that can be written to."""
     quarantined: list[Letter]
     """The newest offers from other villages. Only the King gets them."""
-    goal: Goal | None
+    goals: list[Goal]
+    """The current goals of the village and of the resident's rooms."""
     rooms: list[str]
     """The rooms that the resident is in."""
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from village.commons.schemas.items import Item, ItemChange, ItemId, Who
+from village.commons.schemas.items import Item, ItemChange, ItemId, Who, only_if_set
 from village.contracts.actions import Action, Words, words
 from village.contracts.bundles import MAX_BUNDLE_BYTES, Bundle, PlainPath
 from village.contracts.models import StoredFile, TrainingRecord
@@ -21,11 +21,6 @@ LEAST_NEW_INPUTS = 3
 Path = Annotated[Words, words(400, "a file or folder in your home")]
 Check = Annotated[Words, words(1000, "a command that passes only if it works")]
 Purpose = Annotated[str, Field(max_length=200, description="what it is for")]
-
-
-def _only_if_set(default: Any) -> Any:
-    """Declares a field that only some models have. Other artifacts are stored and shown without it."""
-    return Field(default, exclude_if=lambda value: not value)
 
 
 class ArtifactOperation(Action):
@@ -247,10 +242,10 @@ class Artifact(Item):
     cases: CaseCount | None = None
     score: float | None = None
     """Its mean score on a scored task's hidden cases, if all its outputs were valid."""
-    weights: list[StoredFile] = _only_if_set([])
+    weights: list[StoredFile] = only_if_set([])
     """Its files, if they lie in the weights store and not in the archive. They are deleted when it is retired."""
-    training: TrainingRecord | None = _only_if_set(None)
-    imports: list[ModelImport] = _only_if_set([])
+    training: TrainingRecord | None = only_if_set(None)
+    imports: list[ModelImport] = only_if_set([])
 
     @property
     def disputing_twins(self) -> list[Twin]:
@@ -330,7 +325,7 @@ class ArtifactRegistered(ArtifactChange):
     family: str | None = None
     shape: str | None = None
     task: str | None = None
-    weights: list[StoredFile] = _only_if_set([])
+    weights: list[StoredFile] = only_if_set([])
 
 
 class ArtifactJudged(ArtifactChange):

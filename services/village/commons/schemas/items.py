@@ -24,6 +24,11 @@ Who = Annotated[str, AfterValidator(_key_to_id), PlainSerializer(_id_to_key)]
 ItemId = Annotated[Words, Field(min_length=1, max_length=40, description="an id")]
 
 
+def only_if_set(default: Any) -> Any:
+    """Declares a field that few items have. The others are stored and shown without it."""
+    return Field(default, exclude_if=lambda value: not value)
+
+
 class Item(BaseModel):
     """Something that the commons keeps under a numbered id, such as the task T1 or the artifact A2."""
 

@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from village.commons.schemas.artifacts import ArtifactManifest
-from village.commons.schemas.items import Item, ItemChange, Who
+from village.commons.schemas.items import Item, ItemChange, Who, only_if_set
+from village.commons.schemas.rooms import RoomName
 from village.contracts.actions import Action, Words, words
 from village.settings.groups import MAX_VISITOR_CHARS
 
@@ -70,6 +71,7 @@ class NewGoal(BaseModel):
     text: Words = words(MAX_GOAL_CHARS, "the goal")
     starts_at: AwareDatetime | None = None
     ends_at: AwareDatetime | None = None
+    room: RoomName | None = None
 
 
 class Proposal(Plan, Item):
@@ -113,7 +115,7 @@ class Letter(Item):
 
 
 class Goal(Item):
-    """A goal that the operator has set for the village."""
+    """A goal that the operator has set for the village, or for one room."""
 
     noun: ClassVar[str] = "goal"
     prefix: ClassVar[str] = "GOAL"
@@ -123,6 +125,7 @@ class Goal(Item):
     starts_at: str
     ends_at: str | None
     post: int | None = None
+    room: str | None = only_if_set(None)
 
 
 class ProposalMade(Plan, ItemChange):
@@ -190,6 +193,7 @@ class GoalSet(GoalChange):
     text: str
     starts_at: str
     ends_at: str | None
+    room: str | None = only_if_set(None)
 
 
 class GoalStarted(GoalChange):

@@ -1,11 +1,14 @@
 """The actions, item and events of rooms."""
 
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
 
 from village.commons.schemas.items import Item, ItemChange, Who
 from village.contracts.actions import Action, Words, words
 
 ROOM_MARK = "#"
+RoomName = Annotated[str, Field(pattern=r"^#\S{1,40}$")]
 
 
 class RoomOperation(Action):
@@ -28,6 +31,16 @@ class LeaveRoom(RoomOperation):
 
     operation: Literal["leave"] = "leave"
     room: Words = words(40, "a room")
+
+
+class Placement(BaseModel):
+    """The operator's request to put a resident in a room, or to take it out."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    room: RoomName
+    resident: str = Field(max_length=100)
+    inside: bool
 
 
 class Room(Item):
@@ -67,3 +80,16 @@ class RoomLeft(RoomChange):
 
     def build_updates(self, item: Room, actor: str) -> dict[str, Any]:
         return {"members": [member for member in item.members if member != actor]}
+
+
+class ResidentPlaced(RoomChange):
+    """The operator put a resident in a room, or took it out."""
+
+    kind: ClassVar[str] = "intervention.placed"
+
+    resident: Who
+    inside: bool
+
+    def build_updates(self, item: Room | None, actor: str) -> dict[str, Any]:
+        others = [member for member in (item.members if item else ()) if member != self.resident]
+        return {"name": self.name, "members": [*others, self.resident] if self.inside else others}

@@ -15,7 +15,7 @@ from village.lab.replay.population import Population
 from village.memory import revisions
 from village.memory.schemas import MemoryRevised, MemorySaved, parse_memory_number
 from village.memory.writer import store_derived
-from village.runner.prompt.wording import ScenarioPhrases, Wording
+from village.runner.prompt.wording import OWN, ScenarioPhrases, Wording
 from village.runner.schemas import SetupChange
 from village.runner.schemas.events import (
     Applied,
@@ -108,7 +108,11 @@ class OutsideEventApplier:
         runner.config.phrases = ScenarioPhrases(manifest.prompts.pop(ScenarioPhrases.FILE, ""))
         if manifest.prompts != runner.config.wording.files:
             folder = self.village.configuration.layout.root / digest
+            own_files = {}
             for name, text in manifest.prompts.items():
                 place = folder / "prompts" if name.startswith("prompts/") else folder
-                (make_private_folder(place) / Path(name).name).write_bytes(text.encode())
-            runner.config.wording = Wording(folder)
+                if name.startswith(OWN):
+                    own_files[name.removeprefix(OWN)] = text
+                else:
+                    (make_private_folder(place) / Path(name).name).write_bytes(text.encode())
+            runner.config.wording = Wording(folder, own_files)

@@ -7,10 +7,12 @@ from pathlib import Path
 from village.contracts.bundles import Bundle
 from village.contracts.programs import Example
 from village.core.errors import BadSettings
-from village.core.files import read_typed_file
+from village.core.files import bundled, read_typed_file
 from village.lab.own_files import read_bundle, resolve_typed
 from village.lab.problems.case_files import read_cases
 from village.lab.problems.sets import ProblemSet
+from village.runner.prompt.wording import Wording
+from village.settings.own_wording import CONSTITUTION
 from village.text.plain import to_json
 
 
@@ -29,6 +31,7 @@ class Materials:
         text = read_typed_file(self._locate(typed)).replace("\r\n", "\n").strip()
         if not text:
             raise BadSettings(self._locate(typed), ["It is empty. Write the constitution into it."])
+        Wording(bundled("config"), {CONSTITUTION: text}).check()
         self.constitutions[typed] = text
 
     def add_bundle(self, typed: str) -> None:

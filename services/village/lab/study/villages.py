@@ -9,7 +9,7 @@ from pathlib import Path
 from village.backup_format.writer import write_backup
 from village.contracts.ids import EVERYONE, OPERATOR
 from village.core.errors import Refused
-from village.core.files import bundled, make_private_folder, write_private
+from village.core.files import make_private_folder, write_private
 from village.downloads.programs import find_bubblewrap
 from village.embedded.changes import apply_configuration
 from village.embedded.village import EmbeddedVillage, open_embedded
@@ -17,7 +17,6 @@ from village.lab.forks import ForkChanges, make_fork
 from village.lab.study.jobs import StudyJob
 from village.lab.study.protocol import COMMONS, SETTING_GROUPS, StudyLane, StudyResident, build_resident
 from village.lanes.scripted import ScriptedLane
-from village.runner.prompt.wording import Wording
 from village.runner.schemas.events import FilesSeeded
 from village.runner.schemas.policy import LOCAL_FILE, Policy
 from village.runtime.server import listen, serving
@@ -27,6 +26,7 @@ from village.sandbox.launcher import open_folder
 from village.settings.configuration import BLOCK_FIELDS, Configuration
 from village.settings.env_file import change_env_file
 from village.settings.groups import HostSettings, Settings, key_for
+from village.settings.own_wording import CONSTITUTION
 from village.text.plain import to_json
 
 
@@ -124,6 +124,8 @@ async def _open_village(job: StudyJob, folder: Path) -> AsyncIterator[EmbeddedVi
         source = folder.with_name(Path(job.arm.snapshot).name)
         source.write_bytes(materials.snapshots[job.arm.snapshot])
         await asyncio.to_thread(make_fork, source, folder, ForkChanges([], [], []))
+    if job.arm.constitution:
+        write_private(folder / CONSTITUTION, materials.constitutions[job.arm.constitution])
     # These are not read from a file, since the shell's variables would then come on top.
     values = {name: value for group in (HostSettings, *SETTING_GROUPS) for name, value in group(**job.arm.settings)}
     values |= _choose_settings(job) | {"root": folder / "village", "pull_models": False}
@@ -131,8 +133,6 @@ async def _open_village(job: StudyJob, folder: Path) -> AsyncIterator[EmbeddedVi
     async with open_embedded(configuration, bubblewrap=find_bubblewrap()) as village:
         if village.runner.status(None).scenario:
             raise Refused(f"{job.arm.snapshot} is a scenario's snapshot. A run can start only from an open village.")
-        if job.arm.constitution:
-            village.runner.config.wording = Wording(bundled("config"), materials.constitutions[job.arm.constitution])
         yield village
 
 

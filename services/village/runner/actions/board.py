@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from village.commons.client import CommonsClient
 from village.commons.schemas.board import BoardMessage, BoardRead, NewPost
 from village.commons.schemas.rooms import ROOM_MARK, JoinRoom, LeaveRoom
-from village.contracts.ids import EVERYONE
+from village.contracts.ids import EVERYONE, OPERATOR
 from village.core.errors import Refused
 from village.runner.actions.base import ActionContext, Offer, offer_if_possible
 from village.runner.admin.roster import Roster
@@ -28,9 +28,11 @@ class BoardHandler:
         joined = [room for room in self.config.rooms if room in view.agenda.rooms]
         if self.config.policy.direct_messages:
             peers = [peer for peer in view.seen.shown.peers if self.roster.is_living(peer)]
-            posting = Offer(BoardMessage, {"to": [EVERYONE, *joined, *peers[-_MOST_ADDRESSES:]]})
+            posting = Offer(BoardMessage, {"to": [EVERYONE, *joined, *peers[-_MOST_ADDRESSES:], OPERATOR]})
         else:
-            posting = Offer(BoardMessage, {"to": [EVERYONE, *joined]}, about=self.config.wording.say("post_to_all"))
+            posting = Offer(
+                BoardMessage, {"to": [EVERYONE, *joined, OPERATOR]}, about=self.config.wording.say("post_to_all")
+            )
         others = [room for room in self.config.rooms if room not in joined]
         return [posting, *offer_if_possible(JoinRoom, room=others), *offer_if_possible(LeaveRoom, room=joined)]
 
@@ -41,7 +43,9 @@ class BoardHandler:
             case BoardRead():
                 posts = (await commons.board(limit=action.limit)).posts
                 context.seen.shown.posts = [str(post.id) for post in posts]
-                return "\n".join(say("post", **dict(post)) for post in posts) or say("board_empty")
+                return "\n".join(
+                    say("operators_post" if post.author == OPERATOR else "post", **dict(post)) for post in posts
+                ) or say("board_empty")
             case BoardMessage():
                 post = await commons.post(
                     NewPost(to=self._check_address(action.to), message=action.message), context.origin
@@ -50,12 +54,14 @@ class BoardHandler:
         room = await commons.change_room(
             action.model_copy(update={"room": self._check_room(action.room)}), context.origin
         )
+        others = [name for name in context.seen.shown.rooms if name != room.name]
+        context.seen.shown.rooms = [*others, room.name] if isinstance(action, JoinRoom) else others
         return say(f"room_{action.operation}", room=room.name)
 
     def _check_address(self, typed: str) -> str:
         if typed.strip().startswith(ROOM_MARK):
             return self._check_room(typed)
-        if typed.strip().lower() != EVERYONE and not self.config.policy.direct_messages:
+        if typed.strip().lower() not in (EVERYONE, OPERATOR) and not self.config.policy.direct_messages:
             raise Refused(self.config.wording.say("no_direct_messages"))
         return typed
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from village.commons.schemas.artifacts import Verify
 from village.commons.schemas.board import BoardMessage
 from village.commons.schemas.workshop import Build
+from village.contracts.ids import OPERATOR
 from village.runner.config import RunnerConfig
 from village.runner.prompt.action_schema import ActionSchema
 from village.runner.prompt.view import VillageView
@@ -36,8 +37,8 @@ class Hints:
         state = view.resident.state
         if not self.config.policy.hints:
             return []
-        if view.direct_messages:
-            latest = view.direct_messages[-1]
+        if to_me := [message for message in view.direct_messages if message.post.to == view.resident.id]:
+            latest = to_me[-1]
             view.seen.asked = OpenQuestion(
                 author=latest.post.author,
                 names_a_file=bool(_FILE.search(latest.shown_part)),
@@ -58,8 +59,9 @@ class Hints:
             return say("cue", actions=[])
         if page and page.turn == view.resident.state.turns and Open in schema.offers:
             return say("cue_on_a_page")
+        is_asked_by_the_operator = view.seen.asked and view.seen.asked.author == OPERATOR
         may_name_verify = Verify in schema.offers and view.resident.state.turns % _TURNS_PER_VERIFY_HINT == 0
-        if self._has_news_to_verify(view, schema) and not may_name_verify:
+        if self._has_news_to_verify(view, schema) and not may_name_verify and not is_asked_by_the_operator:
             return say("cue", actions=[])  # any other action that is named would be taken in place of a verdict
         if view.seen.asked:
             return self._write_cue_after_a_message(view, view.seen.asked, schema)
@@ -107,4 +109,6 @@ class Hints:
         has_looked = asked.turn < state.turns and state.last_action.get("action") == "execute_bash"
         if asked.names_a_file and not has_looked and ExecuteBash in schema.offers:
             return say("cue_to_look")
-        return say("cue_to_answer") if BoardMessage in schema.offers else say("cue", actions=[])
+        if BoardMessage not in schema.offers:
+            return say("cue", actions=[])
+        return say("cue_to_answer_the_operator" if asked.author == OPERATOR else "cue_to_answer")

@@ -68,11 +68,15 @@ class PromptBuilder:
         resident.has_news = False
         state = resident.state
         policy = self.config.policy
-        is_unchanged = state.epoch == resident.epoch and state.seen.factors == policy.factors()
+        began_with = (state.epoch, state.seen.factors, state.seen.wording)
+        is_unchanged = began_with == (resident.epoch, policy.factors(), self.config.wording.digest)
         if state.episode and is_unchanged and policy.history == "append" and not self.repetition.is_in_a_rut(state):
             prompt = await self._continue_episode(resident)
             budget = self.config.budget(resident)
-            if prompt.tokens <= budget - min(_ROOM_TO_CONSOLIDATE, budget // 20) or not prompt.observation:
+            fits = prompt.tokens <= budget - min(_ROOM_TO_CONSOLIDATE, budget // 20)
+            # This episode's constitution says that there is no goal.
+            has_first_goal = prompt.seen.shown.goals and not state.seen.shown.goals
+            if (fits and not has_first_goal) or not prompt.observation:
                 return prompt
         return await self._open_episode(resident)
 
@@ -93,7 +97,9 @@ class PromptBuilder:
         state = resident.state
         epoch = resident.epoch
         say = self.config.wording.say
-        seen = state.seen.start_episode(state.answered, self.config.policy.factors(), state.turns)
+        seen = state.seen.start_episode(
+            state.answered, self.config.policy.factors(), self.config.wording.digest, state.turns
+        )
         view = await self.fetcher.fetch(resident, seen, opening=True)
         overview = await self._render_sections(view)
         if self.config.policy.history == "rebuilt" and state.before_last:
@@ -138,7 +144,7 @@ class PromptBuilder:
         wording = self.config.wording
         has_guide = self.config.policy.prompt == "full" and self.config.budget(resident) > _ROOM_FOR_GUIDE
         return _join(
-            wording.constitution,
+            wording.say("constitution", has_goal=bool(view.agenda.goals)),
             wording.say("guide") if has_guide else "",
             wording.say(
                 "genome", resident=resident.settings, lane=resident.lane_label, context=resident.context_tokens

@@ -51,11 +51,12 @@ _WITHOUT_VALUES = """
     page_unchanged board_empty noted idled interrupted repeat invalid cut_off only_thinking home_empty goal_ended
     no_artifacts more_artifacts check_names_home found_nothing will_consolidate library_unread judge_away post_to_all
     no_archive no_powers no_direct_messages build_on_programs build_from_parent build_for_task work_call_failed
-    build_on_the_best cue_to_a_task no_purpose task_needs_a_program"""
+    build_on_the_best cue_to_answer_the_operator cue_to_a_task no_purpose task_needs_a_program"""
 
 PHRASES = {
     **_declare_each(_WITHOUT_VALUES, declare()),
     # An episode's frame
+    "constitution": declare("has_goal"),
     "genome": declare("context", ResidentSettings, own="resident lane"),
     "catalogue": declare("opening free_text", "name", "shape", "about", own="entries"),
     "choice": declare(own="situation options"),
@@ -68,12 +69,13 @@ PHRASES = {
     "note": declare("note"),
     "board_skipped": declare("count"),
     "post": declare("author to message"),
+    "operators_post": declare("to", own="message"),
     "unanswered": declare("author"),
     "posted": declare("to"),
     "rooms": declare("rooms joined"),
     "no_such_room": declare("rooms"),
     **_declare_each("room_join room_leave", declare("room")),
-    "goal": declare(own="goal"),
+    "goal": declare("room", own="goal"),
     # The habitat
     "resources": declare("resources memory disk", Resources),
     **_declare_each("nursery forge stewardship browser", declare("resources", Resources)),

@@ -22,6 +22,7 @@ from village.tools.schemas.base import Offerings
 _PROGRAMS_AT_OPENING = 4
 _PROGRAMS_LATER = 1
 _QUERY_CHARS = 400
+_POSTS_FOR_A_NEWCOMER = 20
 _SAYING_WHAT_IT_DOES = ("purpose", "message", "content", "query")
 _NEWEST_ITEMS = {"compact": 3, "full": 12}
 
@@ -43,7 +44,7 @@ class VillageView:
     board: BoardView | None
     """None if the Board has nothing new."""
     direct_messages: list[DirectMessage]
-    """The unread messages that fit this prompt."""
+    """The unread messages that fit this prompt, with the operator's unread posts."""
     note: str
     """The resident's private note, which is shown only at an opening."""
     resources: Resources
@@ -79,6 +80,9 @@ class ViewFetcher:
         programs = await self._fetch_programs(resident, agenda, opening)
         artifacts = {artifact.number: artifact for artifact in [*programs, *agenda.artifacts]}
         agenda.artifacts = [artifacts[number] for number in sorted(artifacts)]
+        if seen.cursors.announcements is None:
+            # A newcomer is not told all that the operator has ever said.
+            seen.cursors.announcements = seen.cursors.board or max(agenda.last_post - _POSTS_FOR_A_NEWCOMER, 0)
         has_new_posts = opening or agenda.last_post != seen.cursors.board_read
         (held,) = await self.clients.authority.held_capabilities(resident.id)
         board = await self._fetch_board(resident, seen, opening) if has_new_posts else None
@@ -91,7 +95,9 @@ class ViewFetcher:
             agenda=agenda,
             programs=programs,
             board=board,
-            direct_messages=list_direct_messages(self.config, resident, board.unread if board else []),
+            direct_messages=list_direct_messages(
+                self.config, resident, [*board.unread, *board.announcements] if board else []
+            ),
             note=self.notes.current(resident) if opening else "",
             resources=await self.clients.sandbox.acting_as(resident.token).resources(),
             held=held,
@@ -118,6 +124,7 @@ class ViewFetcher:
             limit=max(self.config.settings.board_tail_lines, 1) if opening else posts_per_turn,
             own=opening,
             read_up_to=seen.cursors.direct_messages,
+            announced_up_to=seen.cursors.announcements,
             unread_limit=posts_per_turn,
         )
 

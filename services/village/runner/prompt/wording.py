@@ -3,7 +3,7 @@
 import functools
 import logging
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,13 @@ from village.core.files import read_typed_file
 from village.runner.prompt.phrases import PHRASES, declare
 from village.runner.prompt.template_checks import find_mistakes
 from village.runner.prompt.templates import JINJA, render
+from village.settings.own_wording import CONSTITUTION
 from village.text.plain import quote, to_json
 
 log = logging.getLogger(__name__)
 _PHRASES = ("phrases", "society", "factors", "memory", "tools", "workshop")
+OWN = "own/"
+"""In a manifest, the names of the operator's own files start with this."""
 _LISTS = ("cued", "templates")
 _compile = functools.cache(JINJA.from_string)
 
@@ -47,39 +50,64 @@ class ScenarioPhrases:
 class Wording:
     """The constitution, and the templates and examples from which every prompt is written."""
 
-    def __init__(self, config: Path, constitution: str = "") -> None:
-        """A `constitution` that is given takes the place of the one in `config`."""
+    def __init__(self, config: Path, own_files: Mapping[str, str] | None = None) -> None:
+        """`own_files` are the operator's, under the paths in `config` of those that they override.
+
+        A Markdown file takes the place of the one in `config`. A TOML file changes only the keys that it has.
+        """
         folder = config / "prompts"
-        templates = sorted(folder.glob("*.md"))
-        paths = [config / "constitution.md", *(folder / f"{name}.toml" for name in (*_PHRASES, "examples")), *templates]
-        self.files = {path.relative_to(config).as_posix(): read_typed_file(path) for path in paths}
-        self.files["constitution.md"] = constitution or self.files["constitution.md"]
-        self.constitution = self.files["constitution.md"].replace("\r\n", "\n").strip()
-        self._folder = folder
+        tables = [folder / f"{name}.toml" for name in (*_PHRASES, "examples")]
+        paths = [config / CONSTITUTION, *tables, *sorted(folder.glob("*.md"))]
+        shipped = {path.relative_to(config).as_posix(): read_typed_file(path) for path in paths}
+        self.own_files = dict(own_files or {})
+        self.files = shipped | {OWN + name: text for name, text in self.own_files.items()}
+        """Every text as it was read, for the manifest."""
+        self._config = config
         self._sources: dict[str, str] = {}
         self._file_names: dict[str, str] = {}
-        for name in _PHRASES:
-            phrases = self._parse(f"{name}.toml")
-            self._sources |= phrases
-            self._file_names |= dict.fromkeys(phrases, f"{name}.toml")
-        for path in templates:
-            self._sources[path.stem] = self.files[f"prompts/{path.name}"]
-            self._file_names[path.stem] = path.name
-        self._examples = self._parse("examples.toml")
-        self.digest = digest(to_json([self.constitution, self._sources, self._examples]))[:12]
+        self._examples: dict[str, Any] = {}
+        for name, text in shipped.items():
+            self._take_in(name, text, str(config / name))
+        known = set(self._sources)
+        for name, text in self.own_files.items():
+            label = f"Your {Path(name).name}"
+            if name not in shipped:
+                raise BadSettings(label, [f"It overrides nothing. Name it like one of {', '.join(shipped)}."])
+            self._take_in(name, text, label)
+            if unknown := sorted(self._sources.keys() - known):
+                raise BadSettings(label, [f"There is no phrase `{unknown[0]}`. See {config / name}."])
+        self.digest = digest(to_json([self._sources, self._examples]))[:12]
 
-    def _parse(self, name: str) -> dict[str, Any]:
-        try:
-            return tomllib.loads(self.files[f"prompts/{name}"])
-        except tomllib.TOMLDecodeError as error:
-            raise BadSettings(self._folder / name, [f"It is not TOML: {error}."]) from None
+    def with_own_files(self, own_files: Mapping[str, str]) -> "Wording":
+        return self if own_files == self.own_files else Wording(self._config, own_files)
+
+    def _take_in(self, name: str, text: str, label: str) -> None:
+        path = Path(name)
+        if path.suffix == ".md":
+            entries = {path.stem: text.replace("\r\n", "\n")}
+        else:
+            try:
+                entries = tomllib.loads(text)
+            except tomllib.TOMLDecodeError as error:
+                raise BadSettings(label, [f"It is not TOML: {error}."]) from None
+        if path.stem == "examples":
+            self._examples |= entries
+        else:
+            self._sources |= entries
+            self._file_names |= dict.fromkeys(entries, label)
 
     def check(self) -> None:
         """Looks for mistakes in every template, which takes too long to do for every command."""
         mistakes = list(find_mistakes(self._sources, self._file_names))
         mistakes += [f"examples.toml has no `{name}`. Put it back." for name in _LISTS if name not in self._examples]
+        mistakes += [
+            f"In examples.toml, `{name}` must be a list of {'names' if name == 'cued' else 'tables'}."
+            for name, entries in self._examples.items()
+            if not isinstance(entries, list)
+            or not all(isinstance(entry, str if name == "cued" else dict) for entry in entries)
+        ]
         if mistakes:
-            raise BadSettings(self._folder, mistakes)
+            raise BadSettings("The wording", mistakes)
 
     @property
     def cued(self) -> list[str]:
@@ -107,6 +135,8 @@ class Wording:
         try:
             return render(self._sources[phrase], declared.own, given)
         except (jinja2.TemplateError, ArithmeticError, LookupError, TypeError, ValueError) as error:
-            log.error("The prompt template `%s` failed: %s. Correct it in %s.", phrase, error, self._folder)
+            log.error(
+                "The prompt template `%s` failed: %s. Correct it in %s.", phrase, error, self._file_names.get(phrase)
+            )
             plain = [f"{name}: {value}" for name, value in given.items() if not callable(value)]
             return "\n".join([f"{phrase.replace('_', ' ').capitalize()}.", *map(quote, plain)])

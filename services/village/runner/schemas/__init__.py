@@ -175,6 +175,8 @@ class ResidentStatus(BaseModel):
     last_error: str | None
     last_error_at: str | None
     last_failure: Failure | None
+    message_chars: int
+    """The longest message of the operator's that it can be shown whole."""
     parentage: Parentage | None = None
 
 
@@ -233,6 +235,8 @@ class Setup(BaseModel):
     memory: MemorySettings
     """The runner passes this and `sandbox` on, so that no change reaches a service unrecorded."""
     wake: WakeSettings = Field(default_factory=WakeSettings)
+    own_wording: dict[str, str] | None = None
+    """The operator's constitution and prompt files, by their paths. With None, those in force stay."""
     tools: dict[str, Any] = {}
     """What the tools offer to residents, in a form for the record."""
     at_start: dict[str, Any] = {}

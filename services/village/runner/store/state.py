@@ -50,6 +50,8 @@ class Cursors(BaseModel):
 
     board: int = 0
     direct_messages: int = 0
+    announcements: int | None = None
+    """The last of the operator's posts to everyone or to a room. It is set at the resident's next turn."""
     board_read: int | None = None
     """The Board's last post when nothing was left to show. Until there is another, the Board is not fetched."""
     items: int | None = None
@@ -76,7 +78,8 @@ class Shown(BaseModel):
     peers: list[str] = []
     partners: list[str] = []
     posts: list[str] = []
-    goal: str | None = None
+    goals: list[str] = []
+    rooms: list[str] = []
     checkpoint_step: CheckpointStep | None = None
     villages: list[str] = []
     offers: list[str] = []
@@ -123,6 +126,8 @@ class SeenState(BaseModel):
     """How each task, artifact or team looked when it was shown, the latest last. Empty if not in this episode."""
     factors: str = ""
     """The policy factors in force when this episode began."""
+    wording: str = ""
+    """The digest of the constitution and the templates at that time."""
     archived: dict[str, int | None] = {}
     """Paths that are as it registered or adopted them, each with its last change once that is known."""
     began: int = 0
@@ -136,12 +141,13 @@ class SeenState(BaseModel):
     screenshots: dict[int, str] = {}
     """The screenshots in the prompt, by the place of their message. It is only ever replaced."""
 
-    def start_episode(self, cursors: Cursors, factors: str, turns: int) -> "SeenState":
+    def start_episode(self, cursors: Cursors, factors: str, wording: str, turns: int) -> "SeenState":
         """Returns the state for a new episode, in which nothing has been shown yet."""
         return SeenState(
             cursors=cursors.model_copy(),
             items=dict.fromkeys(list(self.items)[-_CARRIED_OVER:], ""),
             factors=factors,
+            wording=wording,
             archived=dict(self.archived),
             began=turns,
             last_test=self.last_test,

@@ -27,19 +27,24 @@ class BoardSection:
         cursors = view.seen.cursors
         lines = self._render_posts(view, view.board)
         for message in view.direct_messages:
-            cursors.direct_messages = message.post.id
+            if message.post.to == view.resident.id:
+                cursors.direct_messages = message.post.id
+            else:
+                cursors.announcements = message.post.id
             cursors.board = max(cursors.board, message.post.id)
             _mark_shown(view, message.post)
-        if len(view.direct_messages) == len(view.board.unread) < self.config.policy.posts_per_turn:
+        unread = len(view.board.unread) + len(view.board.announcements)
+        if len(view.direct_messages) == unread < self.config.policy.posts_per_turn:
             cursors.board_read = view.agenda.last_post
+            cursors.announcements = max(cursors.announcements or 0, view.agenda.last_post)
         return ["\n".join(lines)]
 
     def _render_posts(self, view: VillageView, board: BoardView) -> list[str]:
         """The newest posts come first for the room that there is, so old ones may be left out."""
         policy = self.config.policy
         view.seen.cursors.board = max([view.seen.cursors.board, *(post.id for post in board.posts)])
-        goal = view.agenda.goal
-        posts = [post for post in board.posts if not (goal and post.id == goal.post)]  # that is shown as the goal
+        shown_as_goals = [goal.post for goal in view.agenda.goals]
+        posts = [post for post in board.posts if post.id not in shown_as_goals]
         longest = min(policy.post_chars * (2 if policy.prompt == "full" else 1), self.config.room(view.resident))
         tokens_left = self._allow_tokens(view)
         lines: list[str] = []

@@ -11,7 +11,7 @@ from village.text.plain import one_line, printable, shorten
 
 @dataclass
 class NoticeSection:
-    """Shows the goal and the other villages when they change, the rooms at an opening, and each letter once."""
+    """Shows the goals, the rooms and the other villages when they change, and each letter once."""
 
     config: RunnerConfig
 
@@ -19,13 +19,11 @@ class NoticeSection:
         say = self.config.wording.say
         agenda = view.agenda
         seen = view.seen
-        lines = []
-        goal = agenda.goal.id if agenda.goal else None
-        if goal != seen.shown.goal:
-            seen.shown.goal = goal
-            lines.append(say("goal", goal=one_line(agenda.goal.text)) if agenda.goal else say("goal_ended"))
-        if view.opening and (rooms := self.config.rooms):
-            lines.append(say("rooms", rooms=rooms, joined=[room for room in rooms if room in agenda.rooms]))
+        lines = self._render_goals(view)
+        joined = [room for room in self.config.rooms if room in agenda.rooms]
+        if self.config.rooms and (view.opening or set(joined) != set(seen.shown.rooms)):
+            lines.append(say("rooms", rooms=self.config.rooms, joined=joined))
+        seen.shown.rooms = joined
         villages = agenda.villages if self.config.settings.federation == "gateway" else []
         if villages != seen.shown.villages:
             seen.shown.villages = villages
@@ -36,6 +34,18 @@ class NoticeSection:
         for letter in [*letters, *(agenda.quarantined if villages else [])]:
             if not letter.manifest or add_new(seen.shown.offers, letter.id):
                 lines.append(self._describe(letter, view))
+        return lines
+
+    def _render_goals(self, view: VillageView) -> list[str]:
+        say = self.config.wording.say
+        before = view.seen.shown.goals
+        goals = view.agenda.goals
+        view.seen.shown.goals = [goal.id for goal in goals]
+        has_lost_one = len(goals) < len(before)
+        lines = [say("goal_ended")] if has_lost_one else []
+        for goal in goals:
+            if has_lost_one or goal.id not in before:
+                lines.append(say("goal", goal=one_line(goal.text), room=goal.room))
         return lines
 
     def _describe(self, letter: Letter, view: VillageView) -> str:
