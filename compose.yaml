@@ -33,6 +33,7 @@ x-build: &build
   secrets: [ca]
   args:
     BASE_IMAGE: ${VILLAGE_BASE_IMAGE:-debian:trixie-slim}
+    HABITAT_PACKAGES: ${VILLAGE_HABITAT_PACKAGES:-}
     PIP_INDEX_URL: ${PIP_INDEX_URL:-}
     http_proxy: ${HTTP_PROXY:-${http_proxy:-}}
     https_proxy: ${HTTPS_PROXY:-${https_proxy:-}}

@@ -76,5 +76,5 @@ class TakesFiles:
         return {"capabilities": ["completion"], "template": self.created[model].get("template", "{{ .Prompt }}")}
 
     async def delete(self, request: Request):
-        model = (await request.json())["model"]
+        model = (await request.json())["model"].removesuffix(":latest")
         del self.created[model], self.lane.scripts[model]

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import sys
 import time
 from pathlib import Path
@@ -16,6 +17,11 @@ has_checkpoint = (folder / "checkpoint").exists()
 print(json.dumps({"step": "training", "done": 6, "total": 10}), flush=True)
 if behaviour == "slow" and not has_checkpoint:
     time.sleep(600)
+if behaviour == "terminated" and not has_checkpoint:
+    os.kill(os.getpid(), signal.SIGTERM)
+if behaviour == "garbles":
+    (folder / "result.json").write_text("{")
+    sys.exit()
 if behaviour == "greedy":
     held = b"x" * 200 * 2**20
     time.sleep(600)

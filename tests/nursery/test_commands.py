@@ -96,9 +96,13 @@ async def test_a_registered_model_is_imported_only_if_it_is_a_gguf_file(site, ol
             artifact("register_model", path=name, check="true", **CARD),
         )
     ]
-    await site.settle(ada=replies).run(6)
+    await site.settle(ada=[*replies, artifact("register_model", path="y.gguf", check="ls", **CARD)]).run(7)
     flags = ("--name", "kid", "--url", ollama.url)
     assert "A1 is not a GGUF file" in site.cli("model", "import", "A1", *flags, status=1).stderr
     assert "exactly one .gguf" in site.cli("model", "import", "A2", *flags, status=1).stderr
     assert "A3 is unverified" in site.cli("model", "import", "A3", *flags).stderr
     assert ollama.content_of("kid") == files["y.gguf"]
+
+    site.cli("model", "import", "A4", "--name", "twin", "--url", ollama.url)
+    site.cli("model", "retire", "A3", "--url", ollama.url)
+    assert set(ollama.created) == {"kid", "twin"}, "A4 is the same model"

@@ -12,6 +12,7 @@ from tests.stage import artifact, build, python, staged, twin
 from tests.support import bash, caller, eventually
 from village.authority.schemas import NewRuling
 from village.commons.schemas.artifacts import Artifact
+from village.core.errors import Refused
 from village.sandbox.schemas.training import NewTraining, TrainingData
 
 DATA = share_data(list_examples())
@@ -102,7 +103,7 @@ async def test_bad_requests_are_refused_before_anything_starts(stage):
         (train(data="A4"), "not UTF-8"),
         (train(data="data.jsonl"), "There is no artifact"),
         (train("other", "A5"), "Choose from learns, huge"),
-        (train("huge", "A5"), "VILLAGE_TRAINING_MEMORY_MIB allows 12288"),
+        (train("huge", "A5"), "12288 MiB of VILLAGE_TRAINING_MEMORY_MIB"),
         (train(data="A5", minutes=61), "may take 60 minutes"),
     ]:
         assert reason in await stage.is_refused("ada", request)
@@ -114,6 +115,7 @@ async def test_bad_requests_are_refused_before_anything_starts(stage):
     [
         ("gives_up", {}, "The loss diverged."),
         ("crashes", {}, "It crashed with exit code 1: ValueError: no such tensor"),
+        ("garbles", {}, "The village failed to finish it"),
         ("greedy", {"VILLAGE_TRAINING_MEMORY_MIB": 100}, "more memory than VILLAGE_TRAINING_MEMORY_MIB"),
         ("slow", {"VILLAGE_GPU_LEASE_SECONDS": 0.1}, "lease on the GPU ran out"),
     ],
@@ -182,6 +184,37 @@ async def test_the_operator_stops_a_training_and_the_next_gets_the_cpu(stage):
     assert (await caller(stage.village, "sandbox", "bo").delete("/v1/trainings/N1")).status_code == 403
     assert (await sandbox.cancel_training("N1")).reason == "The operator stopped it."
     assert (await ending(stage.village, "N2")).state == "finished"
+    assert [event.actor for event in await stage.events("intervention.training_stopped")] == ["operator"]
+
+
+async def test_a_training_that_is_terminated_goes_on_from_its_checkpoint(stage):
+    await add_base(stage.village, "terminated")
+    await stage.does("ada", *DATA, train("terminated"))
+    assert (await ending(stage.village)).state == "finished"
+
+
+async def test_a_training_fails_if_the_recipe_has_gone_after_a_restart(site, monkeypatch):
+    async with staged(site.settle(ada=[])) as stage:
+        await add_base(stage.village, "slow")
+        await stage.does("ada", *DATA, train("slow"))
+    monkeypatch.setattr("village.embedded.village.find_host_recipe", lambda: None)
+    async with staged(site) as stage:
+        assert "its extra `train`" in (await ending(stage.village)).reason
+
+
+async def test_a_base_is_trained_only_on_a_card_that_it_fits(site):
+    nursery = TrainingNursery(site.settle(ada=[]), 2)
+    for gpu, memory_mib in zip(nursery.offering.gpus, (2048, 8192), strict=True):
+        gpu.memory_mib = memory_mib
+    async with site.open(remote_sandboxes={"nursery": nursery}) as village:
+        await add_base(village, "learns", parameters=10**9)
+        await add_base(village, "huge", parameters=2 * 10**9)
+        request = NewTraining(base="huge", data=TrainingData(examples=list_examples()), minutes=1)
+        with pytest.raises(Refused, match="8653 MiB, which no card has"):
+            await village.clients.sandbox.train(request)
+        await village.clients.sandbox.train(request.model_copy(update={"base": "learns"}))
+        model = await village.clients.commons.artifact((await ending(village)).artifact)
+        assert model.training.cost.device == "1"
 
 
 async def test_only_the_sandbox_can_report_a_model(village):

@@ -43,9 +43,11 @@ async def test_a_large_model_is_streamed_stored_once_and_freed_with_its_last_art
 
 
 async def test_weights_have_a_quota_of_their_own(site):
-    async with staged(site.settle(ada=[]).set(VILLAGE_MAX_WEIGHTS_MIB=60)) as stage:
+    async with staged(site.settle(ada=[], bo=[]).set(VILLAGE_MAX_WEIGHTS_MIB=240)) as stage:
         await stage.does("ada", WRITE, register(), bash("echo more >> net/w.safetensors; echo [] > net/config.json"))
-        assert "may take 60 MiB" in await stage.is_refused("ada", register(check="ls"))
+        assert "Your models may take 60 MiB" in await stage.is_refused("ada", register(check="ls"))
+        await site.set(VILLAGE_MAX_HOME_MIB=30).apply(stage.village)
+        assert "does not fit into your home" in await stage.is_refused("bo", artifact("adopt", artifact="A1"))
         assert len(stored(site)) == 2
 
 

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from village.authority.schemas import MAX_REASON_CHARS, NewRuling
-from village.console.output import print_json_lines, say
+from village.console.output import print_json_lines, say, warn
 from village.core.errors import Refused
-from village.embedded.configuration import load_founded_village
+from village.embedded.configuration import load_founded_village, load_leniently
 from village.embedded.connection import ask_village
 from village.embedded.requests import change_village
+from village.sandbox.browser.installation import HOW_TO_INSTALL_BROWSER, find_host_browser
+from village.settings.configuration import Configuration
 from village.text.plain import one_line
 
 
@@ -20,6 +22,20 @@ def make_ruling(env: Path, resident: str, capability: str, reason: str, *, grant
 
     ruling = change_village(env, lambda clients: clients.authority.rule(request))
     say(f"{ruling.resident} {'now has' if granted else 'no longer has'} {ruling.capability}.")
+    if granted and (remedy := _find_what_is_missing(load_leniently(env), ruling.capability)):
+        warn(f"That opens nothing yet. {remedy}")
+
+
+def _find_what_is_missing(configuration: Configuration, capability: str) -> str | None:
+    """Returns what the village needs before a capability is of any use, or None if it has that."""
+    settings = configuration.settings
+    if capability == "builder" and not settings.forge:
+        return "The forge needs the stack, with VILLAGE_FORGE=true."
+    if capability == "browser" and not settings.browser:
+        return "No browser can run here until you set VILLAGE_BROWSER=true and start the village again."
+    if capability == "browser" and not find_host_browser() and not configuration.layout.image_ids.exists():
+        return f"No browser can run here. {HOW_TO_INSTALL_BROWSER}"
+    return None
 
 
 def show_capabilities(env: Path, resident: str | None, as_json: bool) -> None:

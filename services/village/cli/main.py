@@ -5,7 +5,7 @@ import gc
 import io
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,6 +17,7 @@ from village.cli.commands import (
     memory,
     model,
     nursery,
+    operator,
     peer,
     records,
     society,
@@ -24,9 +25,11 @@ from village.cli.commands import (
     tools,
     village,
 )
+from village.cli.overview import OverviewGroup, describe_commands
 from village.core.errors import VillageError
 
 app = typer.Typer(
+    cls=OverviewGroup,
     help="AI Village: a persistent society of local language models. Start with `village run`.",
     no_args_is_help=True,
     add_completion=False,
@@ -38,6 +41,7 @@ app.add_typer(village.app)
 app.add_typer(records.app)
 app.add_typer(stack.app)
 app.add_typer(society.app)
+app.add_typer(operator.app)
 app.add_typer(tools.app)
 app.add_typer(backup.app)
 app.add_typer(lab.app)
@@ -46,6 +50,14 @@ app.add_typer(model.app, name="model")
 app.add_typer(nursery.app, name="nursery")
 app.add_typer(peer.app, name="peer")
 app.add_typer(authority.app, name="authority")
+
+
+@app.command("help")
+def list_commands(context: typer.Context) -> None:
+    """List every command."""
+    top = context.find_root()
+    group: Any = top.command
+    print("\n".join(describe_commands(group, top, sorted(group.list_commands(top)))))
 
 
 def _print_version(is_asked: bool) -> None:

@@ -13,9 +13,10 @@ from village.console.output import format_size, say, warn
 from village.contracts.ids import BUILT_INS, resident_key, resident_name
 from village.contracts.models import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from village.conversion.base_model import BaseModelFolder
-from village.core.errors import Conflict, Refused, Unavailable
+from village.core.errors import Conflict, Damaged, Refused, Unavailable
 from village.core.extras import require_extra
-from village.core.files import DEFAULT_ENV
+from village.core.files import DEFAULT_ENV, hash_file
+from village.core.layout import Layout
 from village.core.staging_folders import staging_folder
 from village.embedded.configuration import load_env, load_founded_village
 from village.embedded.connection import ask_village
@@ -24,6 +25,7 @@ from village.lanes.endpoints import make_lane_client
 from village.lanes.gguf import check_gguf
 from village.lanes.identity import identify
 from village.lanes.model_store import ModelStore
+from village.sandbox.training.bases import digest_base
 from village.settings.configuration import Configuration
 from village.settings.residents import ResidentSettings
 
@@ -70,6 +72,7 @@ def _provide_gguf(configuration: Configuration, artifact: Artifact) -> Iterator[
     """Yields the model as one GGUF file, which is made for the purpose if the model is an adapter."""
     layout = configuration.layout
     stored = {PurePosixPath(file.path).name: layout.weights / file.digest for file in artifact.weights}
+    _check_is_whole(layout, artifact)
     with staging_folder(layout.root, ".import-") as staging:
         target = staging / "model.gguf"
         if artifact.training:
@@ -96,6 +99,16 @@ def _provide_gguf(configuration: Configuration, artifact: Artifact) -> Iterator[
             raise Refused(f"{artifact.id} was not trained by the nursery, so it must hold exactly one .gguf file.")
         check_gguf(gguf_files[0], artifact.id)
         yield gguf_files[0]
+
+
+def _check_is_whole(layout: Layout, artifact: Artifact) -> None:
+    """Raises Damaged unless the weights and the base are as on record, since the import would vouch for them."""
+    paths = [layout.weights / file.digest for file in artifact.weights]
+    damaged = [path for path in paths if not path.is_file() or hash_file(path) != path.name]
+    if (training := artifact.training) and digest_base(layout.bases / training.base) != training.base_digest:
+        damaged.append(layout.bases / training.base)
+    if damaged:
+        raise Damaged(f"{damaged[0]} is missing, or does not match its hash. Restore a backup.")
 
 
 async def _check_name(lane: ResidentSettings, replace: bool) -> None:

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from village.cli.model_lanes import explain_lane_errors, find_lane, list_ollama_residents, serving_lane
-from village.commons.schemas.artifacts import Artifact, Retire
+from village.commons.schemas.artifacts import Artifact, ModelImport, Retire
 from village.console.output import say, warn
 from village.core.errors import Conflict, Refused, Unavailable
 from village.embedded.clients import Clients
@@ -25,7 +25,8 @@ def retire_model(env: Path, typed: str, url: str | None, reason: str) -> None:
     if artifact.form != "model":
         raise Refused(f"{artifact.id} is a {artifact.form}, and no model. `village artifacts` lists them.")
     retirement = build_request(Retire, artifact=artifact.id, reason=reason)
-    _check_nobody_runs_on(configuration, artifact)
+    imports = _list_own_imports(configuration, artifact)
+    _check_nobody_runs_on(configuration, artifact, imports)
 
     async def retire(clients: Clients) -> None:
         if artifact.state != "retired":
@@ -33,19 +34,27 @@ def retire_model(env: Path, typed: str, url: str | None, reason: str) -> None:
         await clients.sandbox.delete_unused_weights()
 
     change_village(env, retire)
-    say(f"{artifact.id} is retired{', and its weights are deleted' if artifact.weights else ''}. Its record stays.")
-    if artifact.imports:
-        _delete_from_lanes(configuration, artifact, url)
+    is_kept = any((configuration.layout.weights / file.digest).exists() for file in artifact.weights)
+    weights = " Weights that another model shares stay." if is_kept else " Its weights are deleted."
+    say(f"{artifact.id} is retired, and its record stays.{weights if artifact.weights else ''}")
+    if imports:
+        _delete_from_lanes(configuration, artifact, {model_import.digest for model_import in imports}, url)
 
 
-def _check_nobody_runs_on(configuration: Configuration, artifact: Artifact) -> None:
-    residents = ask_village(configuration, lambda clients: clients.runner.status(None)).residents
-    names = {full_name(model_import.name) for model_import in artifact.imports}
-    for resident in residents:
-        # The runner learns of a resident's parentage only once it has asked the lane.
-        runs_on_it = (
-            resident.parentage.artifact == artifact.id if resident.parentage else full_name(resident.model) in names
-        )
+def _list_own_imports(configuration: Configuration, artifact: Artifact) -> list[ModelImport]:
+    """Lists the artifact's imports, apart from those that are the very same model as a live artifact's."""
+    everything = ask_village(configuration, lambda clients: clients.commons.list_all(Artifact))
+    others = [other for other in everything if other.id != artifact.id and other.state != "retired"]
+    shared = {model_import.digest for other in others for model_import in other.imports}
+    return [model_import for model_import in artifact.imports if model_import.digest not in shared]
+
+
+def _check_nobody_runs_on(configuration: Configuration, artifact: Artifact, imports: list[ModelImport]) -> None:
+    names = {full_name(model_import.name) for model_import in imports}
+    digests = {model_import.digest for model_import in imports}
+    for resident in ask_village(configuration, lambda clients: clients.runner.status(None)).residents:
+        # The runner knows a resident's digest only once it has asked the lane.
+        runs_on_it = resident.model_digest in digests if resident.model_digest else full_name(resident.model) in names
         if runs_on_it and resident.phase != "retired":
             raise Conflict(
                 f"{resident.id} runs on {artifact.id}. "
@@ -53,9 +62,8 @@ def _check_nobody_runs_on(configuration: Configuration, artifact: Artifact) -> N
             )
 
 
-def _delete_from_lanes(configuration: Configuration, artifact: Artifact, url: str | None) -> None:
+def _delete_from_lanes(configuration: Configuration, artifact: Artifact, digests: set[str], url: str | None) -> None:
     """Deletes the model from the Ollama at `url`, or else from those of all residents."""
-    digests = {model_import.digest for model_import in artifact.imports}
     urls = [url] if url else [resident.url for resident in list_ollama_residents(configuration)]
     is_deleted = False
     for lane in (find_lane(configuration, artifact.id, address) for address in dict.fromkeys(urls) or [None]):

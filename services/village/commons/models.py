@@ -1,5 +1,7 @@
 """Models: artifacts whose files lie in the sandbox's weights store, with their evaluations and their imports."""
 
+from collections import Counter
+
 from village.commons import artifacts
 from village.commons.item_store import ItemReader, ItemWriter
 from village.commons.schemas.artifacts import Artifact, ArtifactAnswer, ArtifactRegistered, ModelImport
@@ -38,7 +40,11 @@ def register(writer: ItemWriter, model: NewModel) -> ArtifactAnswer:
 
 def list_kept_weights(reader: ItemReader) -> KeptWeights:
     models = reader.select(Artifact, f"{artifacts.LIVE} AND body ->> 'form' = 'model'")
-    return KeptWeights(digests=sorted({file.digest for model in models for file in model.weights}))
+    files = {(model.author, file.digest, file.size) for model in models for file in model.weights}
+    bytes_by_author = Counter[str]()
+    for author, _, size in files:
+        bytes_by_author[author] += size
+    return KeptWeights(digests=sorted({digest for _, digest, _ in files}), bytes_by_author=bytes_by_author)
 
 
 def record_import(writer: ItemWriter, typed: str, model_import: ModelImport) -> Artifact:

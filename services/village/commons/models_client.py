@@ -12,5 +12,5 @@ class ModelsClient(JournalClient):
     async def register_model(self, model: NewModel, origin: Origin) -> ArtifactAnswer:
         return ArtifactAnswer.model_validate_json(await self._call("POST", "/v1/models", model, origin=origin))
 
-    async def list_kept_weights(self) -> list[str]:
-        return KeptWeights.model_validate_json(await self._call("GET", "/v1/models/weights")).digests
+    async def list_kept_weights(self) -> KeptWeights:
+        return KeptWeights.model_validate_json(await self._call("GET", "/v1/models/weights"))

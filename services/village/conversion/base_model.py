@@ -20,6 +20,10 @@ FILE_PATTERNS = (
 """The files that make a base. No code and no pickle is among them."""
 _HEADER_LENGTH = struct.Struct("<Q")
 _MOST_HEADER_BYTES = 100 * 2**20
+_NEEDED_KEYS = (
+    *("hidden_size", "intermediate_size", "max_position_embeddings", "num_attention_heads"),
+    *("num_hidden_layers", "rms_norm_eps", "vocab_size"),
+)
 _FLOATS = ("F32", "F16", "BF16")
 _GET_ANOTHER = "Download it again, or choose another model."
 
@@ -109,6 +113,8 @@ class BaseModelFolder:
             raise Refused(f"The model's type is {self.architecture!r}. Choose one of {', '.join(ARCHITECTURES)}.")
         if self.rope["rope_type"] not in ("default", "llama3"):
             raise Refused("The model scales its positions in a way that cannot be converted. Choose another model.")
+        if missing := [key for key in _NEEDED_KEYS if key not in self.config]:
+            raise Refused(f"The model's config.json has no {missing[0]}. {_GET_ANOTHER}")
         self.name_pre_tokenizer()
         settings = _read_json(self.folder / "tokenizer_config.json")
         if not settings.get("chat_template") and not (self.folder / "chat_template.jinja").exists():

@@ -42,5 +42,7 @@ def _list_files(path: Path) -> Iterator[Path]:
         yield path
         return
     for child in sorted(path.iterdir()):
+        if child.is_symlink():  # it may lead to something that the operator does not mean to hand over
+            raise BadSettings(child, ["It is a symbolic link. Put a copy in its place, or leave it out."])
         if child.name not in _LEFT_OUT:
             yield from _list_files(child)

@@ -103,6 +103,7 @@ _PHRASES = {
     "intervention.task_added": "added task|",
     "intervention.task_dropped": "dropped task|",
     "intervention.base_added": "added the base model {name}",
+    "intervention.training_stopped": "stopped training {training}",
     "intervention.base_removed": "removed the base model {name}",
     "intervention.model_imported": "loaded model|into a lane, as {name}",
     "intervention.placed": "changed whether {resident} is in {name}",

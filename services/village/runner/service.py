@@ -326,6 +326,7 @@ class Runner:
         if resident.fault:
             errors.append((*resident.fault, None))
         at, error, failure = max(errors, key=lambda entry: entry[0], default=(None, None, None))
+        identity = self.manifests.read_identity(resident)
         return ResidentStatus(
             id=resident.id,
             role=resident.settings.role,
@@ -338,7 +339,8 @@ class Runner:
             last_error=error,
             last_error_at=at,
             last_failure=failure,
-            parentage=self.manifests.find_parentage(resident),
+            model_digest=identity.get("digest"),
+            parentage=identity.get("parentage"),
         )
 
     def _find_phase(self, resident: Resident) -> Phase:

@@ -15,6 +15,7 @@ from village.runner.actions.build import BuildHandler
 from village.runner.actions.calc import CalcHandler
 from village.runner.actions.federation import FederationHandler
 from village.runner.actions.history import HistoryHandler
+from village.runner.actions.jobs import JobHandler
 from village.runner.actions.library import LibraryHandler
 from village.runner.actions.memory import MemoryHandler
 from village.runner.actions.notices import NoticeHandler
@@ -133,6 +134,7 @@ def build_world(config: RunnerConfig, roster: Roster, parts: RunnerParts, client
         handlers=[
             BuildHandler(config, builder),
             ShellHandler(config, clients.sandbox, clients.authority),
+            JobHandler(config, clients.sandbox),
             BrowserHandler(config, clients.sandbox),
             BoardHandler(config, clients.commons, roster),
             MemoryHandler(config, clients.memory, parts.collector, cards),

@@ -9,6 +9,7 @@ from village.contracts.programs import ProgramId
 from village.runtime.app import (
     THE_SERVICE,
     AResident,
+    AWriter,
     PageSize,
     Position,
     RequestOrigin,
@@ -18,7 +19,7 @@ from village.runtime.app import (
     limit_body,
     verify_routes,
 )
-from village.sandbox.schemas import HomePath, HomeText, Job, JobPage, NewCheck, NewCopy, NewJob, Resources
+from village.sandbox.schemas import HomePath, HomeText, Job, JobPage, NewCheck, NewCopy, NewGift, NewJob, Resources
 from village.sandbox.schemas.browser import AnyBrowserOperation, BrowserVisit
 from village.sandbox.schemas.trials import MAX_TRIAL_BODY_BYTES, Code, NewTrial, Trial
 from village.sandbox.service import Sandbox
@@ -89,6 +90,26 @@ async def ended_in_background(
     sandbox: TheSandbox, resident: AResident, after: Position = 0, limit: PageSize = 10
 ) -> JobPage:
     return JobPage(items=sandbox.jobs.list_ended_after(resident, after, limit))
+
+
+@routes.get("/v1/jobs")
+async def list_jobs(sandbox: TheSandbox, caller: AWriter) -> JobPage:
+    return JobPage(items=sandbox.jobs.list_live(caller))
+
+
+@routes.put("/v1/jobs/{job}/lasting")
+async def keep_job(sandbox: TheSandbox, resident: AResident, job: str, origin: RequestOrigin) -> Job:
+    return await sandbox.job_control.keep(resident, job, origin)
+
+
+@routes.delete("/v1/jobs/{job}")
+async def stop_job(sandbox: TheSandbox, caller: AWriter, job: str) -> Job:
+    return await sandbox.job_control.stop(caller, job)
+
+
+@routes.post("/v1/gifts", dependencies=[allow_only("operator")], **limit_body(MAX_BUNDLE_BODY_BYTES))
+async def give(sandbox: TheSandbox, gift: NewGift) -> HomePath:
+    return HomePath(path=await sandbox.give(gift))
 
 
 @routes.delete("/v1/residents/{key}/jobs", status_code=204, dependencies=[allow_only("service")])

@@ -7,7 +7,7 @@ import shutil
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -98,11 +98,12 @@ class Bubblewrap:
     async def prepare_home(self, command: Command) -> None:
         _open_to_sandbox(self.folders.home(command.key))
 
-    @contextmanager
-    def enter_home(self, command: Command) -> Iterator[int]:
-        owner = acting_as(NOBODY, NOBODY) if os.geteuid() == 0 else nullcontext()
-        with launcher.open_folder(self.folders.home(command.key)) as home, owner:
-            yield home
+    def enter_home(self, command: Command) -> AbstractContextManager[int]:
+        return _enter(self.folders.home(command.key))
+
+    def enter_commons(self) -> AbstractContextManager[int]:
+        _open_to_sandbox(self.folders.commons)
+        return _enter(self.folders.commons)
 
     async def prepare(self, command: Command) -> None:
         usual_folders = [self.folders.home(command.key), self.folders.commons, self.folders.stewardship]
@@ -229,6 +230,13 @@ def _render_etc_files(command: Command) -> dict[str, str]:
         "/etc/group": f"{name}:x:{INNER_UID}:\nnogroup:x:{NOBODY}:\n",
         "/etc/hosts": "127.0.0.1 localhost habitat\n",
     }
+
+
+@contextmanager
+def _enter(folder: Path) -> Iterator[int]:
+    owner = acting_as(NOBODY, NOBODY) if os.geteuid() == 0 else nullcontext()
+    with launcher.open_folder(folder) as descriptor, owner:
+        yield descriptor
 
 
 def _open_to_sandbox(folder: Path) -> None:

@@ -3,7 +3,7 @@
 from village.commons.schemas.artifacts import ArtifactAnswer
 from village.contracts.bundles import Bundle
 from village.runtime.client import Origin, ServiceClient, make_path_segment
-from village.sandbox.schemas import HomePath, HomeText, Job, JobPage, NewCheck, NewCopy, NewJob, Resources
+from village.sandbox.schemas import HomePath, HomeText, Job, JobPage, NewCheck, NewCopy, NewGift, NewJob, Resources
 from village.sandbox.schemas.browser import AnyBrowserOperation, BrowserVisit
 from village.sandbox.schemas.training import Base, HomeModel, NewModelCopy, NewTraining, NurseryStatus, Training
 from village.sandbox.schemas.trials import Code, NewTrial, Trial
@@ -52,6 +52,21 @@ class SandboxClient(ServiceClient):
         """Lists the caller's background jobs that have ended, leaving out the first `after` of them."""
         body = await self._call("GET", "/v1/jobs/ended", query={"after": after, "limit": limit})
         return JobPage.model_validate_json(body).items
+
+    async def list_jobs(self) -> list[Job]:
+        """Lists the jobs that run or wait to be started again: the caller's, or for the operator everyone's."""
+        return JobPage.model_validate_json(await self._call("GET", "/v1/jobs")).items
+
+    async def keep_job(self, job: str, origin: Origin | None = None) -> Job:
+        path = f"/v1/jobs/{make_path_segment(job)}/lasting"
+        return Job.model_validate_json(await self._call("PUT", path, origin=origin))
+
+    async def stop_job(self, job: str) -> Job:
+        return Job.model_validate_json(await self._call("DELETE", f"/v1/jobs/{make_path_segment(job)}"))
+
+    async def give(self, gift: NewGift) -> str:
+        """Puts the operator's files into a home or into /commons, and returns their path there."""
+        return HomePath.model_validate_json(await self._call("POST", "/v1/gifts", gift)).path
 
     async def interrupt(self, key: str) -> None:
         """Ends a resident's jobs and closes its browser."""

@@ -131,6 +131,9 @@ class Habitat(Protocol):
     def enter_home(self, command: Command) -> AbstractContextManager[int]:
         """Yields the home's descriptor. Meanwhile this thread has its owner's rights over files, and no more."""
 
+    def enter_commons(self) -> AbstractContextManager[int]:
+        """Yields the descriptor of /commons. What this thread makes there meanwhile belongs to all residents."""
+
     async def prepare(self, command: Command) -> None:
         """Readies the folders for a command, before it starts here or in another place."""
 

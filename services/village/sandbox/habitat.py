@@ -73,6 +73,11 @@ class UnixHabitat:
         with acting_as(command.uid, command.uid), launcher.open_folder(self.folders.home(command.key)) as home:
             yield home
 
+    @contextmanager
+    def enter_commons(self) -> Iterator[int]:
+        with acting_as(os.geteuid(), COMMONS_GID), launcher.open_folder(self.folders.commons) as commons:
+            yield commons
+
     async def prepare(self, command: Command) -> None:
         uid = command.uid
         if command.work_folder:

@@ -4,10 +4,11 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
+from dataclasses import replace
 from typing import TypeVar
 
 from village.contracts.bundles import Bundle
-from village.contracts.ids import home_in_sandbox
+from village.contracts.ids import EVERYONE, home_in_sandbox
 from village.runtime.tokens import Caller
 from village.sandbox import homes
 from village.sandbox.confinement import Command, Habitat
@@ -54,6 +55,14 @@ class HomeAccess:
         path = await self._run_in_home(resident, lambda home, command: homes.unpack(home, tree, label))
         self.forget_listing(resident.key)
         return path
+
+    async def unpack_in_commons(self, tree: homes.Tree, label: str) -> str:
+        def unpack() -> str:
+            with self._habitat.enter_commons() as commons:
+                return homes.unpack(commons, replace(tree, is_shared=True), label, "/commons")
+
+        async with self._locks[EVERYONE]:
+            return await asyncio.to_thread(unpack)
 
     async def read_text(self, resident: Caller, typed_path: str) -> HomeText:
         path = homes.resolve(home_in_sandbox(resident.key), typed_path)

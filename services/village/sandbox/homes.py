@@ -57,6 +57,8 @@ class Tree:
     path: str
     files: list[OpenFile]
     empty_folders: list[str] = field(default_factory=list)
+    is_shared: bool = False
+    """Whether its group may change the copy."""
 
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> "Tree":
@@ -151,22 +153,26 @@ def write_text(home: int, path: str, text: str) -> None:
         os.rmdir(_STAGING, dir_fd=home)
 
 
-def unpack(home: int, tree: Tree, label: str) -> str:
+def unpack(home: int, tree: Tree, label: str, place: str = "Your home") -> str:
     """Writes an artifact's files into a home, and returns its path there.
 
-    That is its own path if it is free, or else one under `label`. Nothing is ever overwritten.
+    That is its own path if it is free, or else one under `label`. Nothing is ever overwritten. A refusal calls
+    the home `place`.
     """
     other_folders = [label, *(f"{label}-{number}" for number in range(2, _TRIES))]
     try:
         for path in filter(is_plain_path, [tree.path, *(f"{folder}/{tree.path}" for folder in other_folders)]):
-            with suppress(NotADirectoryError), _descend(home, posixpath.dirname(path), make=True) as folder:
+            with (
+                suppress(NotADirectoryError),
+                _descend(home, posixpath.dirname(path), make=True, shared=tree.is_shared) as folder,
+            ):
                 if _put(home, folder, tree):
                     return path
     except OSError as error:
         with suppress(OSError):
             remove_tree(Path(_STAGING), dir_fd=home)
-        raise Refused(f"Your home could not take it ({error.strerror}). Fix that, and try again.") from None
-    raise Refused(f"Your home has many changed copies of {label}. Delete one first.")
+        raise Refused(f"{place} could not take it ({error.strerror}). Fix that, and try again.") from None
+    raise Refused(f"{place} has many changed copies of it under {label}. Delete one first.")
 
 
 def _quote(path: str) -> str:
@@ -192,7 +198,7 @@ def _list_names(folder: int) -> list[str]:
 
 
 @contextmanager
-def _descend(folder: int, path: str, *, make: bool = False) -> Iterator[int]:
+def _descend(folder: int, path: str, *, make: bool = False, shared: bool = False) -> Iterator[int]:
     """Yields the descriptor of a folder below `folder`, following no link."""
     with ExitStack() as opened:
         for name in filter(None, path.split("/")):
@@ -201,6 +207,9 @@ def _descend(folder: int, path: str, *, make: bool = False) -> Iterator[int]:
                     os.mkdir(name, dir_fd=folder)
             folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
             opened.callback(os.close, folder)
+            if shared:
+                with suppress(PermissionError):  # a resident has made it
+                    os.fchmod(folder, 0o2775)
         yield folder
 
 
@@ -253,10 +262,10 @@ def _read_bundle(folder: int, name: str, path: str) -> Bundle:
     return Bundle(path=path, files=files, empty_folders=tree.empty_folders)
 
 
-def _create_file(folder: int, name: str, file: OpenFile) -> None:
+def _create_file(folder: int, name: str, file: OpenFile, *, shared: bool = False) -> None:
     descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
     with os.fdopen(descriptor, "wb") as copy:
-        os.fchmod(descriptor, 0o755 if file.executable else 0o644)
+        os.fchmod(descriptor, (0o755 if file.executable else 0o644) | (stat.S_IWGRP if shared else 0))
         file.stream.seek(0)
         shutil.copyfileobj(file.stream, copy)
 
@@ -298,8 +307,8 @@ def _put(home: int, folder: int, tree: Tree) -> bool:
     remove_tree(Path(_STAGING), dir_fd=home)
     for file in tree.files:
         parent, name = posixpath.split(f"{_STAGING}/{file.path}")
-        with _descend(home, parent, make=True) as inside:
-            _create_file(inside, name, file)
+        with _descend(home, parent, make=True, shared=tree.is_shared) as inside:
+            _create_file(inside, name, file, shared=tree.is_shared)
     for empty_folder in tree.empty_folders:
         parent, name = posixpath.split(f"{_STAGING}/{empty_folder}")
         with _descend(home, parent, make=True) as inside:

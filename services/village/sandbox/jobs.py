@@ -1,9 +1,12 @@
 """Keeps the record of every command that a resident has run."""
 
+import re
 from pathlib import Path
+from typing import get_args
 
-from village.contracts.events import Visibility, seal
-from village.core.errors import Conflict, Refused
+from village.contracts.events import EventData, Visibility, seal
+from village.contracts.ids import OPERATOR
+from village.core.errors import Conflict, NotFound, Refused
 from village.runtime.client import Origin
 from village.runtime.context import ServiceContext
 from village.runtime.database import Connection, Database, Row, insert, next_id
@@ -11,13 +14,14 @@ from village.runtime.outbox import Ledger, Outbox, OutboxJournal, enqueue
 from village.runtime.refusals import RefusalStore
 from village.runtime.tokens import Caller
 from village.sandbox.browser import visits
-from village.sandbox.schemas import Job, JobEnded, JobStarted, JobState, NewCheck, NewJob
+from village.sandbox.schemas import Job, JobEnded, JobKept, JobStarted, JobState, NewCheck, NewJob, Place
 from village.sandbox.training import bases
 from village.sandbox.training import store as training_store
 from village.sandbox.verified_programs import VerifiedPrograms
-from village.text.plain import Excerpt
+from village.text.plain import Excerpt, one_line, shorten
 
 UIDS = range(2001, 5000)
+_LASTING = "owner = ? AND lasting = 'yes'"
 
 
 def _to_started_event(row: Row) -> JobStarted:
@@ -39,9 +43,10 @@ def _choose_visibility(row: Row) -> Visibility:
     return "private" if row["place"] == "trial" else "public"
 
 
-def _to_job(row: Row) -> Job:
-    stored = {column: row[column] for column in ("command", "place", "state", "exit_code", "ending")}
-    return Job(id=f"J{row['id']}", output=Excerpt(row["head"], row["tail"], row["cut"]), **stored)
+class RestartedJob(NewJob):
+    """A lasting job that is started again."""
+
+    replaces: int
 
 
 class Jobs:
@@ -92,12 +97,17 @@ class Jobs:
             number = next_id(db, "jobs")
             now = self._context.now()
             salt = self._context.entropy.salt(f"job:{number}")
-            request = {
+            request: dict[str, object] = {
                 "command": new_job.command,
                 "place": new_job.place,
                 "cause": origin.cause,
                 "request_key": origin.key,
             }
+            if isinstance(new_job, RestartedJob):
+                hand_on = "UPDATE jobs SET lasting = 'restarted' WHERE id = ? AND lasting = 'yes'"
+                if not db.execute(hand_on, [new_job.replaces]).rowcount:
+                    raise Conflict("It has been stopped.")
+                request |= {"lasting": "yes", "background": 1}
             row = insert(db, "jobs", id=number, owner=owner.key, salt=salt, started_at=now, **request)
             enqueue(db, _to_started_event(row).draft(now, owner.id, origin.cause, _choose_visibility(row)))
             return number, True
@@ -108,25 +118,74 @@ class Jobs:
         update = "UPDATE jobs SET background = 1 WHERE id = ? AND state = 'running'"
         await self._database.write(lambda db: db.execute(update, [number]).rowcount)
 
-    async def end(self, number: int, state: JobState, exit_code: int | None, output: Excerpt) -> None:
-        """Stores how a job ended. A background job also gets the next of its owner's `ending` numbers."""
+    async def end(self, number: int, state: JobState, exit_code: int | None, output: Excerpt, *, lasts: bool) -> None:
+        """Stores how a job ended. A background job also gets the next of its owner's `ending` numbers.
+
+        With `lasts`, a lasting job stays so, and waits to be started again.
+        """
 
         def store(db: Connection) -> None:
             now = self._context.now()
             row = db.execute(
                 """UPDATE jobs SET state = ?, ended_at = ?, exit_code = ?, head = ?, tail = ?, cut = ?,
+                       lasting = iif(?, lasting, NULL),
                        ending = CASE WHEN background THEN 1 + (SELECT coalesce(max(ending), 0) FROM jobs AS other
                            WHERE other.owner = jobs.owner AND ending IS NOT NULL) END
                    WHERE id = ? RETURNING *""",
-                [state, now, exit_code, output.head, output.tail, output.cut, number],
+                [state, now, exit_code, output.head, output.tail, output.cut, lasts, number],
             ).fetchone()
             owner = self._context.directory.resolve_id(row["owner"])
             enqueue(db, _to_ended_event(row).draft(now, owner, row["cause"], _choose_visibility(row)))
 
         await self._database.write(store)
 
+    async def keep(self, number: int, most: int, origin: Origin) -> None:
+        """Marks a running background job as lasting, unless its owner has `most` of those already."""
+
+        def store(db: Connection) -> None:
+            row = db.execute("SELECT owner, state, background FROM jobs WHERE id = ?", [number]).fetchone()
+            if row["state"] != "running" or not row["background"]:
+                raise Conflict(f"J{number} does not run in the background. Start the command, and then keep it.")
+            if db.execute(f"SELECT count(*) FROM jobs WHERE {_LASTING}", [row["owner"]]).fetchone()[0] >= most:
+                raise Refused(f"You may have {most} lasting jobs. Stop one first.")
+            db.execute("UPDATE jobs SET lasting = 'yes' WHERE id = ?", [number])
+            owner = self._context.directory.resolve_id(row["owner"])
+            enqueue(db, JobKept(job=f"J{number}").draft(self._context.now(), owner, origin.cause))
+
+        await self._database.write(store)
+
+    async def let_go(self, number: int) -> bool:
+        """Keeps a lasting job from being started again, and returns whether it would have been."""
+        update = "UPDATE jobs SET lasting = NULL WHERE id = ? AND lasting = 'yes'"
+        return bool(await self._database.write(lambda db: db.execute(update, [number]).rowcount))
+
+    async def record_intervention(self, event: EventData, visibility: Visibility = "public") -> None:
+        await self._database.write(lambda db: enqueue(db, event.draft(self._context.now(), OPERATOR, None, visibility)))
+
+    def find(self, caller: Caller, typed: str) -> Job:
+        """Returns the job whose id was typed. A resident finds only its own."""
+        match = re.fullmatch("J?([0-9]{1,15})", typed.strip().upper())
+        row = match and self._database.row("SELECT * FROM jobs WHERE id = ?", [int(match[1])])
+        if not row or caller.key not in (row["owner"], OPERATOR) or row["place"] not in get_args(Place):
+            raise NotFound(
+                f"There is no job {shorten(one_line(typed), 40)!r}. List the jobs, and use an id from there."
+            )
+        return self._to_job(row)
+
+    def list_live(self, caller: Caller) -> list[Job]:
+        """Lists the jobs that run or wait to be started again: a resident's in the background, or else everyone's."""
+        mine = "owner = :me AND background" if caller.kind == "resident" else "place NOT IN ('clean_room', 'trial')"
+        query = f"""SELECT * FROM jobs WHERE state = 'running' AND {mine}
+            UNION SELECT * FROM jobs WHERE lasting = 'yes' AND {mine}"""
+        jobs = map(self._to_job, self._database.rows(query, {"me": caller.key}))
+        return sorted(jobs, key=lambda job: job.number)
+
+    def list_to_restart(self) -> list[Job]:
+        rows = self._database.rows("SELECT * FROM jobs WHERE lasting = 'yes' AND state != 'running'")
+        return list(map(self._to_job, rows))
+
     def get(self, number: int) -> Job:
-        return _to_job(self._database.rows("SELECT * FROM jobs WHERE id = ?", [number])[0])
+        return self._to_job(self._database.rows("SELECT * FROM jobs WHERE id = ?", [number])[0])
 
     def list_unfinished(self) -> list[int]:
         return sorted(row[0] for row in self._database.rows("SELECT id FROM jobs WHERE state = 'running'"))
@@ -139,7 +198,7 @@ class Jobs:
     def list_ended_after(self, owner: Caller, ending: int, limit: int) -> list[Job]:
         """Lists the resident's background jobs in the order that they ended, leaving out the first `ending`."""
         query = "SELECT * FROM jobs WHERE owner = ? AND ending > ? ORDER BY ending LIMIT ?"
-        return [_to_job(row) for row in self._database.rows(query, [owner.key, ending, limit])]
+        return [self._to_job(row) for row in self._database.rows(query, [owner.key, ending, limit])]
 
     async def verify(self) -> None:
         await self.outbox.verify(
@@ -148,6 +207,15 @@ class Jobs:
             visits.LEDGER,
             *bases.LEDGERS,
             *training_store.LEDGERS,
+        )
+
+    def _to_job(self, row: Row) -> Job:
+        return Job(
+            id=f"J{row['id']}",
+            output=Excerpt(row["head"], row["tail"], row["cut"]),
+            resident=self._context.directory.resolve_id(row["owner"]),
+            lasting=row["lasting"] is not None,
+            **{column: row[column] for column in ("command", "place", "state", "exit_code", "ending")},
         )
 
     async def close(self) -> None:

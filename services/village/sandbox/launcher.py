@@ -19,6 +19,7 @@ SHELL_COMMANDS = (
     "village-memory",
     "village-authority",
     "village-gpu-inventory",
+    "village-job",
     "village-artifact",
     "village-propose",
     "village-signal",

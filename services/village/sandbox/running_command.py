@@ -1,6 +1,7 @@
 """Holds the state of one command while it runs."""
 
 import asyncio
+import time
 from dataclasses import dataclass, field
 
 from village.authority.schemas import Capability
@@ -25,6 +26,8 @@ class RunningJob:
     process: ConfinedProcess | None = None
     ended_as: JobState | None = None
     background: bool = False
+    lasting: bool = False
+    began: float = field(default_factory=time.monotonic)
     waiting: bool = False
     """Whether it is in the queue for a GPU."""
     calls: int = 0
@@ -45,6 +48,10 @@ class RunningJob:
         self.ending.set()
         if self.process:
             self.process.kill()
+
+    def time_out(self) -> None:
+        if not self.lasting:
+            self.end("timed_out")
 
     async def measure_usage(self) -> Usage:
         return await self.process.measure_usage() if self.process else Usage()

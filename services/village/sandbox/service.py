@@ -1,6 +1,7 @@
 """The sandbox service, which runs residents' commands, artifacts' checks, browsers and trainings."""
 
 import asyncio
+import hashlib
 import logging
 import math
 import shutil
@@ -16,9 +17,9 @@ from village.authority.client import AuthorityClient
 from village.authority.schemas import Capability, NewLease
 from village.commons.models_client import ModelsClient
 from village.commons.schemas.artifacts import ArtifactAnswer
-from village.commons.schemas.models import NewModel
 from village.contracts.bundles import Bundle
-from village.core.errors import Forbidden, Refused, Unavailable
+from village.contracts.ids import EVERYONE
+from village.core.errors import Forbidden, NotFound, Refused, Unavailable
 from village.core.tasks import in_background, spawn, wait_at_most
 from village.runtime.client import Origin
 from village.runtime.context import ServiceContext
@@ -28,12 +29,25 @@ from village.sandbox.check_setup import build_archive
 from village.sandbox.confinement import Command, CommandLimits, Habitat, run_probe
 from village.sandbox.home_access import HomeAccess
 from village.sandbox.homes import Tree
-from village.sandbox.jobs import Jobs
+from village.sandbox.job_control import JobControl
+from village.sandbox.jobs import Jobs, RestartedJob
 from village.sandbox.permits import Permits
 from village.sandbox.remote_sandbox import RemoteSandbox
 from village.sandbox.resident_sockets import ActionsClient, ResidentSockets
 from village.sandbox.running_command import RunningJob
-from village.sandbox.schemas import REQUIRED_CAPABILITY, Gpu, HomeText, Job, NewCheck, NewCopy, NewJob, Place, Resources
+from village.sandbox.schemas import (
+    REQUIRED_CAPABILITY,
+    FilesGiven,
+    Gpu,
+    HomeText,
+    Job,
+    NewCheck,
+    NewCopy,
+    NewGift,
+    NewJob,
+    Place,
+    Resources,
+)
 from village.sandbox.schemas.browser import AnyBrowserOperation, BrowserVisit
 from village.sandbox.schemas.training import HomeModel, NewModelCopy
 from village.sandbox.schemas.trials import Code, NewTrial, Trial
@@ -49,6 +63,8 @@ from village.text.plain import Excerpt
 log = logging.getLogger(__name__)
 _MEASURE_SECONDS = 0.5
 _RETRY_SECONDS = 0.5
+_GIVEN = "given"
+"""The folder for a gift whose own name is taken."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +99,11 @@ class Sandbox:
             context.layout.weights, dependencies.commons, lambda: self._watchdog.settings.max_weights_mib
         )
         nursery = self._remote_sandboxes.get("nursery")
-        processes = TrainingProcesses(habitat, nursery, self._permits, self._watchdog, self.jobs.programs)
+        processes = TrainingProcesses(
+            habitat, nursery, self._permits, self._watchdog, self.jobs.programs, context.layout.bases
+        )
         self.trainer = Trainer(context, self.jobs.trainings, self.jobs.bases, self.weights, processes)
+        self.job_control = JobControl(context, self.jobs, self._running, self._watchdog, self.run)
         self._stopping = False
         self._clean_room_opens = False
         self._host = dict[str, int]()
@@ -98,7 +117,7 @@ class Sandbox:
     async def open(self) -> AsyncIterator[None]:
         """Lets commands run for as long as the context lasts. None outlives it."""
         for number in self.jobs.list_unfinished():
-            await self.jobs.end(number, "interrupted", None, Excerpt(""))
+            await self.jobs.end(number, "interrupted", None, Excerpt(""), lasts=True)
         await self._permits.release_all()
         self.shell_problem = await self._habitat.problem()
         if not self.shell_problem:
@@ -108,6 +127,8 @@ class Sandbox:
             await self.weights.delete_unused()
         if not self.shell_problem:
             self.trainer.resume_all()
+            for job in self.jobs.list_to_restart():
+                self.job_control.restart_soon(job)
         watchers = [self._watchdog.watch_memory(), self._watchdog.watch_disk(), self._permits.watch()]
         async with in_background(*watchers, *(remote.keep_refreshing() for remote in self._remote_sandboxes.values())):
             with closing(self._sockets):
@@ -120,6 +141,7 @@ class Sandbox:
         self._stopping = True
         await asyncio.gather(self.interrupt(), self.trainer.stop())
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.job_control.close()
         await self._browsers.close()  # one may have been starting
 
     async def pack(self, resident: Caller, path: str) -> Bundle:
@@ -137,13 +159,30 @@ class Sandbox:
         self.check_open()
         async with self._home_access.open_files(resident, model.path) as (path, files):
             details = dict(model) | {"author": resident.id, "path": path}
-            return await self.weights.register(files, lambda weights: NewModel(**details, weights=weights), origin)
+            return await self.weights.register(files, details, origin)
 
     async def copy_model(self, resident: Caller, new_copy: NewModelCopy) -> str:
         self._check_room(resident)
+        if not await self._watchdog.has_room(resident.key, sum(file.size for file in new_copy.weights)):
+            raise Refused("That model does not fit into your home. Delete some files first.")
         with self.weights.open_files(new_copy.weights) as files:
             path = await self._home_access.unpack(resident, Tree(new_copy.path, files), new_copy.label)
         self._watchdog.touch(resident.key)
+        return path
+
+    async def give(self, gift: NewGift) -> str:
+        """Puts the operator's files into a home or into /commons, records that, and returns their path there."""
+        tree = Tree.from_bundle(gift.bundle)
+        resident = None if gift.to is None else self.context.directory.find(gift.to)
+        if gift.to is None:
+            path = f"/commons/{await self._home_access.unpack_in_commons(tree, _GIVEN)}"
+        elif resident and resident.kind == "resident" and not resident.retired:
+            path = await self._home_access.unpack(resident, tree, _GIVEN)
+        else:
+            raise NotFound("Name a resident who lives here. `village status` lists them.")
+        digest = hashlib.sha256(gift.bundle.manifest()).hexdigest()
+        given = FilesGiven(to=resident.id if resident else EVERYONE, path=path, digest=digest, size=gift.bundle.size)
+        await self.jobs.record_intervention(given, "private" if resident else "public")
         return path
 
     async def read_text(self, resident: Caller, path: str) -> HomeText:
@@ -252,13 +291,15 @@ class Sandbox:
             has_network=self._habitat.has_network,
             has_browser=self._habitat.browser is not None,
             files={} if self.shell_problem else await self._home_access.list_files(resident),
+            jobs=self.jobs.list_live(resident),
+            lasting_jobs=self._watchdog.settings.max_lasting_jobs,
             bases=[] if self.shell_problem else self.trainer.list_usable_bases(),
             training_minutes=self._watchdog.settings.max_training_minutes,
             training=training and self.trainer.add_progress(training),
         )
 
     def _list_running(self) -> list[RunningJob]:
-        return [*self._running.values(), *self._browsers.list_running()]
+        return [*self._running.values(), *self._browsers.list_running(), *self.trainer.processes.trials]
 
     def _measure_host(self) -> dict[str, Any]:
         if time.monotonic() - self._measured_at > _MEASURE_SECONDS:
@@ -327,6 +368,7 @@ class Sandbox:
         opened_by = {REQUIRED_CAPABILITY.get(place, "steward")} if isinstance(new_job, NewJob) else set()
         relies_on = opened_by & set(capabilities)
         job = RunningJob(number, resident.id, origin, self._watchdog.settings.max_output_bytes, relies_on)
+        job.lasting = isinstance(new_job, RestartedJob)
         self._running[number] = job
         limits = replace(
             self._watchdog.choose_limits(resident.key, new_job.command), may_write_stewardship="steward" in capabilities
@@ -341,17 +383,21 @@ class Sandbox:
             )
         try:
             exit_code = await self._execute(job, command, place)
-            await self._record_end(job, None if job.ended_as else exit_code)
+            exit_code = None if job.ended_as else exit_code
+            lasts = self.job_control.should_restart(job, new_job.command, exit_code)
+            await self._record_end(job, exit_code, lasts)
+            if lasts:
+                self.job_control.restart_soon(self.jobs.get(number))
         finally:
             del self._running[number]
             job.recorded.set()
 
-    async def _record_end(self, job: RunningJob, exit_code: int | None) -> None:
+    async def _record_end(self, job: RunningJob, exit_code: int | None, lasts: bool) -> None:
         """Stores how a job ended. On a full disk it waits, or the job would pass for running until the next start."""
         state = job.ended_as or "exited"
         while True:
             try:
-                return await self.jobs.end(job.number, state, exit_code, job.output())
+                return await self.jobs.end(job.number, state, exit_code, job.output(), lasts=lasts)
             except Unavailable:
                 if self._stopping:
                     raise
@@ -374,7 +420,7 @@ class Sandbox:
             if job.ended_as:
                 return None
             if seconds := settings.command_timeout_seconds:
-                stack.callback(asyncio.get_running_loop().call_later(seconds, job.end, "timed_out").cancel)
+                stack.callback(asyncio.get_running_loop().call_later(seconds, job.time_out).cancel)
             self._touch(job.owner)
             stack.callback(self._touch, job.owner)
             try:
@@ -390,11 +436,11 @@ class Sandbox:
     async def _send_to_background(self, job: RunningJob) -> None:
         """Lets a job go on in the background.
 
-        If the resident has too many, the oldest gives way, since a resident may be unable to end it and must never lose
-        its shell.
+        If the resident has too many, the oldest that is not lasting gives way, since a resident must never lose its
+        shell.
         """
         job.background = True
         await self.jobs.send_to_background(job.number)
         own_jobs = [other for other in self._running.values() if other.owner == job.owner and other.background]
-        for oldest in own_jobs[: -self._watchdog.settings.max_jobs]:
+        for oldest in [other for other in own_jobs if not other.lasting][: -self._watchdog.settings.max_jobs]:
             oldest.end("displaced")

@@ -76,6 +76,13 @@ def _define_gpu_inventory(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(action="gpu_inventory")
 
 
+def _define_job(parser: argparse.ArgumentParser) -> None:
+    add_verb = _make_verb_adder(parser)
+    add_verb("list", "list your background jobs", action="job_operation", operation="list")
+    add_verb("keep", "make one last, and restart after a crash", "job", action="job_operation", operation="keep")
+    add_verb("stop", "end one", "job", action="job_operation", operation="stop")
+
+
 def _define_artifact(parser: argparse.ArgumentParser) -> None:
     add_verb = _make_verb_adder(parser)
     tags = {"action": "artifact_operation"}
@@ -128,6 +135,7 @@ def main() -> None:
         "village-memory": _define_memory,
         "village-authority": _define_authority,
         "village-gpu-inventory": _define_gpu_inventory,
+        "village-job": _define_job,
         "village-artifact": _define_artifact,
         "village-propose": _define_propose,
         "village-signal": _define_signal,

@@ -55,6 +55,11 @@ class Watchdog:
         """Returns whether a resident's home, or the commons, had reached its limit when it was last measured."""
         return owner in self._areas and 0 < self._get_limit(owner) <= (self._areas[owner].used or 0)
 
+    async def has_room(self, owner: str, size: int) -> bool:
+        """Measures a resident's home, and returns whether so many more bytes fit into it."""
+        used = await asyncio.to_thread(self._habitat.disk_use, self._habitat.folders.home(owner))
+        return not 0 < self._get_limit(owner) < used + size
+
     def choose_limits(self, owner: str, command: str) -> CommandLimits:
         """Returns the limits for a resident's next command.
 

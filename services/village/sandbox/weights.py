@@ -8,16 +8,20 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from village.commons.models_client import ModelsClient
 from village.commons.schemas.artifacts import ArtifactAnswer
 from village.commons.schemas.models import NewModel
+from village.contracts.ids import OPERATOR
 from village.contracts.models import StoredFile
 from village.core.errors import Damaged, NotFound, Refused, TooLarge, Unavailable
 from village.core.files import hash_file, make_private_folder
 from village.runtime.client import Origin
 from village.sandbox.homes import OpenFile
 from village.sandbox.watchdog import MIB
+
+_SHARES = 4
 
 
 @dataclass
@@ -33,18 +37,34 @@ class WeightsStore:
     def measure(self) -> int:
         return sum(path.stat().st_size for path in self._list_files())
 
-    def check_room(self, size: int) -> None:
-        if 0 < (quota_mib := self.get_quota_mib()) * MIB < self.measure() + size:
-            raise TooLarge(f"The weights of all models may take {quota_mib} MiB, and these do not fit. Retire a model.")
+    async def check_room(self, author: str, size: int) -> None:
+        """Raises TooLarge unless so many more bytes fit the quota, and the share of it that one resident may take."""
+        quota_mib = self.get_quota_mib()
+        if not quota_mib:
+            return
+        own = (await self.commons.list_kept_weights()).bytes_by_author.get(author, 0)
+        if author != OPERATOR and own + size > quota_mib * MIB // _SHARES:
+            raise TooLarge(f"Your models may take {quota_mib // _SHARES} MiB, and this does not fit. Retire one.")
+        if self.measure() + size > quota_mib * MIB:
+            raise TooLarge(f"The weights of all models may take {quota_mib} MiB, and this does not fit.")
 
-    async def register(
-        self, files: list[OpenFile], describe: Callable[[list[StoredFile]], NewModel], origin: Origin
-    ) -> ArtifactAnswer:
-        """Stores files and registers them as one model. If either fails, no file of theirs stays."""
+    async def register(self, files: list[OpenFile], details: dict[str, Any], origin: Origin) -> ArtifactAnswer:
+        """Stores files and registers them as one model, with the other fields of `NewModel` from `details`.
+
+        If either fails, no file of theirs stays.
+        """
+        sizes = [os.fstat(file.stream.fileno()).st_size for file in files]
         async with self._changing:
             try:
-                weights = [await asyncio.to_thread(self._store, file) for file in files]
-                return await self.commons.register_model(describe(weights), origin)
+                if sum(sizes) > self.get_quota_mib() * MIB // _SHARES:  # this is refused before anything is read
+                    await self.check_room(details["author"], sum(sizes))
+                new_bytes = 0
+                for file, size in zip(files, sizes, strict=True):
+                    new_bytes += 0 if await asyncio.to_thread(self._has, file) else size
+                if new_bytes:
+                    await self.check_room(details["author"], new_bytes)
+                weights = [await asyncio.to_thread(self._store, *pair) for pair in zip(files, sizes, strict=True)]
+                return await self.commons.register_model(NewModel(**details, weights=weights), origin)
             finally:
                 with suppress(Unavailable):
                     await self._delete_unused()
@@ -64,7 +84,7 @@ class WeightsStore:
 
     async def verify(self) -> None:
         async with self._changing:
-            for digest in await self.commons.list_kept_weights():
+            for digest in (await self.commons.list_kept_weights()).digests:
                 path = self.folder / digest
                 if not path.is_file() or await asyncio.to_thread(hash_file, path) != digest:
                     raise Damaged(f"{path} holds a model's weights, and is missing or does not match its hash.")
@@ -74,16 +94,17 @@ class WeightsStore:
 
     async def _delete_unused(self) -> None:
         if files := list(filter(Path.is_file, self.folder.glob("*"))):
-            kept = set(await self.commons.list_kept_weights())
+            kept = set((await self.commons.list_kept_weights()).digests)
             for path in files:
                 if path.name not in kept:
                     path.unlink()
 
-    def _store(self, file: OpenFile) -> StoredFile:
-        """Copies a file in pieces. Its digest is that of what was copied, since its owner may be writing to it."""
-        size = os.fstat(file.stream.fileno()).st_size
-        if 0 < self.get_quota_mib() * MIB < size:
-            self.check_room(size)
+    def _has(self, file: OpenFile) -> bool:
+        return (self.folder / hashlib.file_digest(file.stream, "sha256").hexdigest()).exists()  # type: ignore[arg-type]
+
+    def _store(self, file: OpenFile, size: int) -> StoredFile:
+        """Copies up to `size` bytes in pieces. The digest is that of what was copied, since the file may change."""
+        file.stream.seek(0)
         draft = make_private_folder(self.folder) / ".draft"
         digest = hashlib.sha256()
         try:
@@ -96,8 +117,6 @@ class WeightsStore:
                 stored = StoredFile(
                     path=file.path, executable=file.executable, size=copy.tell(), digest=digest.hexdigest()
                 )
-            if not (self.folder / stored.digest).exists():
-                self.check_room(stored.size)
             draft.replace(self.folder / stored.digest)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):

@@ -33,7 +33,7 @@ def _digest_sources() -> str:
 
 def build_missing(configuration: Configuration, stack: Stack, *, afresh: bool = False) -> None:
     """Builds or downloads the images one by one, so that each finds the shared layers in the cache."""
-    digest = _digest_sources()
+    sources = _digest_sources()
     variables = build_variables(configuration)
     log = make_private_folder(configuration.layout.logs) / "build.log"
     for number, service in enumerate(sorted(stack.services.values(), key=_rank_for_building)):
@@ -42,6 +42,8 @@ def build_missing(configuration: Configuration, stack: Stack, *, afresh: bool = 
             if not existing:
                 _pull(service.image)
             continue
+        packages = configuration.settings.habitat_packages if service is stack.services["habitat"] else ""
+        digest = f"{sources} {packages}".strip()
         if existing and not afresh and (existing[0]["Labels"] or {}).get(SOURCE_LABEL) == digest:
             continue
         build = service.build or stack.services["commons"].build | {"target": service.image.removeprefix(_OUR_PREFIX)}
@@ -61,6 +63,7 @@ def build_missing(configuration: Configuration, stack: Stack, *, afresh: bool = 
             log.write_text(result.stdout + result.stderr, encoding="utf-8")
             has_base = inspect("image", configuration.settings.base_image)
             remedy = "" if has_base else " With no registry in reach, `make base-image` builds the base."
+            remedy += " Check the names in VILLAGE_HABITAT_PACKAGES." if packages else ""
             raise Unavailable(f"{service.image} could not be built: {summarise_failure(result)} See {log}.{remedy}")
     ids = {name: inspect("image", service.image)[0]["Id"] for name, service in sorted(stack.services.items())}
     write_if_changed(configuration.layout.image_ids, to_json(ids))

@@ -29,6 +29,7 @@ class KeptWeights(BaseModel):
     """The digests of the files that belong to models which are not retired."""
 
     digests: list[Digest]
+    bytes_by_author: dict[str, int]
 
 
 class ArtifactEvaluated(ArtifactChange):

@@ -41,4 +41,5 @@ class AuthorityHandler:
             granted=isinstance(action, Grant),
             reason=action.reason,
         )
-        return say("ruled", ruling=await authority.rule(ruling, context.origin))
+        is_useless = ruling.granted and ruling.capability not in context.seen.shown.useful_capabilities
+        return say("ruled", ruling=await authority.rule(ruling, context.origin), is_useless=is_useless)

@@ -7,13 +7,13 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from village.commons.journal_client import JournalClient
 from village.commons.schemas.journal import Selection
 from village.commons.schemas.models import ModelImported
 from village.contracts.events import digest, short_digest
 from village.contracts.ids import ENVIRONMENT, OPERATOR
-from village.contracts.models import Parentage
 from village.core.errors import Damaged, NotFound, Unavailable
 from village.lanes.identity import ModelIdentity
 from village.runner.admin import provenance
@@ -98,10 +98,9 @@ class ManifestWriter:
             await self.database.write(lambda db: set_fact(db, _IDENTITIES_FACT, known))
         return is_new
 
-    def find_parentage(self, resident: Resident) -> Parentage | None:
-        """Returns the artifact that a resident's model was imported from, going by the digest that its lane gave."""
-        identity = (self.roster.fact(_IDENTITIES_FACT) or {}).get(_identity_key(resident.settings), {})
-        return Parentage(**identity["parentage"]) if "parentage" in identity else None
+    def read_identity(self, resident: Resident) -> dict[str, Any]:
+        """Returns the `version` and the `digest` that a resident's lane last gave, and the digest's `parentage`."""
+        return dict((self.roster.fact(_IDENTITIES_FACT) or {}).get(_identity_key(resident.settings), {}))
 
     async def write_if_behind(self, settle: Callable[[], Awaitable[None]]) -> None:
         """Writes a manifest if the operator has acted since the last one, in a service that never calls the runner."""
@@ -163,11 +162,11 @@ class ManifestWriter:
         phrases = self.config.phrases.text
 
         def describe(resident: Resident) -> dict[str, object]:
-            identity = ModelIdentity(**known.get(_identity_key(resident.settings), {}))
+            facts = known.get(_identity_key(resident.settings), {})
+            identity = ModelIdentity(**facts)
             lane = {"lane": resident.lane_label, "lane_version": identity.version, "model_digest": identity.digest}
             departures = {"lane_departures": resident.departures} if resident.departures else {}
-            parentage = self.find_parentage(resident)
-            descent = {"parentage": parentage.model_dump()} if parentage else {}
+            descent = {"parentage": facts["parentage"]} if "parentage" in facts else {}
             return dump_for_record(resident.settings) | lane | departures | descent
 
         return Manifest(

@@ -34,6 +34,7 @@ def build_setup(configuration: Configuration, policy: Policy) -> Setup:
     habitat = {
         "nursery": settings.nursery,
         "forge": settings.forge,
+        "habitat_packages": settings.habitat_packages,
         "browser": settings.browser,
         "commons_disks": list(parse_disks(settings.commons_disks)),
         "memory_semantic": settings.memory_semantic and Path(settings.memory_embedding_model).name,

@@ -177,6 +177,7 @@ class ResidentStatus(BaseModel):
     last_failure: Failure | None
     message_chars: int
     """The longest message of the operator's that it can be shown whole."""
+    model_digest: str | None = None
     parentage: Parentage | None = None
 
 

@@ -20,6 +20,7 @@ JobState = Literal[
     "out_of_disk",
     "flooded",
     "displaced",
+    "stopped",
     "interrupted",
     "revoked",
     "lease_expired",
@@ -39,6 +40,38 @@ class ExecuteBash(Action):
 
     refreshed_by: ClassVar[tuple[str, ...]] = ("execute_bash",)
     whole_fields: ClassVar[tuple[str, ...]] = ("command",)
+
+
+class JobOperation(Action):
+    """The base of the actions on a resident's background jobs."""
+
+    action: Literal["job_operation"] = "job_operation"
+
+    may_repeat: ClassVar[bool] = True
+    from_shell: ClassVar[bool] = True
+
+
+class KeepJob(JobOperation):
+    """Make a background job last, such as a server: it has no time limit, and is started again after a crash."""
+
+    operation: Literal["keep"] = "keep"
+    job: Words = words(40, "a job")
+
+
+class StopJob(JobOperation):
+    """End a background job of yours."""
+
+    operation: Literal["stop"] = "stop"
+    job: Words = words(40, "a job")
+
+
+class ListJobs(JobOperation):
+    """List your running jobs."""
+
+    operation: Literal["list"] = "list"
+
+    may_repeat: ClassVar[bool] = False
+    refreshed_by: ClassVar[tuple[str, ...]] = ("execute_bash", "job_operation")
 
 
 class GpuInventory(Action):
@@ -98,6 +131,15 @@ class NewCopy(BaseModel):
     label: str = Field(pattern="^[A-Z][0-9]{1,18}$", description="The folder that it goes in if its own path is taken.")
 
 
+class NewGift(BaseModel):
+    """The operator's request to put files into a resident's home, or else into /commons."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    bundle: Bundle
+    to: str | None = Field(None, max_length=100)
+
+
 class Job(BaseModel):
     """One run of a command, with its state and its output so far."""
 
@@ -111,6 +153,13 @@ class Job(BaseModel):
     place: Place | CleanRoom
     waiting: bool = False
     """Whether it is in the queue for a GPU."""
+    resident: str = ""
+    lasting: bool = False
+    """Whether it is, or was, started again when it ends."""
+
+    @property
+    def number(self) -> int:
+        return int(self.id.removeprefix("J"))
 
     @property
     def is_conclusive(self) -> bool:
@@ -157,6 +206,10 @@ class Resources(BaseModel):
     """How many of the caller's background jobs have ended."""
     files: dict[str, int]
     """Some of what the caller's home holds, each with the time of its last change."""
+    jobs: list[Job] = []
+    """The caller's background jobs."""
+    lasting_jobs: int = 0
+    """How many of them may last."""
     bases: list[str] = []
     """The models that can be trained from now."""
     training_minutes: int = 0
@@ -185,3 +238,30 @@ class JobEnded(EventData):
     exit_code: int | None
     background: bool
     seal: str
+
+
+class JobKept(EventData):
+    """A resident made a background job last."""
+
+    kind: ClassVar[str] = "job.kept"
+
+    job: str
+
+
+class JobStopped(EventData):
+    """The operator ended a resident's job."""
+
+    kind: ClassVar[str] = "intervention.job_stopped"
+
+    job: str
+
+
+class FilesGiven(EventData):
+    """The operator put a file or a folder into a home, or into /commons."""
+
+    kind: ClassVar[str] = "intervention.files_given"
+
+    to: str
+    path: str
+    digest: str
+    size: int

@@ -144,6 +144,14 @@ class TrainingStarted(EventData):
     terms: TrainingTerms
 
 
+class TrainingStopped(EventData):
+    """The operator ended a training."""
+
+    kind: ClassVar[str] = "intervention.training_stopped"
+
+    training: str
+
+
 class TrainingEnded(EventData):
     """A training made a model, or failed for a reason."""
 

@@ -54,12 +54,11 @@ class Bases:
         remedy = f"Choose from {', '.join(bases)}." if bases else "The operator adds one: `village nursery base add`."
         raise NotFound(f"There is no base {shorten(one_line(typed), 60)!r}. {remedy}")
 
-    def open_to_commands(self, name: str) -> Path:
-        """Lets every user read a base, which a restore leaves private, and returns its folder."""
+    def open_to_commands(self, name: str) -> None:
+        """Lets every user read a base, which a restore leaves private."""
         folder = self._folder / name
         for path in (self._folder, folder, *folder.iterdir()):
             path.chmod(0o755 if path.is_dir() else 0o644)
-        return folder
 
     async def add(self, base: Base) -> None:
         def store(db: Connection) -> None:

@@ -9,6 +9,7 @@ from village.contracts.events import digest
 from village.contracts.models import Evaluation, Gain
 from village.contracts.programs import Example
 from village.core.errors import Refused
+from village.text.plain import defuse
 
 LEAST_ITEMS = 100
 _HELD_OUT_SHARE = 0.25
@@ -30,7 +31,8 @@ def split_items(examples: list[Example], seed: int) -> Items:
     distinct: dict[str, Example] = {}
     for example in examples:
         if example.input.strip() and example.output.strip():
-            answer = Example(input=example.input, output=example.output.strip())
+            # The recipe puts the input into the chat template, whose tokens it must not forge.
+            answer = Example(input=defuse(example.input), output=example.output.strip())
             distinct.setdefault("".join(example.input.casefold().split()), answer)
     if len(distinct) < LEAST_ITEMS:
         raise Refused(

@@ -57,9 +57,11 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def choose_device(plan: dict[str, Any]) -> torch.device:
-    """Returns the leased card if PyTorch can use it, and otherwise the CPU."""
+    """Returns the leased card if PyTorch finds it, and otherwise the CPU."""
     if "CUDA_VISIBLE_DEVICES" not in os.environ or not torch.cuda.is_available():
         return torch.device("cpu")
+    if not any(name[3:-1] == str(torch.cuda.get_device_capability()[0]) for name in torch.cuda.get_arch_list()):
+        raise GaveUp(f"PyTorch {torch.__version__} has no code for a {torch.cuda.get_device_name()}.")
     free, _ = torch.cuda.mem_get_info()
     needed = 4 * plan["parameters"] + WORKING_BYTES
     if needed > free:

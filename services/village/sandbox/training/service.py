@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import shutil
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -10,7 +11,6 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from village.commons.schemas.models import NewModel
 from village.contracts.ids import OPERATOR
 from village.contracts.models import (
     ADAPTER_CONFIG,
@@ -28,11 +28,11 @@ from village.runtime.context import ServiceContext
 from village.runtime.tokens import Caller
 from village.sandbox.homes import OpenFile
 from village.sandbox.running_command import RunningJob
-from village.sandbox.schemas.training import NewTraining, NurseryStatus, Training
+from village.sandbox.schemas.training import Base, NewTraining, NurseryStatus, Training
 from village.sandbox.training.bases import Bases
 from village.sandbox.training.drawing import draw_examples
 from village.sandbox.training.items import evaluate, split_items
-from village.sandbox.training.processes import BASES, TrainingProcesses, read_progress
+from village.sandbox.training.processes import BASES, STOPPED, TrainingProcesses, read_progress
 from village.sandbox.training.store import TrainingStore
 from village.sandbox.weights import WeightsStore
 from village.text.plain import to_json
@@ -42,6 +42,7 @@ _KEPT_OUTPUT_BYTES = 8192
 _MOST_LISTED = 20
 _MOST_INTERRUPTIONS = 5
 _RETRY_SECONDS = 1
+_PARAMETERS_PER_ADAPTER_BYTE = 6  # for the smallest bases, whose adapters are the largest in proportion
 
 
 class _Result(BaseModel):
@@ -64,7 +65,7 @@ class Trainer:
     jobs: dict[str, RunningJob] = field(default_factory=dict)
     """The present process of each training that is being carried out."""
     _tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
-    _beginning: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _beginning: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
     _stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
     def list_usable_bases(self) -> list[str]:
@@ -81,13 +82,13 @@ class Trainer:
 
     async def begin(self, trainer: Caller, request: NewTraining, origin: Origin) -> Training:
         """Checks a request, holds out some of its data, records it and starts it."""
-        async with self._beginning:
+        async with self._beginning[trainer.key]:
             if earlier := self.store.find_requested(trainer, origin):
                 return earlier
             await self._check_trainer(trainer, request)
             base = self.bases.find(request.base)
             self.processes.check_fit(base.parameters)
-            self.weights.check_room(1)
+            await self.weights.check_room(trainer.id, base.parameters // _PARAMETERS_PER_ADAPTER_BYTE)
             seed = request.seed
             if seed is None:
                 seed = self.context.entropy.random(f"training:{self.store.count() + 1}").randrange(2**31)
@@ -120,10 +121,11 @@ class Trainer:
         """Ends a training for good, as the operator."""
         if self.store.get(training).state != "running":
             raise Conflict(f"{training} has ended already.")
+        await self.store.fail(training, STOPPED, by_operator=True)
         if task := self._tasks.get(training):
-            self.jobs[training].end("displaced")
+            self.jobs[training].end("stopped")
             await asyncio.wait([task])
-        await self._fail(training, "The operator stopped it.")
+        shutil.rmtree(self._get_folder(training), ignore_errors=True)
         return self.store.get(training)
 
     async def remove_base(self, name: str) -> None:
@@ -142,7 +144,7 @@ class Trainer:
 
     async def stop(self) -> None:
         self._stopping.set()
-        for job in self.jobs.values():
+        for job in [*self.jobs.values(), *self.processes.trials]:
             job.end("interrupted")
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
@@ -185,11 +187,15 @@ class Trainer:
             await self._fail(training.id, str(refusal))
         except OSError as error:
             await self._fail(training.id, f"Its files could not be read or written ({error.strerror}).")
+        except Exception:  # or it would pass for running until the next start
+            log.exception("Training %s failed", training.id)
+            await self._fail(training.id, "The village failed to finish it. See `village logs --services`.")
 
     async def _train(self, training: Training) -> None:
         """Runs the recipe until it has left a result, and starts it again if it is cut short."""
         folder = self._get_folder(training.id)
         for _ in range(_MOST_INTERRUPTIONS):
+            self._check_is_running(training)
             if (folder / "result.json").exists():
                 return None
             with suppress(Unavailable):
@@ -201,8 +207,12 @@ class Trainer:
                 raise Unavailable("The sandbox is stopping.")
         raise Refused(f"It was cut short {_MOST_INTERRUPTIONS} times. See `village logs --services`.")
 
-    def _write_plan(self, training: Training) -> Path:
-        """Writes what the recipe is to do into the training's folder, and returns the folder of its base."""
+    def _check_is_running(self, training: Training) -> None:
+        if self.store.get(training.id).state != "running":
+            raise Refused(STOPPED)
+
+    def _write_plan(self, training: Training) -> Base:
+        """Writes what the recipe is to do into the training's folder, and returns its base."""
         base = self.bases.find(training.terms.base)
         plan = training.terms.model_dump() | {
             "base": f"{BASES}/{base.name}",
@@ -210,9 +220,11 @@ class Trainer:
             "items": self.store.read_items(training.id).model_dump(),
         }
         write_private(make_private_folder(self._get_folder(training.id)) / "plan.json", to_json(plan), mode=0o644)
-        return self.bases.open_to_commands(base.name)
+        self.bases.open_to_commands(base.name)
+        return base
 
     async def _register(self, training: Training) -> None:
+        self._check_is_running(training)
         folder = self._get_folder(training.id)
         result = _Result.model_validate_json((folder / "result.json").read_bytes())
         evaluation = evaluate(self.store.read_items(training.id), result.child, result.parent)
@@ -229,7 +241,7 @@ class Trainer:
                 OpenFile(f"{name}/{file}", False, opened.enter_context((folder / file).open("rb")))
                 for file in (ADAPTER_CONFIG, ADAPTER_WEIGHTS)
             ]
-            answer = await self.weights.register(files, lambda weights: NewModel(**details, weights=weights), origin)
+            answer = await self.weights.register(files, details, origin)
         record = answer.artifact.training
         await self.store.finish(training.id, answer.artifact.id, record.evaluation if record else evaluation)
         shutil.rmtree(folder, ignore_errors=True)

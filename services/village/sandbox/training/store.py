@@ -1,5 +1,6 @@
 """Keeps the record of every training."""
 
+from village.contracts.ids import OPERATOR
 from village.contracts.models import Evaluation, TrainingTerms
 from village.core.errors import Conflict, NotFound
 from village.runtime.client import Origin
@@ -7,7 +8,7 @@ from village.runtime.context import ServiceContext
 from village.runtime.database import Connection, Database, Row, insert
 from village.runtime.outbox import Ledger, enqueue
 from village.runtime.tokens import Caller
-from village.sandbox.schemas.training import Training, TrainingEnded, TrainingStarted
+from village.sandbox.schemas.training import Training, TrainingEnded, TrainingStarted, TrainingStopped
 from village.sandbox.training.items import Items
 
 _SELECT = "SELECT id, owner, terms, state, reason, artifact, evaluation FROM trainings"
@@ -87,14 +88,16 @@ class TrainingStore:
     async def finish(self, training: str, artifact: str, evaluation: Evaluation) -> None:
         await self._end(training, "finished", None, artifact, evaluation.model_dump_json())
 
-    async def fail(self, training: str, reason: str) -> None:
-        await self._end(training, "failed", reason, None, None)
+    async def fail(self, training: str, reason: str, *, by_operator: bool = False) -> None:
+        await self._end(training, "failed", reason, None, None, by_operator=by_operator)
 
-    async def _end(self, training: str, *ending: str | None) -> None:
+    async def _end(self, training: str, *ending: str | None, by_operator: bool = False) -> None:
         def store(db: Connection) -> None:
             update = """UPDATE trainings SET state = ?, reason = ?, artifact = ?, evaluation = ?, items = NULL
                 WHERE id = ? AND state = 'running' RETURNING *"""
             for row in db.execute(update, [*ending, training[1:]]).fetchall():
+                if by_operator:
+                    enqueue(db, TrainingStopped(training=training).draft(self._context.now(), OPERATOR))
                 owner = self._context.directory.resolve_id(row["owner"])
                 enqueue(db, _to_ended_event(row).draft(self._context.now(), owner, row["cause"]))
 

@@ -27,8 +27,9 @@ class JobSection:
         paragraphs = []
         for job in await self.sandbox.acting_as(view.resident.token).ended(cursors.jobs, _JOBS_PER_TURN):
             cursors.jobs = job.ending or 0
-            view.seen.last_test = judge_job(job)
-            view.seen.take_in_test()
+            if not job.lasting and job.state != "stopped":  # those say nothing of a test
+                view.seen.last_test = judge_job(job)
+                view.seen.take_in_test()
             add_new(view.seen.shown.jobs, str(job.ending))
             command = shorten(one_line(job.command), _COMMAND_CHARS)
             result = describe_job(job, self.config, view.resident)

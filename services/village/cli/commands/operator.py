@@ -1,0 +1,89 @@
+"""The commands with which the operator asks, gives, arranges rooms and stops jobs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from village.cli.commands.options import AsJson, Env
+from village.core.files import DEFAULT_ENV
+
+app = typer.Typer()
+rooms = typer.Typer(help="List the Board's rooms, or choose who is in one.")
+jobs = typer.Typer(help="List residents' running commands, or stop some.")
+app.add_typer(rooms, name="rooms")
+app.add_typer(jobs, name="jobs")
+Room = Annotated[str, typer.Argument(help="A room of the policy's, with or without its #.")]
+Residents = Annotated[list[str], typer.Argument(metavar="RESIDENT...")]
+
+
+@app.command()
+def ask(
+    resident: Annotated[str, typer.Argument(help="An id or a name.")],
+    text: str,
+    wait: Annotated[float, typer.Option(min=0, max=86400, metavar="SECONDS", help="How long to wait.")] = 900,
+    env: Env = DEFAULT_ENV,
+) -> None:
+    """Ask a resident, and wait for its answer."""
+    from village.cli.questions import ask_resident
+
+    ask_resident(env, resident, text, wait)
+
+
+@app.command()
+def give(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files or folders.")],
+    to: Annotated[str | None, typer.Option(metavar="RESIDENT", help="Whose home; else /commons.")] = None,
+    env: Env = DEFAULT_ENV,
+) -> None:
+    """Put files in a home or in /commons, and say so on the Board."""
+    from village.cli.gifts import give_files
+
+    give_files(env, files, to)
+
+
+@rooms.callback(invoke_without_command=True)
+def list_rooms(context: typer.Context, env: Env = DEFAULT_ENV) -> None:
+    from village.cli.messages import show_rooms
+
+    context.default_map = {"add": {"env": env}, "remove": {"env": env}}
+    if not context.invoked_subcommand:
+        show_rooms(env)
+
+
+@rooms.command("add")
+def add_to_room(room: Room, residents: Residents, env: Env = DEFAULT_ENV) -> None:
+    """Put residents in a room."""
+    from village.cli.messages import place_in_room
+
+    place_in_room(env, room, residents, inside=True)
+
+
+@rooms.command("remove")
+def remove_from_room(room: Room, residents: Residents, env: Env = DEFAULT_ENV) -> None:
+    """Take residents out of a room."""
+    from village.cli.messages import place_in_room
+
+    place_in_room(env, room, residents, inside=False)
+
+
+@jobs.callback(invoke_without_command=True)
+def list_jobs(
+    context: typer.Context,
+    resident: Annotated[str | None, typer.Option(help="Only this one's.")] = None,
+    as_json: AsJson = False,
+    env: Env = DEFAULT_ENV,
+) -> None:
+    from village.cli.jobs import list_jobs
+
+    context.default_map = {"stop": {"env": env}}
+    if not context.invoked_subcommand:
+        list_jobs(env, resident, as_json)
+
+
+@jobs.command("stop")
+def stop_jobs(ids: Annotated[list[str], typer.Argument(metavar="JOB...")], env: Env = DEFAULT_ENV) -> None:
+    """End jobs for good, as a recorded intervention."""
+    from village.cli.jobs import stop_jobs
+
+    stop_jobs(env, ids)

@@ -1,0 +1,56 @@
+"""`village ask`, which writes to a resident and waits for its answer."""
+
+import time
+from pathlib import Path
+
+from village.cli.messages import check_fits
+from village.commons.schemas.board import BoardPosted, NewPost
+from village.commons.schemas.journal import Event
+from village.console.output import errors, say
+from village.contracts.ids import OPERATOR
+from village.core.errors import Conflict, Unavailable
+from village.embedded.clients import Clients
+from village.embedded.configuration import load_founded_village
+from village.embedded.connection import ask_village
+from village.embedded.requests import build_request
+from village.text.plain import defuse, printable
+
+_POLL_SECONDS = 30
+
+
+def ask_resident(env: Path, typed: str, text: str, seconds: float) -> None:
+    """Prints the first message that the resident writes to the operator after it has been shown the question."""
+    build_request(NewPost, to=typed, message=text)
+
+    async def ask(clients: Clients) -> str:
+        status = await clients.runner.status(typed)
+        (resident,) = status.residents
+        if not status.running:
+            raise Conflict(
+                "The village is stopped, so nobody would answer. Start it, or leave word with `village say`."
+            )
+        if resident.paused:
+            raise Conflict(f"{resident.id} is paused, so it would not answer. First: village resume {resident.id}")
+        check_fits(text, [resident])
+        after = (await clients.commons.head()).seq
+        last_turn = resident.last_turn.id if resident.last_turn else 0
+        await clients.commons.post(NewPost(to=resident.id, message=text))
+        errors.print(f"Waiting for {resident.id} to answer. Ctrl-C stops the wait, and the question stays.")
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            for event in await clients.commons.events(after, [BoardPosted.kind], wait=min(left, _POLL_SECONDS)):
+                after = event.seq
+                is_to_me = (event.actor, event.data["to"]) == (resident.id, OPERATOR)
+                if is_to_me and await _has_read(clients, event, last_turn, text):
+                    return str(event.data["message"])
+        raise Unavailable(
+            f"{resident.id} has not answered in {seconds:g} s. `village inbox messages` shows a later answer."
+        )
+
+    say(ask_village(load_founded_village(env), ask))
+
+
+async def _has_read(clients: Clients, answer: Event, last_turn: int, question: str) -> bool:
+    """Returns whether the question was in one of the prompts that the resident has had since `last_turn`."""
+    turns = await clients.runner.turns(resident=answer.actor, after=last_turn, limit=1000)
+    return any(defuse(printable(question)).strip() in turn.observation for turn in turns)
