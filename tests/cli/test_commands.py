@@ -5,7 +5,7 @@ import sys
 import httpx
 import pytest
 
-from tests.support import bash, fault, free_port, post, village_command, wait_until
+from tests.support import bash, fault, forked_command, free_port, post, village_command, wait_until
 from village import __version__
 
 
@@ -14,6 +14,12 @@ def test_help_imports_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "typer" in loaded
     assert not {"fastapi", "httpx", "pydantic_settings", "uvicorn", "sqlite3", "pint"} & set(loaded)
+
+
+def test_help_fits_one_screen_and_says_how_to_list_the_rest():
+    overview, everything = (forked_command(word).stdout for word in ("--help", "help"))
+    assert len(overview.splitlines()) <= 30
+    assert ("village help" in overview, "  mirror " in overview, "  mirror " in everything) == (True, False, True)
 
 
 def test_check_prints_json_and_keeps_warnings_and_secrets_out_of_it(site):

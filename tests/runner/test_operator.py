@@ -125,7 +125,7 @@ async def test_ask_prints_the_answer_and_not_an_earlier_message(site):
 async def test_files_go_in_and_out_and_no_link_is_followed(site, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
-    trap = f"ln -s {outside} given; ln -s {outside}/x '-a $(b).csv'; ln -s {outside} /commons/data"
+    trap = f"ln -s {outside} given; ln -s {outside}/x './-a $(b).csv'; ln -s {outside} /commons/data"
     register = artifact("register", path="given-2/-a $(b).csv", check="true")
     await site.settle(ada=[bash(trap), bash("echo more >> /commons/given/data/n.txt"), register]).run(1)
     (file := tmp_path / "-a $(b).csv").write_text("1,2\n")

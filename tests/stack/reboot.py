@@ -3,10 +3,11 @@
 from collections import defaultdict
 
 from tests.stack.real import Starter
-from tests.stack.support import clear_away
+from tests.stack.support import clear_away, sandbox_of
 from tests.support import wait_until
 from village.core.files import cache_folder, make_private_folder
-from village.embedded.connection import is_running
+from village.embedded.connection import ask_village, is_running
+from village.sandbox.schemas import NewJob
 from village.settings.configuration import load_configuration
 from village.stack.podman import inspect_containers
 
@@ -35,6 +36,20 @@ def done_twice(events, turns):
     return [(actions.get(cause), found) for (_, cause, _), found in steps.items() if len(found) > 1]
 
 
+async def start_lasting_server(clients):
+    """Its owner is paused, and so cannot stop it."""
+    artisan = sandbox_of(clients, "03")
+    job = await artisan.run(NewJob(command="echo herons > page.txt; python3 -m http.server 8123", wait_seconds=0))
+    await artisan.keep_job(job.id)
+
+
+async def fetch_page(clients):
+    fetch = NewJob(
+        command="curl -s --retry 30 --retry-connrefused --retry-delay 1 localhost:8123/page.txt", wait_seconds=60
+    )
+    return str((await sandbox_of(clients, "03").run(fetch)).output)
+
+
 def test_before_the_reboot():
     make_private_folder(FOLDER)
     VILLAGE.init()
@@ -42,6 +57,7 @@ def test_before_the_reboot():
     VILLAGE.wait_for_decisions("king", "explorer", "artisan")
     VILLAGE.save_memory()
     VILLAGE.cli("pause", "artisan")
+    ask_village(load_configuration(VILLAGE.env), start_lasting_server)
     for record in ("events", "turns"):
         (FOLDER / record).write_text(VILLAGE.cli(record))
 
@@ -56,6 +72,7 @@ def test_after_the_reboot(request):
     assert all(unit.startswith(VILLAGE.name) for unit in units)
     VILLAGE.cli("audit")
     assert VILLAGE.count_saved_memories() == 1
+    assert ask_village(load_configuration(VILLAGE.env), fetch_page) == "herons\n"
     VILLAGE.cli("down")
 
     VILLAGE.cli("verify")
