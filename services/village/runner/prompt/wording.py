@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _PHRASES = ("phrases", "society", "factors", "memory", "tools", "workshop")
 _LISTS = ("cued", "templates")
 _compile = functools.cache(JINJA.from_string)
+_parse_toml = functools.cache(tomllib.loads)  # a study opens hundreds of villages with the same files
 
 
 def _first_value(example: dict[str, Any]) -> str:
@@ -70,7 +71,7 @@ class Wording:
 
     def _parse(self, name: str) -> dict[str, Any]:
         try:
-            return tomllib.loads(self.files[f"prompts/{name}"])
+            return _parse_toml(self.files[f"prompts/{name}"])
         except tomllib.TOMLDecodeError as error:
             raise BadSettings(self._folder / name, [f"It is not TOML: {error}."]) from None
 
