@@ -98,10 +98,11 @@ class ScriptedLane:
         app.get("/api/tags")(self._tags)
         app.get("/api/ps")(self._tags)
         app.get("/v1/models")(self._models)
-        app.post("/api/show")(self._show)
-        app.post("/api/pull")(self._pull)
-        app.post("/api/chat")(self._chat)
-        app.post("/v1/chat/completions")(self._chat)
+        # These read their own bodies, so a plain route serves, which costs less to build and to call.
+        app.add_route("/api/show", self._show, ["POST"])
+        app.add_route("/api/pull", self._pull, ["POST"])
+        app.add_route("/api/chat", self._chat, ["POST"])
+        app.add_route("/v1/chat/completions", self._chat, ["POST"])
         return app
 
     async def _version(self) -> Body:
