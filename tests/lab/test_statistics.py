@@ -1,7 +1,6 @@
 import random
 
 import pytest
-from scipy import stats
 
 from tests.lab.protocols import write
 from village.lab.study.analysis import Analysis
@@ -14,6 +13,8 @@ ONE, OTHER = [3, 5, 4, 6, 2], [9, 7, 12, 8, 15, 10]
 
 
 def test_it_is_welchs_test_with_bonferronis_correction():
+    from scipy import stats  # at the top, it would cost every worker a second
+
     found, expected = compare(ONE, OTHER, 4), stats.ttest_ind(OTHER, ONE, equal_var=False)
     assert found.p == pytest.approx(4 * expected.pvalue)
     assert (found.difference.low, found.difference.high) == pytest.approx(expected.confidence_interval(1 - 0.05 / 4))

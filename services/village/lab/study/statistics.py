@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, variance
 
-from scipy import special, stats
+from scipy import special  # `scipy.stats` calls the same functions, and takes a second to import
 
 LEVEL = 0.05
 POWER = 0.8
@@ -42,7 +42,7 @@ def _has_variation(values: Sequence[float]) -> bool:
 
 def _add_interval(value: float, error: float, degrees_of_freedom: float, level: float) -> IntervalEstimate:
     """Returns a value with its interval, from its standard error and Student's t."""
-    margin = float(stats.t.isf(level / 2, degrees_of_freedom)) * error
+    margin = -float(special.stdtrit(degrees_of_freedom, level / 2)) * error
     return IntervalEstimate(value, value - margin, value + margin)
 
 
@@ -82,7 +82,7 @@ def compare(control: Sequence[float], other: Sequence[float], comparisons: int) 
     return Comparison(
         _add_interval(difference, error, degrees_of_freedom, level),
         IntervalEstimate(unit * difference, *(unit * error * shift for shift in shifts)),
-        min(2 * float(stats.t.sf(abs(difference) / error, degrees_of_freedom)) * comparisons, 1),
+        min(2 * float(special.stdtr(degrees_of_freedom, -abs(difference) / error)) * comparisons, 1),
     )
 
 
@@ -91,7 +91,7 @@ def find_smallest_effect(replicates: int, comparisons: int) -> float | None:
     if replicates < 2:
         return None
     degrees_of_freedom = 2 * replicates - 2
-    critical = stats.t.isf(LEVEL / comparisons / 2, degrees_of_freedom)
+    critical = -special.stdtrit(degrees_of_freedom, LEVEL / comparisons / 2)
     return float(special.nctdtrinc(degrees_of_freedom, 1 - POWER, critical)) * math.sqrt(2 / replicates)
 
 
