@@ -37,6 +37,17 @@ def pytest_configure(config):
         pytest.exit("The tests use the real sandbox, and need bubblewrap on Linux.", returncode=1)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported now lasts to the end, so the garbage collector need never look through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def pytest_sessionfinish():
     """pytest collects five times more at its exit, which can take longer than xdist waits for a worker."""
     gc.collect()

@@ -4,7 +4,6 @@ import io
 import json
 from contextlib import asynccontextmanager
 
-import onnx
 import pytest
 from PIL import Image
 from pypdf import PdfWriter
@@ -100,6 +99,8 @@ def png(colour, size=(90, 60)):
 
 def colour_model(folder):
     """Files in CLIP's form. A picture's vector is its mean colour, and a colour's name has that colour's."""
+    import onnx  # at the top, it would slow the start of every worker
+
     make, kinds = onnx.helper, onnx.TensorProto
     (folder / "onnx").mkdir(parents=True)
     tokenizer = Tokenizer(models.WordLevel({word: at for at, word in enumerate(("?", *COLOURS))}, "?"))
