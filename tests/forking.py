@@ -8,14 +8,17 @@ import sys
 import tempfile
 from pathlib import Path
 
+from village.core.files import bundled
+from village.runner.prompt.wording import Wording
 from village.runtime.tokens import SERVICES
 
 _FORKS = multiprocessing.get_context("forkserver")
 _WITH_APPS = (*SERVICES, "observatory", "telemetry")
 # The commands themselves are left out: they look at their terminal when they are imported.
 _FORKS.set_forkserver_preload(
-    [__name__, "pytest", "typer", "rich.console", *(f"village.{one}.app" for one in _WITH_APPS)]
+    [__name__, "pytest", "typer", "rich.console", "httpcore", *(f"village.{one}.app" for one in _WITH_APPS)]
 )
+Wording(bundled("config")).check()  # so that every fork finds the templates compiled
 
 
 def run_forked(arguments, environment):

@@ -4,7 +4,7 @@ import tarfile
 
 import pytest
 
-from tests.support import Site, bash, village_command, wait_until
+from tests.support import Site, bash, forked_command, village_command, wait_until
 from village.backup.creation import back_up
 from village.core.errors import Refused
 from village.lab.forks import ForkChanges, fork
@@ -13,7 +13,7 @@ from village.settings.configuration import load_configuration
 
 
 def lines(env, *command):
-    done = village_command(*command, "--env", env)
+    done = forked_command(*command, "--env", env)
     assert done.returncode == 0, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
 
@@ -86,11 +86,11 @@ def test_a_fork_of_a_running_village_begins_at_a_boundary_and_goes_on_as_its_par
     parent = site.start("run", "--no-observers")
     wait_until(lambda: len(site.lane.requests) > 3)
     site.cli("snapshot", site.folder / "now.tar.gz")
-    assert village_command("fork", site.folder / "now.tar.gz", site.folder / "other").returncode == 0
+    assert forked_command("fork", site.folder / "now.tar.gz", site.folder / "other").returncode == 0
     env = site.folder / "other/.env"
     kinds = [event["kind"] for event in lines(env, "events")]
     assert kinds.count("turn.decided") == kinds.count("turn.ended") > 0
-    assert village_command("run", "--turns", 2, "--no-observers", "--env", env).returncode == 0
+    assert forked_command("run", "--turns", 2, "--no-observers", "--env", env).returncode == 0
     turns = lines(env, "turns")
     wait_until(lambda: len(site.lines("turns")) >= len(turns))
     parent.terminate()

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.lab.protocols import on_lane, outcomes, results, write
-from tests.support import IDLE, fault, free_port, has_ended, post, remember, village_command, wait_until
+from tests.support import IDLE, fault, forked_command, free_port, has_ended, post, remember, village_command, wait_until
 from village.core.files import bundled
 from village.lab.study.command import list_jobs
 from village.lab.study.live_report import render_live_report
@@ -77,9 +77,9 @@ def test_a_study_resumes_after_a_kill_with_the_same_results_and_each_run_replays
     assert "differs in: rounds" in study(path, tmp_path / "parts", "--rounds", 4, status=1)
     assert "done already" in study(path, tmp_path / "parts")
     assert outcomes(tmp_path / "parts") == outcomes(tmp_path / "whole")
-    assert village_command("fork", tmp_path / "whole/runs/one-2.tar.gz", tmp_path / "fork").returncode == 0
+    assert forked_command("fork", tmp_path / "whole/runs/one-2.tar.gz", tmp_path / "fork").returncode == 0
     head = results(tmp_path / "whole")["one-2"]["head"]
-    replayed = village_command("replay", "--env", tmp_path / "fork/.env", "--until", head["seq"])
+    replayed = forked_command("replay", "--env", tmp_path / "fork/.env", "--until", head["seq"])
     assert ("same hash" in replayed.stdout, head["hash"] in replayed.stdout) == (True, True)
 
 

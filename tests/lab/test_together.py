@@ -5,7 +5,7 @@ import pytest
 from tests.lab.protocols import on_lane, results, write
 from tests.lab.test_studies import study
 from tests.stage import python
-from tests.support import IDLE, bash, post, remember, village_command
+from tests.support import IDLE, bash, forked_command, post, remember
 from village.core.files import bundled
 from village.lab.study.analysis import Analysis
 from village.lab.study.command import list_jobs
@@ -114,9 +114,9 @@ def test_every_village_of_a_study_with_problems_replays_to_its_hash(site):
     assert len(heads) == 3
     for name, head in heads.items():
         env = site.folder / name / ".env"
-        assert village_command("fork", out / f"runs/{name}.tar.gz", env.parent).returncode == 0
-        replayed = village_command("replay", "--env", env, "--until", head["seq"]).stdout
+        assert forked_command("fork", out / f"runs/{name}.tar.gz", env.parent).returncode == 0
+        replayed = forked_command("replay", "--env", env, "--until", head["seq"]).stdout
         assert ("same hash" in replayed, head["hash"] in replayed) == (True, True)
-    assert village_command("export", site.folder / "dataset", "--env", env).returncode == 0
+    assert forked_command("export", site.folder / "dataset", "--env", env).returncode == 0
     card = (site.folder / "dataset/README.md").read_text()
     assert ('license: "cc-by-4.0"' in card, "## Citation\n\n    A ${HOME} 's\n" in card) == (True, True)

@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request, Response
 
 from tests.memory.graph_contract import caught_up, revise
 from tests.memory.test_gateway import get, save
-from tests.support import caller, eventually, free_port, served, village_command
+from tests.support import caller, eventually, forked_command, free_port, served
 from village.memory.schemas import Search
 
 MEANINGS = (("heron", "bird"), ("barley", "grain"), ("well", "water"))
@@ -103,7 +103,7 @@ async def test_servers_that_hang_or_are_gone_hold_nothing_up(site, embeddings):
 
 def test_a_folder_with_no_model_is_named_before_anything_starts(site):
     site.settle(ada=[]).set(MEMORY_SEMANTIC=True, MEMORY_EMBEDDING_MODEL="./nowhere")
-    done = village_command("run", "--turns", 1, "--env", site.env)
+    done = forked_command("run", "--turns", 1, "--env", site.env)
     assert (done.returncode, done.stderr) == (
         1,
         "Error: ./nowhere has no tokenizer.json. Correct MEMORY_EMBEDDING_MODEL.\n",
