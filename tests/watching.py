@@ -97,7 +97,7 @@ async def watching(stage):
     async with (
         open_telemetry(village.configuration.layout, village.clients, clock=stage.clock, nursery=nursery) as observers,
         serve_pages(observers, village.clients, port) as village.runner.viewers,
-        httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as http,
+        httpx.AsyncClient(base_url=url, trust_env=False, timeout=60, verify=False) as http,  # it needs no certificates
     ):
         await village.settle()
         yield Watched(stage, observers, url, http, gauges)

@@ -1,17 +1,25 @@
 import asyncio
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.support import bash, note, post, remember
+from tests.support import Site, bash, note, post, remember
+
+
+@pytest.fixture(scope="module")
+def _lived_once(tmp_path_factory):
+    with ExitStack() as stack:
+        site = Site(tmp_path_factory.mktemp("lived"), stack)
+        asyncio.run(site.settle(ada=[post("first words"), remember("a secret"), bash("echo out"), note("plan")]).run(4))
+        return site.root
 
 
 @pytest.fixture
-def lived(site):
-    asyncio.run(site.settle(ada=[post("first words"), remember("a secret"), bash("echo out"), note("plan")]).run(4))
-    return site
+def lived(_lived_once, site):
+    shutil.copytree(_lived_once, site.root, ignore=shutil.ignore_patterns("run"))
+    return site.settle(ada=[])
 
 
 @pytest.mark.parametrize(

@@ -140,8 +140,10 @@ async def test_so_are_the_awkward_ones_that_a_generator_seldom_finds(site):
                 replies += [template.replace('"?"', number) for number in NUMBERS]
     for field in (field for branch in schema["anyOf"] for field in branch["properties"].values()):
         field.pop("pattern", None)  # not every lane enforces one
+    validator = jsonschema.Draft202012Validator(schema)
+    validator.check_schema(schema)
     for reply in replies:
-        jsonschema.validate(json.loads(reply, parse_int=float), schema)
+        validator.validate(json.loads(reply, parse_int=float))
     await assert_ok_or_refused(site, replies)
 
 

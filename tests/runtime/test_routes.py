@@ -36,11 +36,15 @@ GATEWAY_ROUTES = {
     *(f"GET /v1/federation/{name}" for name in ("errands", "files", "proof")),
     *(f"POST /v1/federation/{name}" for name in ("arrivals", "receipts", "files", "proof")),
 }
+# Every village has the same routes, and takes a second to describe them.
+PATHS = {}
 
 
 async def statuses(village, service, who):
     http = caller(village, service, who)
-    paths = (await http.get("/openapi.json")).json()["paths"]
+    if service not in PATHS:
+        PATHS[service] = (await http.get("/openapi.json")).json()["paths"]
+    paths = PATHS[service]
     routes = [(method.upper(), re.sub(r"\{\w+\}", "1", path)) for path in paths for method in paths[path]]
     return {f"{method} {path}": (await http.request(method, path, json={})).status_code for method, path in routes}
 
@@ -48,6 +52,7 @@ async def statuses(village, service, who):
 async def test_without_a_good_token_only_health_answers(village):
     for service in village.apps:
         for who in (None, "stranger"):
+            assert (await caller(village, service, who).get("/openapi.json")).json()["paths"]
             found = await statuses(village, service, who)
             assert found.pop("GET /healthz") == 200
             assert set(found.values()) == {401}
