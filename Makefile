@@ -1,6 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Without bytecode, each worker and each `village` that a test starts would compile everything again.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q
+# Each worker imports every file that it is shown, even if no test there is chosen.
+NO_REAL_PARTS := --ignore tests/real --ignore tests/stack
+# The quick tests found a thousand villages, which is slow on a disk. In a container, /dev/shm may be small or noexec.
+RAM_DISK = $(shell findmnt -nbo AVAIL -O nonoexec /dev/shm 2>/dev/null | awk '$$1 > 2e9 {print "/dev/shm"; exit}')
 
 .PHONY: setup run test test-real test-thorough test-stack lint docs surface prompt-hashes bench lock base-image
 
@@ -24,13 +30,14 @@ run: $(or $(wildcard $(VENV)/.installed),$(VENV)/.runnable)
 
 test: setup
 	@$(BIN)/python -m compileall -q services
-	$(BIN)/pytest -q -n 5 --dist worksteal $(ARGS)
+	TMPDIR=$(or $(TMPDIR),$(RAM_DISK),/tmp) $(PYTEST) -n 5 --dist worksteal $(NO_REAL_PARTS) \
+		-o tmp_path_retention_policy=failed $(ARGS)
 
 test-real: setup
-	$(BIN)/pytest -q -m real $(ARGS)
+	$(PYTEST) -m real $(ARGS)
 
 test-thorough: setup
-	$(BIN)/pytest -q -n 3 -m thorough $(ARGS)
+	$(PYTEST) -n 3 --dist worksteal $(NO_REAL_PARTS) -m thorough $(ARGS)
 
 test-stack: setup
 	$(BIN)/pytest -q -m stack $(ARGS)
