@@ -5,8 +5,6 @@ BIN := $(VENV)/bin
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q
 # Each worker imports every file that it is shown, even if no test there is chosen.
 NO_REAL_PARTS := --ignore tests/real --ignore tests/stack
-# The quick tests found a thousand villages, which is slow on a disk. In a container, /dev/shm may be small or noexec.
-RAM_DISK = $(shell findmnt -nbo AVAIL -O nonoexec /dev/shm 2>/dev/null | awk '$$1 > 2e9 {print "/dev/shm"; exit}')
 
 .PHONY: setup run test test-real test-thorough test-stack lint docs surface prompt-hashes bench lock base-image
 
@@ -30,8 +28,7 @@ run: $(or $(wildcard $(VENV)/.installed),$(VENV)/.runnable)
 
 test: setup
 	@$(BIN)/python -m compileall -q services
-	TMPDIR=$(or $(TMPDIR),$(RAM_DISK),/tmp) $(PYTEST) -n 5 --dist worksteal $(NO_REAL_PARTS) \
-		-o tmp_path_retention_policy=failed $(ARGS)
+	IN_MEMORY=1 $(PYTEST) -n 5 --dist worksteal $(NO_REAL_PARTS) $(ARGS)
 
 test-real: setup
 	$(PYTEST) -m real $(ARGS)

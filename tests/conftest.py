@@ -1,10 +1,12 @@
 import gc
 import os
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from village.core.trees import temporary_tree
 from village.downloads.programs import provide_bubblewrap
 
 pytest.register_assert_rewrite(
@@ -23,6 +25,8 @@ pytest.register_assert_rewrite(
 from tests.stage import staged  # noqa: E402
 from tests.support import Site  # noqa: E402
 from tests.watching import watching  # noqa: E402
+
+RAM_DISK = "/dev/shm"
 
 
 def pytest_configure(config):
@@ -57,6 +61,24 @@ def pytest_sessionfinish():
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+def has_ram_disk():
+    """A container's may be too small, or refuse to run programs."""
+    if not Path(RAM_DISK).is_dir():
+        return False
+    status = os.statvfs(RAM_DISK)
+    return status.f_bavail * status.f_frsize > 2**31 and not status.f_flag & os.ST_NOEXEC
+
+
+@pytest.fixture
+def tmp_path(tmp_path):
+    """With IN_MEMORY set, the folder is on no disk, where founding a thousand villages is slow, and is not kept."""
+    if os.environ.get("IN_MEMORY") and has_ram_disk():
+        with temporary_tree(f"pytest-{tmp_path.name}-", RAM_DISK) as folder:
+            yield folder
+    else:
+        yield tmp_path
 
 
 @pytest.fixture
