@@ -187,7 +187,8 @@ class Contract:
 
         async with habitat(VILLAGE_MAX_HOME_MIB=4) as h:
             assert await printed(h.ada, "head -c 6M /dev/zero > /commons/big; wc -c < /commons/big") == "6291456\n"
-            await run(h.ada, "head -c 3M /dev/zero | tee first > second")
+            await run(h.ada, "head -c 3M /dev/zero > first")  # on its own, since what overfills the home may be ended
+            await run(h.ada, "head -c 3M /dev/zero > second")
             await eventually(is_full)
             assert (await run(h.ada, "echo x >> first")).exit_code != 0
             assert (
