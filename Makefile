@@ -1,6 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Without bytecode, each worker and each `village` that a test starts would compile everything again.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q
+# Each worker imports every file that it is shown, even if no test there is chosen.
+NO_REAL_PARTS := --ignore tests/real --ignore tests/stack
 
 .PHONY: setup setup-train run test test-real test-thorough test-stack test-stack-training lint docs surface prompt-hashes bench lock base-image
 
@@ -32,13 +36,13 @@ run: $(or $(wildcard $(VENV)/.installed),$(VENV)/.runnable)
 
 test: setup
 	@$(BIN)/python -m compileall -q services
-	$(BIN)/pytest -q -n 5 --dist worksteal $(ARGS)
+	IN_MEMORY=1 $(PYTEST) -n 5 --dist worksteal $(NO_REAL_PARTS) $(ARGS)
 
 test-real: setup-train
-	$(BIN)/pytest -q -m real $(ARGS)
+	$(PYTEST) -m real $(ARGS)
 
 test-thorough: setup
-	$(BIN)/pytest -q -n 3 -m thorough $(ARGS)
+	$(PYTEST) -n 3 --dist worksteal $(NO_REAL_PARTS) -m thorough $(ARGS)
 
 test-stack: setup
 	$(BIN)/pytest -q -m stack $(ARGS)

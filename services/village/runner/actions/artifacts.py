@@ -84,7 +84,7 @@ class ArtifactHandler:
         models = [path for path in paths if path in with_weights or "model" in path.lower()]
         parents = {"parent": adopted} if adopted else {}
         hidden = () if adopted else ("parent",)
-        offers = [Offer(Register, is_listed=False)] if untouched else []
+        offers = [Offer(Register, is_listed=False), Offer(RegisterModel, is_listed=False)] if untouched else []
         for action, choices in ((Register, without_weights), (RegisterModel, models)):
             if choices:
                 check = self.config.wording.say("sample_check", path=next(filter(is_plain_word, choices), "<path>"))

@@ -25,6 +25,7 @@ OWN = "own/"
 """In a manifest, the names of the operator's own files start with this."""
 _LISTS = ("cued", "templates")
 _compile = functools.cache(JINJA.from_string)
+_parse_toml = functools.lru_cache(maxsize=64)(tomllib.loads)  # a study opens hundreds of villages with the same files
 
 
 def _first_value(example: dict[str, Any]) -> str:
@@ -87,7 +88,7 @@ class Wording:
             entries = {path.stem: text.replace("\r\n", "\n")}
         else:
             try:
-                entries = tomllib.loads(text)
+                entries = _parse_toml(text)
             except tomllib.TOMLDecodeError as error:
                 raise BadSettings(label, [f"It is not TOML: {error}."]) from None
         if path.stem == "examples":
