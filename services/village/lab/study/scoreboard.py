@@ -18,9 +18,8 @@ class _Entry:
     has_cases: bool
     is_closed: bool = False
     is_solved: bool = False
-    baseline: float | None = None
-    """Set for a scored problem."""
-    scores: list[float] = field(default_factory=list)
+    best_score: float | None = None
+    """For a scored problem, the best of its baseline and its scores so far."""
 
 
 @dataclass
@@ -41,7 +40,7 @@ class Scoreboard:
         ]
         has_cases = bool(request.cases and not request.scoring)
         baseline = request.scoring.baseline if request.scoring else None
-        self._entries.append(_Entry(ProblemResult(name=name, tier=tier), places, has_cases, baseline=baseline))
+        self._entries.append(_Entry(ProblemResult(name=name, tier=tier), places, has_cases, best_score=baseline))
 
     async def look_at(self, village: RunVillage) -> None:
         """Notes what a village has just achieved, and drops each task that it has done from all other villages."""
@@ -50,8 +49,8 @@ class Scoreboard:
         tasks = {task.id: task for task in await village.embedded.clients.commons.list_all(Task)}
         for entry in self._entries:
             for task in (tasks[name] for place, name in entry.places if place is village):
-                if task.best:
-                    entry.scores.append(task.best.score)
+                if task.best and entry.best_score is not None:
+                    entry.best_score = max(entry.best_score, task.best.score)
                 if task.state == "verified" and not entry.is_closed:
                     await _close(entry, task, village)
 
@@ -60,7 +59,7 @@ class Scoreboard:
         for entry in self._entries:
             if entry.is_solved and entry.result.solved_at is None:
                 entry.result.solved_at = tokens
-        scores = [max([entry.baseline, *entry.scores]) for entry in self._entries if entry.baseline is not None]
+        scores = [entry.best_score for entry in self._entries if entry.best_score is not None]
         self.best_score = fmean(scores) if scores else None
 
 

@@ -120,6 +120,7 @@ class FileWriter:
     ) -> Attempt:
         inputs = list(dict.fromkeys([*assignment.samples, *assignment.further_inputs]))
         uses = describe_uses(assignment.uses)
+        callable_programs = describe_uses(assignment.callable_programs)
         question = self.config.wording.say(
             "ask_for_program",
             language=assignment.language,
@@ -129,14 +130,14 @@ class FileWriter:
             uses=uses,
             helpers=describe_uses(assignment.helpers),
             is_scored=assignment.is_scored,
-            definitions=[used.definition for used in describe_uses(assignment.callable_programs)],
+            definitions=[used.definition for used in callable_programs],
             earlier=assignment.earlier_source and fence(assignment.earlier_source),
             failed_input=crashed and crashed.failed_input,
             failure=crashed and crashed.failure,
         )
         source = await self._ask(assignment.kind, question, assignment.language, step, context)
         if source and assignment.language == "python":
-            for used in describe_uses(assignment.callable_programs):
+            for used in callable_programs:
                 source = used.define_in(source)
         names = [used.id for used in uses]
         if assignment.kind == "build":  # a twin that could name further programs might call the original
