@@ -6,15 +6,13 @@ from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
-import filelock
-
 from village.backup import verification
 from village.backup.destinations import check_out_of_reach, list_outside_folders
+from village.backup.ledger import make_backup_lock
 from village.backup_format.writer import make_backup_name, write_backup
 from village.commons.schemas.journal import Head
 from village.console.output import format_size, say, warn
 from village.core.errors import Conflict, NotFound, Unavailable
-from village.core.files import make_private_folder
 from village.core.tasks import in_background
 from village.embedded.configuration import load_founded_village
 from village.embedded.connection import connect, wait_for_village_or_lock
@@ -35,10 +33,22 @@ def back_up(env: Path, destination: str | Path, *, as_snapshot: bool = False) ->
     check_out_of_reach(configuration, target)
     if target.exists():
         raise Conflict(f"{target} exists already, and is never replaced. Name another.")
+    with make_backup_lock(configuration.layout):
+        write_verified(configuration, target, as_snapshot=as_snapshot)
 
-    complaint = f"{target} is written, but cannot be restored. Keep your older backups."
+
+def write_verified(
+    configuration: Configuration, target: Path, *, as_snapshot: bool = False, keep_unverified: bool = True
+) -> None:
+    """Writes and verifies a backup, and says so. The caller holds the backup lock."""
+    if keep_unverified:
+        complaint = f"{target} is written, but cannot be restored. Keep your older backups."
+    else:
+        complaint = "The new backup could not be restored, so it is dropped and the older ones stay."
     verify = partial(verification.check_unpacked, complaint=complaint)
-    write = partial(write_backup, configuration, target, verify=verify, with_key=not as_snapshot)
+    write = partial(
+        write_backup, configuration, target, verify=verify, keep_unverified=keep_unverified, with_key=not as_snapshot
+    )
 
     async def write_while_paused() -> Head:
         lock = StateLock(configuration.layout)
@@ -49,9 +59,7 @@ def back_up(env: Path, destination: str | Path, *, as_snapshot: bool = False) ->
         finally:
             lock.release()
 
-    # Of two backups at once, the first to finish would end the other's hold.
-    with filelock.FileLock(make_private_folder(configuration.layout.run) / "backup.lock"):
-        head = asyncio.run(write_while_paused())
+    head = asyncio.run(write_while_paused())
     if left_out := list_outside_folders(configuration):
         warn(f"Folders outside the root are not in it: {', '.join(map(str, left_out))}.")
     summary = f"{head.seq} events to {target} ({format_size(target.stat().st_size)})"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from village.console.output import warn
 from village.core.errors import Unavailable
-from village.core.layout import Layout, list_resident_folders, list_stack_owned_folders
+from village.core.layout import Layout, list_resident_folders, make_owner_prefix
 from village.text.plain import one_line, shorten
 
 # An archive spells out every path, so its size would grow with the square of a runaway loop's depth.
@@ -21,8 +21,7 @@ def _run_gnu_program(layout: Layout, name: str, *arguments: object) -> subproces
     if not program:
         raise Unavailable(f"Backups need GNU {name}. Install it.")
     environment = {key: value for key, value in os.environ.items() if key != "TAR_OPTIONS"} | {"LC_ALL": "C"}
-    prefix = ("podman", "unshare") if list_stack_owned_folders(layout) else ()
-    command = [*prefix, program, *map(str, arguments)]
+    command = [*make_owner_prefix(layout), program, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment, check=False)
 
 

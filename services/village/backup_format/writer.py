@@ -15,7 +15,7 @@ from village.console.output import errors, warn
 from village.core.clock import stamp
 from village.core.errors import Damaged
 from village.core.files import PACKAGE, make_private_folder
-from village.core.layout import WITH_DATABASES, Layout
+from village.core.layout import CACHES, WITH_DATABASES, Layout
 from village.core.staging_folders import remove_abandoned, staging_folder
 from village.runner.schemas.policy import LOCAL_FILE
 from village.runtime.database import is_outdated, translate_sqlite_errors
@@ -24,13 +24,14 @@ from village.settings.own_wording import find_own_wording
 from village.text.plain import printable
 
 _STAGING = ".backup-"
+_LAST_FOLDER_NOTE = "last-backup-folder"
 
 _FOLDERS = (*WITH_DATABASES, "telemetry", "secrets")
 
 # Residents' files are packed apart. The rest is made again from the record, or downloaded again.
 _LEFT_OUT = (
     *("sandbox/homes", "sandbox/commons", "sandbox/stewardship", "sandbox/etc", "sandbox/training"),
-    *("commons/events.jsonl", "memory/chroma", "memory/models", "tools/models"),
+    *CACHES,
 )
 
 
@@ -53,12 +54,13 @@ async def write_backup(
     pause: AbstractAsyncContextManager[None],
     *,
     verify: Callable[[Path, Head], Awaitable[None]] | None = None,
+    keep_unverified: bool = True,
     with_key: bool = True,
 ) -> Head:
     """Writes a backup to `target`, and returns the head of its journal.
 
     `pause` keeps the village from acting while its files are copied. `verify` is given the unpacked copy once the
-    archive is in place.
+    archive is written. If it fails, the archive is put in place only with `keep_unverified`.
     """
     layout = configuration.layout
     layout.check_whole()
@@ -81,10 +83,32 @@ async def write_backup(
         head = Head(seq=seq, hash=last_hash)
         draft = folder / "draft"
         archive.write(staging, archive.BackupContents(version=__version__, at=taken_at, head=head), draft)
-        draft.rename(target)
-        if verify:
-            await verify(staging, head)
+        try:
+            if verify:
+                await verify(staging, head)
+        except Exception:
+            if keep_unverified:
+                _put_in_place(draft, target)
+            raise
+        _put_in_place(draft, target)
     return head
+
+
+def _put_in_place(draft: Path, target: Path) -> None:
+    """Gives the archive its name in a way that outlasts a power cut, since older backups may be deleted next."""
+    draft.rename(target)
+    with suppress(OSError):  # not every file system can do this for a folder
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def read_last_backup_folder(layout: Layout) -> Path | None:
+    """Returns the folder in which the latest backup was begun, if there has been one."""
+    note = layout.run / _LAST_FOLDER_NOTE
+    return Path(os.fsdecode(note.read_bytes())) if note.exists() else None
 
 
 def _remove_leftovers(layout: Layout, place: Path) -> None:
@@ -92,10 +116,9 @@ def _remove_leftovers(layout: Layout, place: Path) -> None:
 
     A killed backup leaves a copy with the key beside its target, which may be elsewhere than this one.
     """
-    note = make_private_folder(layout.run) / "last-backup-folder"
-    if note.exists():
-        remove_abandoned(Path(os.fsdecode(note.read_bytes())), _STAGING)
-    note.write_bytes(os.fsencode(place))
+    if last_folder := read_last_backup_folder(layout):
+        remove_abandoned(last_folder, _STAGING)
+    (make_private_folder(layout.run) / _LAST_FOLDER_NOTE).write_bytes(os.fsencode(place))
 
 
 def _copy_telemetry(layout: Layout, staging: Path) -> None:

@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import Literal
 
+from rich.filesize import decimal as format_bytes
 from rich.text import Text
 
+from village.backup.disk_use import DiskUse, measure_disk_use
+from village.backup.schedule import ScheduleStatus, read_schedule_status
 from village.console.output import format_local_time, say, warn
 from village.contracts.actions import describe_action
 from village.embedded.configuration import load_leniently
@@ -14,6 +17,7 @@ from village.runner.schemas import ResidentStatus, Status
 from village.text.plain import shorten, to_json
 
 _PAST_TENSE = {"pause": "Paused", "resume": "Resumed", "restart": "Restarted"}
+_COUNTING_SECONDS = 1
 
 
 def show_status(env: Path, resident: str | None, as_json: bool) -> None:
@@ -22,8 +26,12 @@ def show_status(env: Path, resident: str | None, as_json: bool) -> None:
         status = ask_village(configuration, lambda clients: clients.runner.status(resident))
     else:
         status = Status(running=False, paused=False, residents=[])
+    is_of_whole_village = configuration.layout.founded and not resident
+    disk = measure_disk_use(configuration.layout, _COUNTING_SECONDS) if is_of_whole_village else None
+    backups = read_schedule_status(configuration) if is_of_whole_village else None
     if as_json:
-        print(to_json(status.model_dump()))
+        housekeeping = {"disk": disk and disk.model_dump(), "backups": backups and backups.model_dump()}
+        print(to_json(status.model_dump() | housekeeping))
     elif not status.residents:
         names = shorten(", ".join(settings.id for settings in configuration.residents), 300)
         say(f"The village has not run yet. `village run` starts it, with {names}.")
@@ -41,6 +49,32 @@ def show_status(env: Path, resident: str | None, as_json: bool) -> None:
             )
         for resident_status in status.residents:
             say(_render_resident(resident_status))
+        if disk:
+            _print_disk_use(disk)
+        if backups:
+            _print_backups(backups, is_running=status.running)
+
+
+def _print_disk_use(disk: DiskUse) -> None:
+    say(f"\n{disk.describe()}")
+    if disk.uncounted:
+        say("Not all of it could be counted quickly. `village prune --dry-run` takes the time.")
+
+
+def _print_backups(backups: ScheduleStatus, *, is_running: bool) -> None:
+    line = f"Backups: {backups.count} in {backups.folder} ({format_bytes(backups.bytes)})."
+    if backups.newest_at:
+        line += f" The last was made at {format_local_time(backups.newest_at)}."
+    if backups.is_under_way:
+        line += " One is under way."
+    say(line)
+    if backups.failed_at:
+        warn(f"The scheduled backup of {format_local_time(backups.failed_at)} failed. {backups.failure}")
+    elif backups.is_overdue and is_running:
+        warn(
+            "A scheduled backup is due. `village run` and `village install` make it within ten minutes. "
+            "Under plain `village up`, have cron run `village backup --scheduled`."
+        )
 
 
 def _render_resident(resident: ResidentStatus) -> Text:

@@ -10,6 +10,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
 
+from village.backup.background import backing_up_on_schedule
 from village.cli.feed import TerminalFeed
 from village.cli.logs import SERVICES_LOG
 from village.cli.scenarios import check_scenario, describe_ending
@@ -141,6 +142,7 @@ async def _serve_and_take_turns(
                     say(f"{ending}\nThe pages stay up until Ctrl-C.")
                     await stop.wait()
                 await stack.enter_async_context(in_background(keep_trimming_heap()))
+                await stack.enter_async_context(backing_up_on_schedule(configuration, stop))
                 await village.take_turns(turns, stop)
         finally:
             downloads.close()

@@ -10,6 +10,8 @@ from village.core.errors import Damaged
 from village.core.files import write_private
 
 WITH_DATABASES = ("commons", "memory", "authority", "sandbox", "tools", "runner")
+CACHES = ("commons/events.jsonl", "memory/chroma", "memory/models", "tools/models", "chroma", "neo4j/data")
+"""What is made again from the record, or downloaded again, if it is deleted."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,11 @@ class Layout:
     @property
     def logs(self) -> Path:
         return self.root / "logs"
+
+    @property
+    def backup_ledger(self) -> Path:
+        """The file that lists the backups which the village may delete again."""
+        return self.root / "backups.json"
 
     @property
     def restoring_mark(self) -> Path:
@@ -119,4 +126,10 @@ def list_stack_owned_folders(layout: Layout) -> list[Path]:
     if os.geteuid() == 0:
         return []
     our_ids = (os.geteuid(), os.getegid())
-    return [path for path in list_resident_folders(layout) if (path.stat().st_uid, path.stat().st_gid) != our_ids]
+    folders = filter(Path.exists, list_resident_folders(layout))  # a home may be a link to a disk that is away
+    return [path for path in folders if (path.stat().st_uid, path.stat().st_gid) != our_ids]
+
+
+def make_owner_prefix(layout: Layout) -> tuple[str, ...]:
+    """Returns the words to put before a command, so that it can read the residents' files whoever owns them."""
+    return ("podman", "unshare") if list_stack_owned_folders(layout) else ()

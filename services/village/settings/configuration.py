@@ -34,10 +34,13 @@ VILLAGE_KEYS = tuple(map(key_for, Settings.model_fields))
 BLOCK_FIELDS = tuple(field for field in ResidentSettings.model_fields if field != "number")
 BLOCK_KEY = re.compile(r"OLLAMA_AGENT_(\d{1,5})_(\w+)", re.ASCII)
 _ROOT = key_for("root")
-_LOCATING_KEYS = (_ROOT, key_for("stack_name"), key_for("fork"))
+# The backups' folder is among these, or a mistake elsewhere in the file would end the schedule unnoticed.
+_LOCATING_KEYS = (_ROOT, key_for("stack_name"), key_for("fork"), key_for("backup_dir"))
+_BACKUP_KEYS = {key_for(name) for name in ("backup_dir", "backup_hours", "backups_kept")}
 PORTS = ("memory_port", "webui_port", "mcp_port")
 # A village writes to these outside its root, so its fork must not.
 SHARED_PLACES = (
+    "backup_dir",
     "commons_disks",
     "library_dir",
     "memory_chroma_url",
@@ -162,11 +165,11 @@ def locate_village(path: Path) -> Configuration:
 
 
 def list_shell_overrides(path: Path) -> list[str]:
-    """Returns the keys that the runner's container, which has only the file, would read differently."""
+    """Returns the keys that the runner's container and the backups' timer, with only the file, read differently."""
     with_shell = read_env_file(path).values
     file_alone = read_env_file(path, {}).values
     groups = (HostSettings, StackSettings, OutsideSettings, ProjectionSettings, LibrarySettings, FederationSettings)
-    passed_on = {key_for(name) for group in groups for name in group.model_fields}
+    passed_on = {key_for(name) for group in groups for name in group.model_fields} - _BACKUP_KEYS
     with_shell |= {key: os.environ[key] for key in VILLAGE_KEYS if os.environ.get(key)}
     known_keys = [key for key in with_shell if key in VILLAGE_KEYS or BLOCK_KEY.fullmatch(key)]
     return [key for key in known_keys if key not in passed_on and with_shell[key] != file_alone.get(key)]

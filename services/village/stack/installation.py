@@ -12,15 +12,16 @@ from village.core.errors import Unavailable
 from village.embedded.configuration import load_leniently
 from village.embedded.connection import is_running
 from village.settings.configuration import Configuration
-from village.stack import lifecycle
+from village.stack import backup_timer, lifecycle
 from village.stack.ownership import check_is_ours
 from village.stack.podman import attempt, run_program, summarise_failure
 from village.stack.systemd import Units, has_user_manager, is_lingering
 
 
 def install(env: Path, check_lanes: bool) -> None:
-    """Starts the stack as systemd units, and adds a cron line in case those fail at a boot."""
+    """Starts the stack as systemd units, with a timer for backups, and adds a cron line in case a boot fails them."""
     configuration = lifecycle.up(env, check_lanes=check_lanes, install=True)
+    backup_timer.install(configuration)
     if not is_lingering() and attempt("loginctl", "--no-ask-password", "enable-linger").returncode:
         warn(f"It stops when you log out, and waits for a login after a boot, until you run: {format_linger_command()}")
     if problem := _set_cron_line(configuration, _build_cron_line(configuration)):
@@ -37,6 +38,7 @@ def uninstall(env: Path) -> None:
     units = Units(configuration.settings.stack_name)
     check_is_ours(configuration)
     _set_cron_line(configuration, None)
+    backup_timer.uninstall(configuration)
     if not units.installed():
         say("Nothing was installed.")
         return
