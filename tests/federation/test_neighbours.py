@@ -17,13 +17,16 @@ from village.commons.schemas.federation import (
     Arrival,
     FetchedFiles,
     NewPeer,
+    OfferArtifact,
     OfferDecision,
     Parcel,
     Peer,
     PeerMessage,
     Proof,
+    SendMessage,
 )
 from village.commons.schemas.federation import PeerProof as Shown
+from village.commons.schemas.hiding import HidingRequest
 from village.commons.schemas.notices import Letter
 from village.contracts.bundles import Bundle, File
 from village.core.errors import Conflict, NotFound, RateLimited
@@ -129,6 +132,19 @@ async def test_a_feed_is_followed_and_each_signal_comes_once(watched, tmp_path):
 async def test_by_default_nothing_is_offered_even_with_a_peer(stage, gateway):
     assert not any(name.startswith("federation") for name in await stage.offers("ada"))
     assert not stage.village.configuration.layout.socket("federation").exists()
+
+
+async def test_a_hidden_artifact_is_neither_offered_nor_handed_over_until_it_is_public_again(stage, gateway):
+    await stage.does("bo", bash("echo 'wc -w' > wc.sh"), artifact("register", path="wc.sh", check=CHECK))
+    digest = (await stage.commons.artifact("A1")).digest
+    offer = await stage.commons.post_parcel(OfferArtifact(village="mill", artifact="A1"))
+    message = await stage.commons.post_parcel(SendMessage(village="mill", message="Hello."))
+    files = caller(stage.village, "commons", "federation")
+    for undo, parcel, status in ((False, message, 404), (True, offer, 200)):
+        await stage.commons.hide(HidingRequest(id="A1", undo=undo))
+        assert [work.parcel for work in await gateway.list_work()] == [parcel.id]
+        answer = await files.get("/v1/federation/files", params={"peer": "mill", "digest": digest})
+        assert answer.status_code == status
 
 
 async def test_content_that_is_not_what_was_offered_never_enters_the_archive(stage, gateway):

@@ -13,6 +13,7 @@ from village import __version__
 from village.cli.commands import (
     authority,
     backup,
+    hiding,
     lab,
     memory,
     model,
@@ -38,6 +39,7 @@ app.add_typer(village.app)
 app.add_typer(records.app)
 app.add_typer(stack.app)
 app.add_typer(society.app)
+app.add_typer(hiding.app)
 app.add_typer(tools.app)
 app.add_typer(backup.app)
 app.add_typer(lab.app)

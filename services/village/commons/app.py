@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import FastAPI, Query
 
 from village.commons.federation_routes import gateway_routes, peer_routes
+from village.commons.hiding_routes import hiding_routes
 from village.commons.item_routes import TheCommons, artifact_routes, notice_routes, work_routes
 from village.commons.model_routes import model_routes
 from village.commons.schemas.board import BoardQuery, BoardView, NewPost, Post
@@ -81,6 +82,7 @@ def create_app(commons: Commons) -> FastAPI:
             workshop_routes,
             model_routes,
             notice_routes,
+            hiding_routes,
             peer_routes,
             gateway_routes,
             verify_routes,

@@ -153,8 +153,9 @@ def list_lineage(reader: ItemReader, typed: str, limit: int) -> list[Artifact]:
     """Lists an artifact with up to `limit` each of its nearest ancestors and descendants, oldest first."""
     ancestors = [reader.get(Artifact, typed)]
     descendants = ancestors[:]
-    while (parent := ancestors[-1].parent) and len(ancestors) <= limit:
-        ancestors.append(reader.get(Artifact, parent))
+    # In the public view, the line ends at a parent that is hidden.
+    while len(ancestors) <= limit and (parents := reader.select_by_id(Artifact, [ancestors[-1].parent or ""])):
+        ancestors += parents
     for descendant in descendants:  # the list grows, so this goes breadth first
         room = limit + 1 - len(descendants)
         descendants += reader.select(Artifact, "json_extract(body, '$.parent') = ?", descendant.id, limit=room)

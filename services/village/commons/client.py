@@ -1,7 +1,10 @@
 """The client of the commons service."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
+
+from pydantic import BaseModel
 
 from village.commons.journal_client import PAGE, JournalClient
 from village.commons.schemas.agenda import Agenda, AnItem, Interest, ItemPage
@@ -16,6 +19,7 @@ from village.commons.schemas.artifacts import (
 )
 from village.commons.schemas.board import BoardView, NewPost, Post
 from village.commons.schemas.federation import NewPeer, OfferArtifact, OfferDecision, Parcel, Peer, SendMessage
+from village.commons.schemas.hiding import Hidden, HidingAnswer, HidingRequest
 from village.commons.schemas.notices import (
     Goal,
     Letter,
@@ -179,6 +183,12 @@ class CommonsClient(JournalClient):
     async def send_letter(self, message: NewMessage) -> Letter:
         return Letter.model_validate_json(await self._call("POST", "/v1/letters", message))
 
+    async def hide(self, request: HidingRequest) -> HidingAnswer:
+        return HidingAnswer.model_validate_json(await self._call("POST", "/v1/hidden", request))
+
+    async def hidden(self) -> Hidden:
+        return Hidden.model_validate_json(await self._call("GET", "/v1/hidden"))
+
     async def add_peer(self, peer: NewPeer) -> Peer:
         return Peer.model_validate_json(await self._call("POST", "/v1/peers", peer))
 
@@ -197,3 +207,18 @@ class CommonsClient(JournalClient):
     async def clear_goal(self, goal: str | None = None) -> Goal:
         """Ends the goal with this id, or else the current goal."""
         return Goal.model_validate_json(await self._call("DELETE", "/v1/goals", query={"goal": goal}))
+
+
+class PublicCommonsClient(CommonsClient):
+    """Asks for the public view in every call, so that items and selected events come without what is hidden."""
+
+    async def _call(
+        self,
+        method: str,
+        path: str,
+        body: BaseModel | None = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        origin: Origin | None = None,
+    ) -> bytes:
+        return await super()._call(method, path, body, query={**(query or {}), "public": True}, origin=origin)

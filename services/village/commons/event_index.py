@@ -1,11 +1,13 @@
 """The full-text index behind every filter on events. A kind, an actor or an item is a word in its `tags` column."""
 
 import re
+from collections.abc import Iterable
 
 from village.commons.schemas.journal import Selection, list_texts
 from village.contracts.events import Draft
 from village.contracts.ids import resident_key
 from village.runtime.database import Connection
+from village.text.plain import to_json
 
 _ROUTINE = ("peer.witnessed", "turn", "job", "browser", "note", "digest", "manifest", "tick")
 _ITEMS = ("task", "artifact", "team", "signal", "proposal", "memory", "parent", "event", "about")
@@ -40,7 +42,12 @@ def add(db: Connection, seq: int, event: Draft) -> None:
     db.execute("INSERT INTO finder (rowid, tags, words) VALUES (?, ?, ?)", [seq, " ".join(tags), words])
 
 
-def find(db: Connection, selection: Selection) -> list[int]:
+def list_naming(db: Connection, item: str) -> list[int]:
+    """Lists the seqs of all the events that name an item."""
+    return [row[0] for row in db.execute("SELECT rowid FROM finder WHERE tags MATCH ?", [_make_tag("i", item)])]
+
+
+def find(db: Connection, selection: Selection, left_out: Iterable[int] = ()) -> list[int]:
     """Returns the seqs of the events that match, newest first. Nothing that was typed is read as query syntax."""
     filters = [
         (selection.kind, " OR ".join(_make_tag("k", kind) for kind in selection.kind)),
@@ -55,7 +62,6 @@ def find(db: Connection, selection: Selection) -> list[int]:
     terms = [f"tags:({tags})" for is_set, tags in filters if is_set] + [f'words:"{word}"' for word in words]
     source = "finder WHERE finder MATCH :terms AND" if terms else "events WHERE"
     values = {"terms": " AND ".join(terms), "before": selection.before, "limit": selection.limit}
-    return [
-        row[0]
-        for row in db.execute(f"SELECT rowid FROM {source} rowid < :before ORDER BY rowid DESC LIMIT :limit", values)
-    ]
+    query = f"""SELECT rowid FROM {source} rowid < :before AND +rowid NOT IN (SELECT value FROM json_each(:left_out))
+        ORDER BY rowid DESC LIMIT :limit"""
+    return [row[0] for row in db.execute(query, values | {"left_out": to_json(list(left_out))})]

@@ -84,7 +84,7 @@ gateway_routes = create_router(prefix="/v1/federation")
 
 @gateway_routes.get("/errands")
 async def errands(commons: TheCommons, gateway: TheGateway) -> PeerWorkList:
-    return PeerWorkList(items=await commons.items.read(parcels.list_work))
+    return PeerWorkList(items=await commons.items.read(parcels.list_work, "public"))
 
 
 @gateway_routes.post("/arrivals")
@@ -106,7 +106,7 @@ async def end_parcel(commons: TheCommons, gateway: TheGateway, receipt: ParcelRe
 
 @gateway_routes.get("/files")
 async def offered_files(commons: TheCommons, gateway: TheGateway, peer: str, digest: str) -> Bundle:
-    return await commons.items.read(lambda reader: parcels.read_offered_files(reader, peer, digest))
+    return await commons.items.read(lambda reader: parcels.read_offered_files(reader, peer, digest), "public")
 
 
 @gateway_routes.post("/files", **limit_body(MAX_BUNDLE_BODY_BYTES))

@@ -2,10 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import Body, Query
+from fastapi import Body, Depends, Query
 
 from village.commons import artifacts, commissions, goals, rooms, tasks, teams
 from village.commons.item_store import ItemWriter
+from village.commons.item_views import View
 from village.commons.proposal_filter import screen
 from village.commons.schemas.agenda import KINDS, Agenda, Interest, ItemPage
 from village.commons.schemas.artifacts import (
@@ -41,6 +42,7 @@ from village.core.errors import Conflict, NotFound
 from village.runtime.app import (
     ONLOOKERS,
     THE_SERVICE,
+    AReader,
     AResident,
     AWriter,
     PageSize,
@@ -59,6 +61,15 @@ LeaseSeconds = Annotated[float, Query(gt=0, le=30 * 86400)]
 _READERS = allow_only("resident", "operator", "observer")
 
 
+async def _choose_view(
+    caller: AReader, public: Annotated[bool, Query(description="Leave out what the operator has hidden.")] = False
+) -> View:
+    if caller.kind == "resident":
+        return "village"
+    return "public" if public else "operator"
+
+
+AView = Annotated[View, Depends(_choose_view)]
 work_routes = create_router(prefix="/v1")
 
 
@@ -113,10 +124,11 @@ def _add_listing(kind: type[Item]) -> None:
         f"/{kind.noun}s",
         name=f"list_{kind.noun}s",
         response_model=ItemPage[kind],  # type: ignore[valid-type]
-        dependencies=[ONLOOKERS if kind in (Letter, Goal, Peer, Parcel) else _READERS],
+        dependencies=[ONLOOKERS] if kind in (Letter, Goal, Peer, Parcel) else [],
     )
     async def listing(
         commons: TheCommons,
+        view: AView,
         before: Position = 0,
         limit: PageSize = 100,
         state: Annotated[str | None, Query(max_length=40)] = None,
@@ -124,7 +136,7 @@ def _add_listing(kind: type[Item]) -> None:
         """Lists the newest items, or those before the number `before`, oldest first."""
         where = f"number < {before}" if before else "true"
         condition = (f"{where} AND state = ?", state) if state else (where,)
-        return {"items": await commons.items.read(lambda reader: reader.select(kind, *condition, limit=limit))}
+        return {"items": await commons.items.read(lambda reader: reader.select(kind, *condition, limit=limit), view)}
 
 
 for _kind in KINDS:
@@ -149,20 +161,21 @@ async def search(
     return ItemPage(items=await commons.items.read(lambda reader: artifacts.search(reader, query, limit)))
 
 
-@artifact_routes.get("/{artifact}", dependencies=[_READERS])
-async def read(commons: TheCommons, artifact: str) -> Artifact:
-    return await commons.items.read(lambda reader: reader.get(Artifact, artifact))
+@artifact_routes.get("/{artifact}")
+async def read(commons: TheCommons, view: AView, artifact: str) -> Artifact:
+    return await commons.items.read(lambda reader: reader.get(Artifact, artifact), view)
 
 
 @artifact_routes.get("/{artifact}/lineage", dependencies=[ONLOOKERS])
-async def lineage(commons: TheCommons, artifact: str, limit: PageSize = 100) -> ItemPage[Artifact]:
+async def lineage(commons: TheCommons, view: AView, artifact: str, limit: PageSize = 100) -> ItemPage[Artifact]:
     """Lists the artifact with up to `limit` each of its nearest ancestors and descendants, oldest first."""
-    return ItemPage(items=await commons.items.read(lambda reader: artifacts.list_lineage(reader, artifact, limit)))
+    relatives = await commons.items.read(lambda reader: artifacts.list_lineage(reader, artifact, limit), view)
+    return ItemPage(items=relatives)
 
 
-@artifact_routes.get("/{artifact}/files", dependencies=[_READERS])
-async def files(commons: TheCommons, artifact: str) -> Bundle:
-    return await commons.items.read(lambda reader: artifacts.load_bundle(reader, reader.get(Artifact, artifact)))
+@artifact_routes.get("/{artifact}/files")
+async def files(commons: TheCommons, view: AView, artifact: str) -> Bundle:
+    return await commons.items.read(lambda reader: artifacts.load_bundle(reader, reader.get(Artifact, artifact)), view)
 
 
 @artifact_routes.post("/{artifact}/adoptions")

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from village.commons import goals, tasks, teams
 from village.commons.agenda import build_agenda
 from village.commons.item_store import ItemReader, ItemWriter
+from village.commons.item_views import View, open_reader
 from village.commons.schemas.agenda import Agenda, Interest
 from village.contracts.events import short_digest
 from village.contracts.ids import ENVIRONMENT, OPERATOR
@@ -39,8 +40,8 @@ class ItemService:
         self._retired: set[str] = set()
         self._catching_up = asyncio.Lock()
 
-    async def read(self, work: Callable[[ItemReader], T]) -> T:
-        return await self._database.read(lambda db: work(ItemReader(db, self._context.directory)))
+    async def read(self, work: Callable[[ItemReader], T], view: View = "village") -> T:
+        return await self._database.read(lambda db: work(open_reader(db, self._context.directory, view)))
 
     async def read_agenda(self, resident: Caller, interest: Interest) -> Agenda:
         await self._catch_up()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from village.commons import event_index
+from village.commons.hidden import find_hidden
 from village.commons.schemas.journal import Event, Head, Selection
 from village.contracts.events import Draft, NumberedDraft
 from village.core.errors import Conflict, Damaged
@@ -87,7 +88,8 @@ class Journal:
 
         def find(db: Connection) -> list[Row]:
             query = f"{_EVENTS} WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq DESC"
-            return db.execute(query, [to_json(event_index.find(db, selection))]).fetchall()
+            hidden = find_hidden(db).events if selection.public else set()
+            return db.execute(query, [to_json(event_index.find(db, selection, hidden))]).fetchall()
 
         return [self._read_event(row) for row in await self._database.read(find)]
 

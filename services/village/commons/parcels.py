@@ -83,13 +83,21 @@ def list_work(reader: ItemReader) -> list[PeerWork]:
         work = PeerWork(
             peer=peer, accepted={letter.id: letter.manifest.digest for letter in accepted if letter.manifest}
         )
-        for parcel in reader.select(Parcel, peers.WAITING_FOR, peer.name)[:1]:
+        if parcel := _find_next_parcel(reader, peer):
             manifest = _describe_for_peer(reader.get(Artifact, parcel.artifact)) if parcel.artifact else None
             message_id = f"{parcel.id} {parcel.at}"  # a restored village uses its ids again
             work.parcel = parcel.id
             work.message = PeerMessage(id=message_id, sender=parcel.author, text=parcel.message, manifest=manifest)
         work_list.append(work)
     return work_list
+
+
+def _find_next_parcel(reader: ItemReader, peer: Peer) -> Parcel | None:
+    """Finds the oldest parcel that waits for a peer. The offer of a hidden artifact goes on waiting."""
+    for parcel in reader.select(Parcel, peers.WAITING_FOR, peer.name):
+        if not parcel.artifact or reader.select_by_id(Artifact, [parcel.artifact]):
+            return parcel
+    return None
 
 
 def end(writer: ItemWriter, receipt: ParcelReceipt) -> Parcel:

@@ -37,7 +37,7 @@ class Commons:
 
     async def keep_mirror(self) -> None:
         """Mends the folder of signals, and then keeps events.jsonl up to date until it is cancelled."""
-        await self.write_signals(await self.items.read(lambda reader: reader.select(Signal)))
+        await self.write_signals(await self.items.read(lambda reader: reader.select(Signal), "operator"))
         while True:
             try:
                 mirror = self._open_mirror()

@@ -12,10 +12,17 @@ log = logging.getLogger(__name__)
 
 
 def write_out(folder: Path, signals: Iterable[Signal]) -> None:
-    """Writes a file for each signal. A failure is only logged, since the journal has the signals."""
+    """Writes a file for each signal, and removes that of a hidden one.
+
+    A failure is only logged, since the journal has the signals.
+    """
     try:
         for signal in signals:
+            path = folder / f"{signal.id}.md"
+            if signal.hidden:
+                path.unlink(missing_ok=True)
+                continue
             text = f"# {one_line(signal.title)}\n\nFrom {signal.author}, {signal.at}\n\n{printable(signal.text)}\n"
-            write_if_changed(folder / f"{signal.id}.md", text)
+            write_if_changed(path, text)
     except OSError as error:
         log.warning("The folder of signals is behind the journal: %s", error)

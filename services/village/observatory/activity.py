@@ -8,6 +8,9 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from village.commons.schemas.journal import Event, Selection, extract_texts, list_texts
+from village.commons.schemas.notices import GoalSet
+from village.contracts.ids import OPERATOR
+from village.core.errors import NotFound
 from village.memory.schemas import MemorySaved
 from village.observatory.redaction import redact
 from village.observatory.site import SiteVisit
@@ -110,6 +113,8 @@ _PHRASES = {
     "intervention.job_stopped": "stopped command {job}",
     "intervention.files_seeded": "put files into the habitat",
     "intervention.cases_hidden": "hid the cases of task|",
+    "intervention.hidden": "hid {item} from the public",
+    "intervention.unhidden": "made {item} public again",
     "intervention.goal_set": "set a goal",
     "intervention.goal_started": "posted the goal",
     "intervention.goal_ended": "ended the goal",
@@ -158,6 +163,8 @@ class ActivityEntry:
     tail: str
     texts: list[tuple[str, str]]
     """Each text comes after its label, which is empty if it needs none."""
+    is_hidden: bool
+    """Whether the operator has hidden it from the public."""
 
     @property
     def summary(self) -> str:
@@ -190,19 +197,37 @@ def find_item_field(kind: str, fields: Container[str]) -> str:
     return family if family in _WITH_A_PAGE else next(noun for noun in _WITH_A_PAGE if noun in fields)
 
 
-def describe_event(event: Event) -> ActivityEntry:
+def describe_event(event: Event, is_hidden: bool = False) -> ActivityEntry:
     """Puts an event in words."""
     data = {name: _IF_NONE.get(name) if value is None else value for name, value in event.data.items()}
     if event.kind == MemorySaved.kind:
         data["standing"] = MemorySaved(**event.data).shown_standing
+    if data.get("to") == OPERATOR:
+        data["to"] = "the operator"
     phrase, has_item, tail = _PHRASES.get(event.kind, event.kind).partition("|")
+    if event.kind == GoalSet.kind and data.get("room"):
+        tail = "for {room}"
     item = data[find_item_field(event.kind, data)] if has_item else ""
     changes = event.data.get("changes", [])
     more = [f"and {len(changes) - _MOST_CHANGES} more"] if len(changes) > _MOST_CHANGES else []
     texts = [("" if name in _SELF_EVIDENT else name, text) for name, text in extract_texts(event).items()]
     texts += [("", line) for line in (*map(_describe_change, changes[:_MOST_CHANGES]), *more)]
     texts += event.data["cites"].items() if event.kind == Revised.kind else ()
-    return ActivityEntry(event, phrase.format_map(data), item, tail.format_map(data), texts)
+    return ActivityEntry(event, phrase.format_map(data), item, tail.format_map(data), texts, is_hidden)
+
+
+async def _describe_events(visit: SiteVisit, events: list[Event]) -> list[ActivityEntry]:
+    """Puts events in words, and marks the hidden ones, which only the operator is given."""
+    hidden = (await visit.commons.hidden()).events if visit.sees_all else set()
+    return [describe_event(event, event.seq in hidden) for event in events]
+
+
+async def fetch_entry(visit: SiteVisit, seq: int) -> ActivityEntry:
+    """Fetches one event, or raises NotFound if the viewer may not see it."""
+    events = await visit.commons.select(Selection(before=seq + 1, limit=1, public=not visit.sees_all))
+    if not events or events[0].seq != seq:
+        raise NotFound("There is no public event with that number.")
+    return (await _describe_events(visit, events))[0]
 
 
 async def fetch_activity(visit: SiteVisit, query: ActivityQuery, item: str = "") -> ActivityPage:
@@ -225,7 +250,7 @@ async def fetch_activity(visit: SiteVisit, query: ActivityQuery, item: str = "")
             break
         selection.before = events[-2].seq
     return ActivityPage(
-        list(map(describe_event, shown)), shown[-1].seq if shown and len(events) > query.limit else None
+        await _describe_events(visit, shown), shown[-1].seq if shown and len(events) > query.limit else None
     )
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 from fastapi.responses import JSONResponse
 
-from village.observatory.activity import ActivityQuery, fetch_activity
+from village.observatory.activity import ActivityEntry, ActivityQuery, fetch_activity
 from village.observatory.redaction import redact_json
 from village.observatory.site import AVisit, SiteVisit, TheOperator
 from village.runtime.app import create_router
@@ -19,12 +19,16 @@ def _respond(visit: SiteVisit, value: Any) -> Response:
     return JSONResponse(value if visit.sees_all else redact_json(value))
 
 
+def _dump_entry(entry: ActivityEntry) -> dict[str, Any]:
+    mark = {"hidden": True} if entry.is_hidden else {}
+    return entry.event.model_dump(exclude={"prev", "hash"}) | {"summary": entry.summary} | mark
+
+
 @routes.get("/api/activity")
 async def activity(visit: AVisit, wanted: Annotated[ActivityQuery, Query()]) -> Response:
     """Events, newest first. `older` is the `before` of the next page."""
     page = await fetch_activity(visit, wanted)
-    items = [entry.event.model_dump(exclude={"prev", "hash"}) | {"summary": entry.summary} for entry in page.entries]
-    return _respond(visit, {"items": items, "older": page.older})
+    return _respond(visit, {"items": list(map(_dump_entry, page.entries)), "older": page.older})
 
 
 @routes.get("/api/scenario")

@@ -15,12 +15,13 @@ import jinja2
 from markupsafe import Markup
 
 from village.contracts.actions import describe_action
-from village.contracts.ids import resident_key, resident_name
+from village.contracts.ids import BUILT_INS, ENVIRONMENT, FEDERATION, VISITOR, resident_key, resident_name
 from village.observatory.redaction import redact
 from village.text.plain import encodable, printable, shorten
 
 HUES = 8
 _PAGES = {"T": "tasks", "A": "artifacts", "G": "teams", "S": "signals"}
+_NOT_RESIDENTS = (*BUILT_INS, ENVIRONMENT, FEDERATION, VISITOR, "runner")
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
@@ -28,6 +29,12 @@ def _choose_hue(who: str) -> str:
     """Returns the CSS class of a resident's colour. Anyone else is neutral."""
     key = resident_key(who)
     return f"hue{(int(key) - 1) % HUES}" if key.isdecimal() else "neutral"
+
+
+def _shorten_id(who: str) -> str:
+    """Returns a resident's name. One that could be taken for the operator or another actor keeps its whole id."""
+    name = resident_name(who)
+    return name if name and name not in _NOT_RESIDENTS else who
 
 
 def _format_amount(number: float | None) -> str:
@@ -98,7 +105,7 @@ def load_templates(is_public: bool) -> jinja2.Environment:
         "query": lambda values: urlencode({name: value for name, value in values.items() if value}),
         "percent": lambda share: "–" if share is None else f"{share:.0%}",
         "words": lambda name: name.replace("_operation", "").replace("_", " ").replace(".", " "),
-        "name": lambda who: resident_name(who) or who,
+        "name": _shorten_id,
         "action": describe_action,
         "amount": _format_amount,
         "duration": _format_duration,

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
-from village.commons.client import CommonsClient
+from village.commons.client import CommonsClient, PublicCommonsClient
 from village.core.errors import Unauthorized, Unavailable
 from village.observatory.access import Authenticator
 from village.observatory.renderer import load_templates
@@ -53,7 +53,9 @@ class SiteVisit:
         self.request = request
         self.site: Site = request.app.state.site
         self.sees_all = self.site.access.sees_all(request)
-        self.commons = self.site.sources.commons
+        self.public_commons = PublicCommonsClient.like(self.site.sources.commons)
+        # The commons itself leaves out what is hidden, so that a new page cannot forget to.
+        self.commons = self.site.sources.commons if self.sees_all else self.public_commons
         self.runner = self.site.sources.runner
         self.telemetry = self.site.sources.telemetry
 

@@ -5,11 +5,19 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from village.commons.schemas.journal import EventPage
 from village.core.errors import Unavailable
 from village.runtime.client import ServiceClient
 from village.tools.schemas import view as schemas
 
 Shape = TypeVar("Shape", bound=BaseModel)
+
+
+class _Hidden(BaseModel):
+    """The seqs of the events that the operator has hidden from the public, and the turns that caused them."""
+
+    events: set[int]
+    causes: set[str]
 
 
 class ViewClient(ServiceClient):
@@ -35,13 +43,29 @@ class VillageReader:
         return await self._commons.read(schemas.EventsView, "/v1/activity", query)
 
     async def read_work(self, request: schemas.WorkQuery) -> schemas.WorkView:
-        return await self._commons.read(schemas.WorkView, f"/v1/{request.kind}", request.model_dump(exclude={"kind"}))
+        query = request.model_dump(exclude={"kind"}) | {"public": True}
+        return await self._commons.read(schemas.WorkView, f"/v1/{request.kind}", query)
 
     async def read_metrics(self, request: schemas.MetricsViewQuery) -> schemas.MetricsView:
         return await self._read_telemetry(schemas.MetricsView, "metrics", request)
 
     async def read_findings(self, request: schemas.FindingsQuery) -> schemas.FindingsView:
-        return await self._read_telemetry(schemas.FindingsView, "findings", request)
+        """Reads the findings, without those that may quote what the operator has hidden."""
+        findings = await self._read_telemetry(schemas.FindingsView, "findings", request)
+        hidden = await self._commons.read(_Hidden, "/v1/hidden", {})
+        shown = [finding for finding in findings.items if not await self._may_quote(finding, hidden)]
+        return schemas.FindingsView(items=shown)
+
+    async def _may_quote(self, finding: schemas.FindingView, hidden: _Hidden) -> bool:
+        """Returns whether a finding cites a hidden event, or has a number from the turn that caused one."""
+        if not hidden.events.isdisjoint(finding.events):
+            return True
+        if hidden.causes and finding.kind == "unsourced_number":
+            for seq in finding.events:
+                page = await self._commons.read(EventPage, "/v1/events", {"after": seq - 1, "limit": 1})
+                if any(event.cause in hidden.causes for event in page.items):
+                    return True
+        return False
 
     async def _read_telemetry(self, shape: type[Shape], name: str, request: BaseModel) -> Shape:
         try:

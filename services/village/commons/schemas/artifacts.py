@@ -246,6 +246,8 @@ class Artifact(Item):
     """Its files, if they lie in the weights store and not in the archive. They are deleted when it is retired."""
     training: TrainingRecord | None = only_if_set(None)
     imports: list[ModelImport] = only_if_set([])
+    hidden: bool = only_if_set(False)
+    """Whether it is hidden from the public. It is never stored, and is set only for the operator and observers."""
 
     @property
     def disputing_twins(self) -> list[Twin]:

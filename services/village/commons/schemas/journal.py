@@ -60,7 +60,7 @@ class Selection(BaseModel):
     actor: str = Field("", max_length=60, description="An id, which also finds what was done under an earlier name.")
     item: str = Field("", max_length=40, description="A task's, an artifact's or a team's id.")
     words: str = Field("", max_length=200)
-    public: bool = False
+    public: bool = Field(False, description="Leave out what is private, and what the operator has hidden.")
     notable: bool = Field(False, description="Leave out what every turn or command brings.")
 
 

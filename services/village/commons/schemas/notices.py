@@ -92,6 +92,8 @@ class Signal(Item):
     state: Literal["transmitted"] = "transmitted"
     title: str
     text: str
+    hidden: bool = only_if_set(False)
+    """Whether it is hidden from the public. It is never stored, and is set only for the operator and observers."""
 
 
 class Letter(Item):
@@ -126,6 +128,8 @@ class Goal(Item):
     ends_at: str | None
     post: int | None = None
     room: str | None = only_if_set(None)
+    hidden: bool = only_if_set(False)
+    """Whether its post is hidden from the public. It is set as an artifact's is."""
 
 
 class ProposalMade(Plan, ItemChange):

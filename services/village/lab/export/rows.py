@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from village.commons.hidden import find_hidden, list_hidden_ids
 from village.commons.journal import GENESIS
 from village.lab.export.mask import Mask
 from village.lab.export.tables import EVENTS, SAMPLES, Table
@@ -35,7 +36,9 @@ def _select_rows(table: Table, record: Record, mask: Mask) -> Rows:
     by_kind: dict[str, Callable[[Any], Any]] = {"text": mask.mask_text, "json": mask.mask_json, "bool": bool}
     converters = {column.name: by_kind[column.kind] for column in columns if column.kind in by_kind}
     selected = ", ".join(f"{column.sql or column.name} AS {column.name}" for column in columns)
-    for row in db.execute(f"SELECT {selected} FROM {table.source}", {"private": mask.is_private}):
+    hidden = [] if mask.is_private else list_hidden_ids(record.connections["commons"])
+    values = {"private": mask.is_private, "hidden": to_json(hidden)}
+    for row in db.execute(f"SELECT {selected} FROM {table.source}", values):
         converted = {name: convert(row[name]) for name, convert in converters.items() if row[name] not in (None, "")}
         yield dict(row) | converted
 
@@ -43,11 +46,12 @@ def _select_rows(table: Table, record: Record, mask: Mask) -> Rows:
 def _read_events(record: Record, mask: Mask) -> Rows:
     """Yields each event, masked, with the digest and hashes by which a reader checks the chain."""
     prev = GENESIS
+    hidden = find_hidden(record.connections["commons"]).events
     for body, event_hash in record.connections["commons"].execute(
         f"SELECT CAST(body AS BLOB), hash FROM {EVENTS.source}"
     ):
         event = json.loads(body)
-        is_shown = mask.is_private or event["visibility"] == "public"
+        is_shown = mask.is_private or (event["visibility"] == "public" and event["seq"] not in hidden)
         shown = {"data": mask.mask_value(event["data"]) if is_shown else None, "cause": mask.mask_value(event["cause"])}
         redacted = shown != {name: event[name] for name in shown}
         chain = {"redacted": redacted, "digest": hashlib.sha256(body).hexdigest(), "prev": prev, "hash": event_hash}

@@ -27,7 +27,7 @@ class Table:
     about: str
     service: str
     source: str
-    """The query's SQL after FROM, in which `:private` says which view is written."""
+    """The query's SQL after FROM, in which `:private` says which view is written, and `:hidden` what it lacks."""
     columns: tuple[Column, ...]
     is_private: bool = False
 
@@ -35,6 +35,7 @@ class Table:
         return [column for column in self.columns if private or not column.is_private]
 
 
+_SHOWN_ARTIFACTS = "kind = 'artifact' AND 'A' || number NOT IN (SELECT value FROM json_each(:hidden))"
 _private_column = partial(Column, is_private=True)
 _RESIDENT = Column("resident", "name", "Whose it is, by its latest id.", "id_of(resident)")
 _CALL = (
@@ -60,7 +61,7 @@ EVENTS = Table(
         Column("actor", "name", "Who did it."),
         Column("cause", "name", "Such as `turn:12`."),
         Column("visibility", "name", "`public` or `private`."),
-        Column("data", "json", "What its kind has. Null if it is private and the view is public."),
+        Column("data", "json", "What its kind has. In the public view, null if it is private or hidden."),
         Column("redacted", "bool", "Something was left out or masked, so only its digest can be checked."),
         Column("digest", "name", "The SHA-256 of the whole event."),
         Column("prev", "name", "The hash of the event before."),
@@ -118,9 +119,9 @@ TABLES = (
     ),
     Table(
         "artifacts",
-        "Every artifact as it stands.",
+        "Every artifact as it stands. The public view has nothing of a hidden one, here or in other tables.",
         "commons",
-        "items WHERE kind = 'artifact' ORDER BY number",
+        f"items WHERE {_SHOWN_ARTIFACTS} ORDER BY number",
         (
             Column("id", "name", "Such as `A7`.", "'A' || number"),
             Column("author", "name", "By its latest id.", "id_of(body ->> 'author')"),
@@ -145,7 +146,7 @@ TABLES = (
         "weights",
         "The files of the models in the weights store. The private view has those of live models in `weights/`.",
         "commons",
-        "items JOIN json_each(body, '$.weights') AS file WHERE kind = 'artifact' ORDER BY number",
+        f"items JOIN json_each(body, '$.weights') AS file WHERE {_SHOWN_ARTIFACTS} ORDER BY number",
         (
             Column("artifact", "name", "Such as `A7`.", "'A' || number"),
             Column("path", "text", "Inside it.", "file.value ->> 'path'"),
@@ -170,9 +171,9 @@ TABLES = (
         "files",
         "The files of every artifact, apart from those in `weights`.",
         "commons",
-        """items JOIN blobs AS listing ON listing.digest = body ->> 'digest'
+        f"""items JOIN blobs AS listing ON listing.digest = body ->> 'digest'
             JOIN json_each(CAST(listing.content AS TEXT)) AS entry JOIN blobs AS file ON file.digest = entry.value ->> 2
-            WHERE kind = 'artifact' ORDER BY number""",
+            WHERE {_SHOWN_ARTIFACTS} ORDER BY number""",
         (
             Column("artifact", "name", "Such as `A7`.", "'A' || number"),
             Column("path", "text", "Inside it.", "entry.value ->> 0"),

@@ -24,16 +24,19 @@ _HEADING = ("seq", *(name for name in Draft.model_fields if name != "data"))
 
 @dataclass
 class _RedactedEvents:
-    """A tally of an export's redacted events: how many have no data, and which have masked data."""
+    """A tally of an export's redacted events: how many are private or hidden, and which have masked data."""
 
     withheld: int = 0
+    hidden: int = 0
     masked: list[int] = field(default_factory=list)
     shown: str = ""
     """A digest of what is left of them all."""
 
     def add(self, row: Any, body: str) -> None:
         self.shown = digest(self.shown + body)
-        if row["data"] is None:
+        if row["data"] is None and row["visibility"] == "public":
+            self.hidden += 1
+        elif row["data"] is None:
             self.withheld += 1
         else:
             self.masked.append(row["seq"])
@@ -53,6 +56,8 @@ def check_export(folder: Path) -> None:
         raise Damaged(f"{parquet} has other redacted events than {layout.jsonl_path(EVENTS.name)}.")
     say(f"The chain of {summary.head.seq} events is whole, and the manifests and the checksums agree.")
     say(f"{redacted.withheld} private events count by their digests.")
+    if redacted.hidden:
+        say(f"So do the events that the operator has hidden: {redacted.hidden}.")
     if redacted.masked or summary.masked_manifests:
         listed = shorten(", ".join(map(str, redacted.masked)), 200) or "none"
         say(f"Only the export hash covers the masked: {len(summary.masked_manifests)} manifests; events {listed}.")

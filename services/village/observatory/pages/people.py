@@ -9,9 +9,10 @@ from fastapi import Path, Query, Response
 from village.commons.schemas.artifacts import Artifact
 from village.commons.schemas.notices import Goal
 from village.commons.schemas.tasks import Task
+from village.contracts.ids import OPERATOR
 from village.core.clock import stamp
 from village.core.errors import NotFound
-from village.observatory.activity import FILTERS, ActivityQuery, describe_event, fetch_activity
+from village.observatory.activity import FILTERS, ActivityQuery, fetch_activity, fetch_entry
 from village.observatory.pages import scenario
 from village.observatory.pictures.talk import draw_talk
 from village.observatory.site import DAY, AVisit, SiteVisit, unless_unavailable
@@ -23,6 +24,7 @@ from village.telemetry.schemas import Finding, FindingQuery, MetricsQuery
 routes = create_router(include_in_schema=False)
 Number = Annotated[int, Path(ge=1, lt=MAX_ROW_ID)]
 _SHOWN_ARTIFACTS = 6
+_MOST_GOALS = 100
 
 
 async def _fetch_findings(visit: SiteVisit, status: Status | None) -> list[Finding]:
@@ -57,6 +59,7 @@ async def home(visit: AVisit) -> Response:
         visit.commons.newest(Artifact, _SHOWN_ARTIFACTS),
         fetch_activity(visit, ActivityQuery(kind="task.checked", limit=30)),
     )
+    goals = await visit.commons.newest(Goal, _MOST_GOALS, state="current")
     since = stamp(now - DAY)
     checks = [
         entry.event for entry in tasks.entries if entry.event.at >= since and entry.event.data["verdict"] == "verified"
@@ -70,13 +73,16 @@ async def home(visit: AVisit) -> Response:
         board=board,
         artifacts=[artifact for artifact in reversed(artifacts) if artifact.at >= since],
         tasks=[await visit.commons.item(Task, check.data["task"]) for check in checks[:3]],
-        goals=await visit.commons.newest(Goal, 1, state="current"),
+        goals=sorted(goals, key=lambda goal: goal.room or ""),
+        hidden=await visit.commons.hidden(),
     )
 
 
 @routes.get("/residents/{name}")
 async def resident(visit: AVisit, name: str) -> Response:
     member = visit.site.directory.find(name)
+    if member and member.id == OPERATOR:
+        raise NotFound("The operator is no resident. A resident of that name goes by its id, such as 05-operator.")
     if member is None or member.kind != "resident":
         raise NotFound("No resident has that name.")
     status = await visit.runner.status(member.id)
@@ -97,6 +103,7 @@ async def resident(visit: AVisit, name: str) -> Response:
         findings=[finding for finding in findings if finding.resident == member.id],
         lately=lately,
         built=built,
+        hidden=await visit.commons.hidden(),
         turns=await visit.runner.turns(resident=member.id, newest=True, limit=8) if visit.sees_all else [],
     )
 
@@ -111,10 +118,7 @@ async def activity(visit: AVisit, wanted: Annotated[ActivityQuery, Query()]) -> 
 
 @routes.get("/events/{seq}")
 async def event(visit: AVisit, seq: Number) -> Response:
-    events = await visit.commons.events(seq - 1, limit=1)
-    if not events or not (visit.sees_all or events[0].visibility == "public"):
-        raise NotFound("There is no public event with that number.")
-    return visit.render("event", entry=describe_event(events[0]))
+    return visit.render("event", entry=await fetch_entry(visit, seq))
 
 
 @routes.get("/talk")

@@ -105,9 +105,9 @@ async def signal(visit: AVisit, name: str) -> Response:
 @routes.get("/signals.atom")
 async def atom(visit: AVisit) -> Response:
     """Always the public view. Its ids come from the journal's first hash, and so outlast a move."""
-    listing = await _fetch_listing(visit, Signal, 0, size=2 * _SIGNALS)
+    newest = await visit.public_commons.newest(Signal, 2 * _SIGNALS)
     first = await visit.commons.events(limit=1)
     if not first:
         raise Unavailable("The village has not been founded yet.")
-    text = load_templates(True).get_template("signals.atom").render(signals=listing.items, founding=first[0])
+    text = load_templates(True).get_template("signals.atom").render(signals=newest[::-1], founding=first[0])
     return Response(text, media_type="application/atom+xml; charset=utf-8")

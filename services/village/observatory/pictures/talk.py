@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from village.contracts.ids import EVERYONE
+from village.contracts.ids import EVERYONE, OPERATOR
 from village.telemetry.schemas import Metrics
 
 SIZE = 520
@@ -45,7 +45,7 @@ class TalkPicture:
     nodes: list[ResidentNode]
     arrows: list[Arrow]
     pairs: list[tuple[tuple[str, str], int]]
-    """Each speaker and hearer with their count of messages, the commonest first. A hearer may be `everyone`."""
+    """Each speaker and hearer with their count of messages, the commonest first. Not every hearer is a resident."""
 
 
 def _format_point(point: complex) -> str:
@@ -80,6 +80,7 @@ def draw_talk(rows: list[Metrics]) -> TalkPicture:
             pairs[row.resident or "", hearer] += count
             involved.update({row.resident or "": count, hearer: count})
     del involved[EVERYONE]
+    del involved[OPERATOR]
     residents = sorted(resident for resident, _ in involved.most_common(MOST_RESIDENTS))
     loudest = max((pairs[resident, EVERYONE] for resident in residents), default=0) or 1
     nodes = {}

@@ -48,6 +48,7 @@ function follow(button) {
     };
     source.onmessage = (message) => {
       const page = new DOMParser().parseFromString(JSON.parse(message.data), "text/html");
+      if (!page.querySelector("[data-live]")) return location.reload(); // the page is gone
       localise(page);
       for (const fresh of page.querySelectorAll("[data-live]")) {
         const region = document.getElementById(fresh.id);
