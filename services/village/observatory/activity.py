@@ -199,7 +199,7 @@ def find_item_field(kind: str, fields: Container[str]) -> str:
 
 def describe_event(event: Event, is_hidden: bool = False) -> ActivityEntry:
     """Puts an event in words."""
-    data = {name: _IF_NONE.get(name) if value is None else value for name, value in event.data.items()}
+    data: dict[str, Any] = {name: _IF_NONE.get(name) if value is None else value for name, value in event.data.items()}
     if event.kind == MemorySaved.kind:
         data["standing"] = MemorySaved(**event.data).shown_standing
     if data.get("to") == OPERATOR:
