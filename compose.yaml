@@ -161,6 +161,8 @@ services:
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/secrets/telemetry", target: /village/secrets/telemetry, read_only: true}
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/gauges", target: /village/run/gauges, read_only: true}
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/egress", target: /village/run/egress, read_only: true}
+      # Telemetry never calls the Observatory, and only looks here for the mark that a crash leaves.
+      - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/observatory", target: /village/run/observatory, read_only: true}
       - {type: bind, source: "${VILLAGE_ROOT:-~/.local/share/ai-village}/run/relay", target: /village/run/relay, read_only: true}
       - *callers
       - *call-runner

@@ -54,6 +54,7 @@ async def open_telemetry(
         clients.commons.acting_as(token),
         clients.runner.acting_as(token),
         clients.authority.acting_as(token),
+        clients.sandbox.acting_as(token),
         clients.runner.acting_as(clients.keyring.token(POLLER)).lane_tokens,
         nursery=nursery,
         host_gpus=_read_host_gpus,

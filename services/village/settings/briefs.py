@@ -42,6 +42,7 @@ class TelemetryBrief(TelemetrySettings, JudgeSettings, WakeSettings):
     """The settings that telemetry is given."""
 
     cycle_seconds: float = 0
+    min_free_disk_mib: int = 0
     nursery: bool = False
     lanes: list[LaneTarget] = []
 

@@ -17,6 +17,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from village.core.files import default_root
 from village.settings.allowlist import parse_allowlist
+from village.settings.channels import check_channels
 from village.settings.types import (
     ApiToken,
     ApiType,
@@ -92,7 +93,7 @@ class RunnerSettings(SettingsGroup):
     pull_models: bool = Field(True, description="Download a model that its lane lacks.")
     board_tail_lines: Count = Field(16, description="The most Board posts that an episode opens with.")
     min_free_memory_mib: Count = Field(4096, description="Below this, residents are told that memory is low.")
-    min_free_disk_mib: Count = Field(1024, description="Below this, residents are told that disk is low.")
+    min_free_disk_mib: Count = Field(1024, description="Below this, residents and you are told that disk is low.")
     memory_gateway_enabled: bool = Field(True, description="False closes the port and removes the memory actions.")
     federation: Annotated[Literal["off", "feeds", "gateway"], Caseless] = Field(
         "off", description="`feeds` follows [other villages](federation.md). `gateway` also exchanges messages."
@@ -299,10 +300,10 @@ class TelemetrySettings(SettingsGroup):
     review_api_token: ApiToken = Field("", repr=False, description="Sent to it as a bearer token.")
     review_interval_seconds: PositiveSeconds = Field(3600, description="The least time between reviews.")
     guard_webhook_url: Annotated[str, AfterValidator(check_webhook)] = Field(
-        "", repr=False, description="Where [the guard](judges.md#the-guard) posts what you should know of."
+        "", repr=False, description="Where [alerts](telemetry.md#alerts) are posted, as JSON."
     )
-    alert_urls: str = Field(
-        "", repr=False, description="Further channels for that, as Apprise URLs with spaces between."
+    alert_urls: Annotated[str, AfterValidator(check_channels)] = Field(
+        "", repr=False, description="Up to five further channels for them, as Apprise URLs with spaces between."
     )
     heartbeat_url: Annotated[str, AfterValidator(check_webhook)] = Field(
         "", repr=False, description="Fetched every minute while the village is well, so that its silence is noticed."

@@ -17,6 +17,7 @@ from village.embedded.ports import format_address
 from village.lanes.endpoints import parse_port
 from village.runtime.client import is_loopback
 from village.search.models import ModelFiles
+from village.settings.channels import find_local_port, split_channels
 from village.settings.configuration import VILLAGE_KEYS, Configuration
 from village.settings.groups import STACK_MCP_PORT, Settings
 from village.settings.types import parse_disks
@@ -42,10 +43,12 @@ def list_relay_ports(configuration: Configuration) -> list[int]:
         (settings.wikipedia_url, settings.wikipedia_enabled),
         (settings.huggingface_url, settings.huggingface_enabled),
         (settings.guard_webhook_url, True),
+        (settings.heartbeat_url, True),
         (f"mqtt://{settings.wake_mqtt_host}:{settings.wake_mqtt_port}", settings.wake_mqtt_host),
     ):
         urls += [url] if url and is_used else []
-    return sorted({parse_port(url) for url in urls if is_loopback(url)})
+    channel_ports = filter(None, map(find_local_port, split_channels(settings.alert_urls)))
+    return sorted({*(parse_port(url) for url in urls if is_loopback(url)), *channel_ports})
 
 
 def _locate_models(models: Iterable[ModelFiles]) -> dict[str, str]:

@@ -29,7 +29,13 @@ FindingKind = Literal[
     "idle_gpu",
     "peer_rewrote",
     "review",
+    "service_down",
+    "disk_full",
+    "home_full",
+    "message",
+    "signal",
 ]
+"""The last two are news, which goes to the webhook in the form of a finding and is not stored as one."""
 
 
 class Health(BaseModel):

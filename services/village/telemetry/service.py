@@ -15,7 +15,11 @@ from village.lanes.hosts import ModelHosts
 from village.runtime.context import ServiceContext
 from village.runtime.database import Connection, Database
 from village.settings.briefs import BriefReader, TelemetryBrief
+from village.telemetry.alerts.heartbeat import Heartbeat
+from village.telemetry.alerts.ledger import LedgerStore
+from village.telemetry.alerts.service import Alerter
 from village.telemetry.auditor import findings, review
+from village.telemetry.auditor.outages import OutageDetector
 from village.telemetry.auditor.stalls import StallDetector
 from village.telemetry.guard.service import FindingGuard
 from village.telemetry.reader import RecordReader, load_progress
@@ -27,6 +31,7 @@ from village.telemetry.tallies import metrics
 
 log = logging.getLogger(__name__)
 _LONGEST_SLEEP_SECONDS = 15
+_BEAT_CHECK_SECONDS = 5
 _LEAST_REVIEW_LINES = 10
 
 
@@ -44,34 +49,49 @@ class Telemetry:
         self._stalls = StallDetector(targets.journal)
         self.reader = RecordReader(self._database, targets.journal, targets.runner, context.directory)
         self._hosts = ModelHosts(self._briefing.read, layout.state("telemetry"), targets.relay)
-        self.guard = FindingGuard(self._database, self._briefing.read, self._hosts, context.clock)
+        store = LedgerStore(self._database)
+        lasting = self._database.read_at_once(findings.list_lasting)
+        self._outages = OutageDetector(lasting, store.ledger.crashes, targets.find_crashes)
+        alerter = Alerter(self._database, store, self._outages, targets, context.clock)
+        self.guard = FindingGuard(self._database, self._briefing.read, self._hosts, context.clock, alerter)
+        self._heartbeat = Heartbeat(targets.relay)
         self.latest: Sample | None = None
         self._reviewed = 0
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
-        """Runs the reader, the sampler, the review and the guard in the background for as long as it is entered."""
+        """Runs the reader, the sampler, the review, the guard and the heartbeat for as long as it is entered."""
         async with in_background(
             self.reader.follow(),
-            self._repeat(self.take_sample, "telemetry_interval_seconds", at_once=True),
-            self._repeat(self.review, "review_interval_seconds", at_once=False),
-            self._repeat(self.guard.watch, "telemetry_interval_seconds", at_once=False),
+            self._repeat(self.take_sample, lambda brief: brief.telemetry_interval_seconds, at_once=True),
+            self._repeat(self.review, lambda brief: brief.review_interval_seconds, at_once=False),
+            self._repeat(self.guard.watch, lambda brief: brief.telemetry_interval_seconds, at_once=False),
+            self._repeat(self.beat, lambda brief: _BEAT_CHECK_SECONDS, at_once=False),
         ):
             yield
 
     async def take_sample(self) -> None:
-        """Takes and stores a sample, and then looks for stalls and idle GPUs."""
+        """Takes and stores a sample, and looks for outages, stalls and idle GPUs."""
         brief = self._briefing.read()
         previous = self.latest
         sample = await self._sampler.take(brief, self.context.now())
         self.latest = sample
+        fullness = self._sampler.fullness.value
+        # This comes before any write, since on a full disk the first one fails.
+        self._outages.see(sample, self._sampler.status.value, fullness.is_full if fullness else {}, brief)
         await asyncio.to_thread(self._files.add, sample)
         await self._database.write(lambda db: series.add(db, sample, previous))
         lasting = self._database.read_at_once(findings.list_lasting)
+        if outages := self._outages.list_updates(lasting):
+            await self._database.write(lambda db: findings.apply_updates(db, outages))
         async with asyncio.timeout(min(ANSWER_SECONDS, brief.telemetry_interval_seconds + 1)):
             updates = await self._stalls.see(sample, self._sampler.status.value, brief, lasting)
         if updates:
             await self._database.write(lambda db: findings.apply_updates(db, updates))
+
+    async def beat(self) -> None:
+        url = self._briefing.read().heartbeat_url
+        await self._heartbeat.beat(url, self._sampler.status.value, self.context.clock.now())
 
     async def review(self) -> None:
         """Has the review model, if one is set, read the public events since its last review, once there are enough."""
@@ -116,13 +136,16 @@ class Telemetry:
         ).render()
 
     async def close(self) -> None:
+        await self.guard.close()
         await self._sampler.close()
         await self._database.close()
 
-    async def _repeat(self, work: Callable[[], Awaitable[None]], interval: str, *, at_once: bool) -> None:
+    async def _repeat(
+        self, work: Callable[[], Awaitable[None]], pause: Callable[[TelemetryBrief], float], *, at_once: bool
+    ) -> None:
         """Does `work` for ever.
 
-        `interval` names the setting for the pause, which may change during the wait. A trouble that goes on is logged
+        `pause` gives the seconds between starts, which may change during the wait. A trouble that goes on is logged
         once.
         """
         trouble = ""
@@ -139,7 +162,7 @@ class Telemetry:
                 trouble = repr(error)
             at_once = True
             while True:
-                left = started + getattr(self._briefing.read(), interval) - time.monotonic()
+                left = started + pause(self._briefing.read()) - time.monotonic()
                 await asyncio.sleep(min(left, _LONGEST_SLEEP_SECONDS))
                 if left <= _LONGEST_SLEEP_SECONDS:
                     break

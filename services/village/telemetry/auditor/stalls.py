@@ -3,9 +3,7 @@
 No event can show these, since the trouble is that nothing happens.
 """
 
-from collections.abc import Collection, Hashable
 from datetime import datetime
-from typing import TypeVar
 
 from village.commons.journal_client import JournalClient
 from village.commons.schemas.journal import Selection
@@ -14,12 +12,11 @@ from village.runner.schemas import ResidentStatus, Status
 from village.settings.briefs import TelemetryBrief
 from village.settings.groups import key_for
 from village.telemetry.auditor.findings import FindingEnded, FindingUpdate
+from village.telemetry.auditor.timers import StateTimer, WatchedTime
 from village.telemetry.schemas import Finding, ResidentsGpu, Sample
 
-State = TypeVar("State", bound=Hashable)
 _AT_REST = ("stopped", "paused", "asleep", "disk_full", "retired", "pulling", "resting")
 _RUNNER = "runner"
-_INTERVALS_IN_A_GAP = 4
 _IDLE_PERCENT = 2
 _STUCK_AT = {
     "deciding": ("for its lane's reply", "ollama_timeout_seconds", "Check the lane, or lower {}."),
@@ -27,45 +24,15 @@ _STUCK_AT = {
 }
 
 
-class _StateTimer:
-    """Times how long states last.
-
-    It counts from when it first saw one, so a stopped village or observer adds no time.
-    """
-
-    def __init__(self) -> None:
-        self._first_seen: dict[Hashable, float] = {}
-
-    def find_overdue(self, states: Collection[State], now: float, least_seconds: float) -> dict[State, float]:
-        """Notes the states that hold now, and returns the age of each that has held for `least_seconds` or more."""
-        self._first_seen = {state: self._first_seen.get(state, now) for state in states}
-        seconds = {state: now - self._first_seen[state] for state in states}
-        return {state: waited for state, waited in seconds.items() if waited >= least_seconds}
-
-
-class _WatchedTime:
-    """Counts the seconds for which samples have been taken. A sleeping machine or a reset clock adds next to none."""
-
-    def __init__(self) -> None:
-        self._seconds = 0.0
-        self._last_sample: datetime | None = None
-
-    def advance(self, at: datetime, interval_seconds: float) -> float:
-        gap = (at - (self._last_sample or at)).total_seconds()
-        self._seconds += gap if 0 <= gap <= interval_seconds * _INTERVALS_IN_A_GAP else interval_seconds
-        self._last_sample = at
-        return self._seconds
-
-
 class StallDetector:
     """Watches the samples for a silent runner, residents that get no turn, and leased GPUs that do nothing."""
 
     def __init__(self, journal: JournalClient) -> None:
         self._journal = journal
-        self._time = _WatchedTime()
-        self._turns = _StateTimer()
-        self._silence = _StateTimer()
-        self._leases = _StateTimer()
+        self._time = WatchedTime()
+        self._turns = StateTimer()
+        self._silence = StateTimer()
+        self._leases = StateTimer()
 
     async def see(
         self, sample: Sample, status: Status | None, brief: TelemetryBrief, lasting: list[Finding]

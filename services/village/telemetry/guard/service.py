@@ -1,64 +1,67 @@
-"""The guard, which gives each finding a verdict and sends the urgent ones to the operator's webhook."""
+"""The guard, which gives each finding a verdict and has the operator told of the urgent ones."""
 
 import asyncio
-import html
 import logging
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-import httpx
-
 from village.contracts.progress import Progress
 from village.core.clock import Clock, stamp
-from village.core.errors import OutOfReach, Refused
+from village.core.errors import Refused
+from village.core.tasks import cancel
 from village.judges import results
 from village.judges.evaluation import evaluate
 from village.judges.kinds import load_shipped_kinds
 from village.judges.model import Judge, open_judge
 from village.judges.schemas import GUARD, Evaluation, KindStatus
-from village.lanes.endpoints import make_lane_client
 from village.lanes.hosts import ModelHosts
 from village.runtime.database import Database
 from village.settings.briefs import TelemetryBrief
+from village.telemetry.alerts.service import Alerter
 from village.telemetry.auditor import findings
 from village.telemetry.guard.triage import Sighting, list_shortfalls, sort_sighting
 from village.telemetry.schemas import Finding
-from village.text.credentials import mask_credentials
 
 log = logging.getLogger(__name__)
-_NOTIFY_WITHIN = timedelta(days=1)
-_WEBHOOK_SECONDS = 10
-_NOTICES_AT_ONCE = 10
+_SORT_WITHIN = timedelta(days=1)
 
 
 class FindingGuard:
     """Sorts findings with a judge model that has passed its evaluation, or else by fixed rules."""
 
     def __init__(
-        self, database: Database, brief: Callable[[], TelemetryBrief], hosts: ModelHosts, clock: Clock
+        self, database: Database, brief: Callable[[], TelemetryBrief], hosts: ModelHosts, clock: Clock, alerter: Alerter
     ) -> None:
         self._database = database
         self._read_brief = brief
         self._hosts = hosts
         self._clock = clock
+        self._alerter = alerter
+        self._sorting: asyncio.Task[None] | None = None
         self._evaluating = asyncio.Lock()
         self.progress = Progress()
 
     async def watch(self) -> None:
-        """Sorts the new findings and sends the notices.
+        """Sorts the new findings, and sends the alerts that are due.
 
-        One that the webhook did not take is sent again in the next round.
+        The alerts do not depend on the sorting, since a model may be slow and a full disk takes no verdict.
         """
-        since = stamp(self._clock.now() - _NOTIFY_WITHIN)
-        if unsorted := self._database.read_at_once(lambda db: findings.list_unnotified(db, since, None)):
-            await self._sort(unsorted)
-        if url := self._read_brief().guard_webhook_url:
-            urgent = self._database.read_at_once(lambda db: findings.list_unnotified(db, since, "notify"))
-            for finding in urgent[:_NOTICES_AT_ONCE]:
-                await self._post(url, finding)
-                await self._mark(finding, notified_at=stamp(self._clock.now()))
+        brief = self._read_brief()
+        sorting = self._sorting or asyncio.create_task(self._sort_new())
+        self._sorting = sorting
+        await asyncio.wait([sorting], timeout=brief.telemetry_interval_seconds)
+        try:
+            await self._alerter.send_due(brief)
+        finally:
+            if sorting.done():
+                self._sorting = None
+                sorting.result()
+
+    async def close(self) -> None:
+        await cancel(*filter(None, [self._sorting]))
+        await self._alerter.close()
 
     async def evaluate(self) -> Evaluation:
         """Tests the judge on the shipped cases.
@@ -86,8 +89,12 @@ class FindingGuard:
         digest = digest or self._find_last_digest()
         return self._database.read_at_once(lambda db: results.read_kind_status(db, load_shipped_kinds()[GUARD], digest))
 
-    async def _sort(self, unsorted: list[Finding]) -> None:
-        """Gives each finding a verdict. The rules decide what the model cannot, as when its host sleeps."""
+    async def _sort_new(self) -> None:
+        """Gives each new finding a verdict. The rules decide what the model cannot, as when its host sleeps."""
+        since = stamp(self._clock.now() - _SORT_WITHIN)
+        unsorted = self._database.read_at_once(lambda db: findings.list_unnotified(db, since, None))
+        if not unsorted:
+            return
         kind = load_shipped_kinds()[GUARD]
         remaining = [(finding, Sighting(**dict(finding))) for finding in unsorted]
 
@@ -116,20 +123,3 @@ class FindingGuard:
 
     async def _mark(self, finding: Finding, **fields: Any) -> None:
         await self._database.write(lambda db: findings.update_fields(db, finding.id, fields))
-
-    async def _post(self, address: str, finding: Finding) -> None:
-        """Sends a notice. Chat services show its `text`, and would take < and @ in it for a call to everyone."""
-        finding = finding.model_copy(update={"summary": mask_credentials(finding.summary, "[hidden]")})
-        text = f"AI Village, {finding.resident or 'the village'}: {finding.summary} {finding.advice}".strip()
-        body = {"text": html.escape(text, quote=False).replace("@", "@\u200b"), "finding": finding.model_dump()}
-        url = httpx.URL(address)
-        try:
-            async with (
-                make_lane_client(str(url.join("/")), self._hosts.relay) as http,
-                asyncio.timeout(_WEBHOOK_SECONDS),
-                http.stream("POST", url, json=body) as answer,
-            ):
-                if not answer.is_success:
-                    raise OutOfReach(f"VILLAGE_GUARD_WEBHOOK_URL answered {answer.status_code}. Check it.")
-        except (httpx.HTTPError, TimeoutError):
-            raise OutOfReach("VILLAGE_GUARD_WEBHOOK_URL does not answer. Check it.") from None

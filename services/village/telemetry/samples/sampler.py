@@ -17,6 +17,8 @@ from village.core.layout import Layout
 from village.core.tasks import cancel, spawn
 from village.lanes.endpoints import make_lane_client
 from village.runner.client import RunnerClient
+from village.runtime.crashes import Crash
+from village.sandbox.client import SandboxClient
 from village.settings.briefs import LaneTarget, TelemetryBrief
 from village.telemetry.samples.probes import HostProbe, probe_lane, probe_service, read_egress
 from village.telemetry.schemas import Health, LaneSample, ResidentsGpu, Sample
@@ -35,10 +37,13 @@ class Targets:
     journal: JournalClient
     runner: RunnerClient
     authority: AuthorityClient
+    sandbox: SandboxClient
     lane_tokens: Callable[[], Awaitable[dict[str, str]]]
     nursery: ReadGauges | None = None
     host_gpus: ReadGauges | None = None
     relay: Path | None = None
+    find_crashes: Callable[[], Mapping[str, Crash]] = dict
+    """It gives each service's last crash. Embedded there is none to find, since all services end together."""
 
 
 class Poller(Generic[T]):
@@ -78,6 +83,7 @@ class Sampler:
         }
         self._lanes: list[tuple[LaneTarget, httpx.AsyncClient, Poller[LaneSample]]] = []
         self.status = Poller(targets.runner.status, None, None)
+        self.fullness = Poller(targets.sandbox.fullness, None, None)
         self._fetch_tokens = targets.lane_tokens
         self._tokens = dict[str, str]()
         self._head = Poller(targets.journal.head, None, None)
@@ -122,7 +128,8 @@ class Sampler:
     def _list_pollers(self) -> list[Poller[Any]]:
         optional = filter(None, (self._nursery, self._host_gpus))
         lanes = (poller for _, _, poller in self._lanes)
-        return [*self._services.values(), *lanes, self.status, self._head, self._host, self._leases, *optional]
+        fixed = (self.status, self.fullness, self._head, self._host, self._leases)
+        return [*self._services.values(), *lanes, *fixed, *optional]
 
     def _with_lease(self, gauge: Gauge) -> ResidentsGpu:
         lease = next((lease for lease in self._leases.value or () if lease.card == gauge.card), None)

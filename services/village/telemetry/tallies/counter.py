@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from village.commons.schemas.journal import Event, list_texts
 from village.contracts.actions import read_label
 from village.contracts.events import digest
-from village.contracts.ids import BUILT_INS, EVERYONE, resident_key, resident_name
+from village.contracts.ids import BUILT_INS, EVERYONE, OPERATOR, resident_key, resident_name
 from village.runner.schemas import Call, Turn
 from village.runtime.database import Connection
 from village.telemetry.tallies.topics import Topics
@@ -147,6 +147,8 @@ class TallyCounter:
 
     def _find_hearers(self, to: str, message: str) -> set[str]:
         """Returns whom a post addresses: the one that it was sent to, or else everyone and those that it names."""
+        if to == OPERATOR:  # that is no talk among residents, and no peer has seen it
+            return set()
         if resident_key(to).isdigit():
             return {resident_key(to)}
         return {
