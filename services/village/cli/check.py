@@ -5,10 +5,11 @@ from pathlib import Path
 
 from village.console.output import say
 from village.contracts.ids import OBSERVER, OPERATOR, find_resident, resident_key
-from village.core.errors import NotFound
+from village.core.errors import BadSettings, NotFound
 from village.core.files import bundled
 from village.embedded.configuration import load_and_warn, load_env
 from village.runtime.tokens import Keyring
+from village.settings.channels import list_channel_problems
 from village.settings.own_wording import find_own_wording, read_own_wording
 
 _JSON_FIELDS = "id name role model url num_ctx num_predict think_level keep_alive temperament focus"
@@ -21,6 +22,8 @@ def check_configuration(env: Path, as_json: bool) -> None:
 
     configuration = load_and_warn(env)
     Wording(bundled("config"), read_own_wording(configuration.path.parent)).check()
+    if problems := list_channel_problems(configuration.settings.alert_urls):
+        raise BadSettings(env, problems)
     residents = configuration.residents
     scenario = check_scenario(configuration)
     if as_json:

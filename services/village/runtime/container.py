@@ -21,6 +21,7 @@ from village.core.layout import Layout
 from village.core.tasks import cancel, in_background
 from village.runtime.client import ServiceClient, make_service_http
 from village.runtime.context import ServiceContext
+from village.runtime.crashes import RunningMark
 from village.runtime.locks import StateLock
 from village.runtime.outbox import Outbox
 from village.runtime.server import serving
@@ -123,11 +124,14 @@ def run_container(name: str, lifespan: Callable[[Container], AbstractAsyncContex
         assert starting
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, lambda: stop.set() if is_up else starting.cancel())
-        async with lifespan(Container(name)) as work:
+        container = Container(name)
+        async with lifespan(container) as work:
             is_up = True
+            mark = RunningMark(container.layout.socket(name).parent)
             stopping = asyncio.create_task(stop.wait())
             tasks = [stopping, work] if isinstance(work, asyncio.Task) else [stopping]
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            mark.close(was_told_to_stop=stop.is_set())
             await cancel(stopping)
 
     os.umask(0o077)

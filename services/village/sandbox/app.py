@@ -7,6 +7,7 @@ from fastapi import Body, FastAPI, Response
 from village.contracts.bundles import MAX_BUNDLE_BODY_BYTES, Bundle
 from village.contracts.programs import ProgramId
 from village.runtime.app import (
+    ONLOOKERS,
     THE_SERVICE,
     AResident,
     PageSize,
@@ -18,7 +19,7 @@ from village.runtime.app import (
     limit_body,
     verify_routes,
 )
-from village.sandbox.schemas import HomePath, HomeText, Job, JobPage, NewCheck, NewCopy, NewJob, Resources
+from village.sandbox.schemas import Fullness, HomePath, HomeText, Job, JobPage, NewCheck, NewCopy, NewJob, Resources
 from village.sandbox.schemas.browser import AnyBrowserOperation, BrowserVisit
 from village.sandbox.schemas.trials import MAX_TRIAL_BODY_BYTES, Code, NewTrial, Trial
 from village.sandbox.service import Sandbox
@@ -99,6 +100,11 @@ async def interrupt(sandbox: TheSandbox, key: str) -> None:
 @routes.get("/v1/resources")
 async def resources(sandbox: TheSandbox, resident: AResident) -> Resources:
     return await sandbox.resources(resident)
+
+
+@routes.get("/v1/fullness", dependencies=[ONLOOKERS])
+async def fullness(sandbox: TheSandbox) -> Fullness:
+    return sandbox.fullness()
 
 
 @routes.put("/v1/settings", status_code=204, dependencies=[allow_only("service")])

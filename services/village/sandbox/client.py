@@ -3,7 +3,7 @@
 from village.commons.schemas.artifacts import ArtifactAnswer
 from village.contracts.bundles import Bundle
 from village.runtime.client import Origin, ServiceClient, make_path_segment
-from village.sandbox.schemas import HomePath, HomeText, Job, JobPage, NewCheck, NewCopy, NewJob, Resources
+from village.sandbox.schemas import Fullness, HomePath, HomeText, Job, JobPage, NewCheck, NewCopy, NewJob, Resources
 from village.sandbox.schemas.browser import AnyBrowserOperation, BrowserVisit
 from village.sandbox.schemas.training import Base, HomeModel, NewModelCopy, NewTraining, NurseryStatus, Training
 from village.sandbox.schemas.trials import Code, NewTrial, Trial
@@ -59,6 +59,9 @@ class SandboxClient(ServiceClient):
 
     async def resources(self) -> Resources:
         return Resources.model_validate_json(await self._call("GET", "/v1/resources"))
+
+    async def fullness(self) -> Fullness:
+        return Fullness.model_validate_json(await self._call("GET", "/v1/fullness"))
 
     async def configure(self, settings: SandboxSettings) -> None:
         await self._call("PUT", "/v1/settings", settings)

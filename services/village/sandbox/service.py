@@ -33,7 +33,18 @@ from village.sandbox.permits import Permits
 from village.sandbox.remote_sandbox import RemoteSandbox
 from village.sandbox.resident_sockets import ActionsClient, ResidentSockets
 from village.sandbox.running_command import RunningJob
-from village.sandbox.schemas import REQUIRED_CAPABILITY, Gpu, HomeText, Job, NewCheck, NewCopy, NewJob, Place, Resources
+from village.sandbox.schemas import (
+    REQUIRED_CAPABILITY,
+    Fullness,
+    Gpu,
+    HomeText,
+    Job,
+    NewCheck,
+    NewCopy,
+    NewJob,
+    Place,
+    Resources,
+)
 from village.sandbox.schemas.browser import AnyBrowserOperation, BrowserVisit
 from village.sandbox.schemas.training import HomeModel, NewModelCopy
 from village.sandbox.schemas.trials import Code, NewTrial, Trial
@@ -236,6 +247,10 @@ class Sandbox:
         await self._browsers.close(owner)
         for job in jobs:
             await job.recorded.wait()
+
+    def fullness(self) -> Fullness:
+        owners = self._watchdog.list_measured()
+        return Fullness(is_full={owner or "commons": self._watchdog.is_full(owner) for owner in owners})
 
     async def resources(self, resident: Caller) -> Resources:
         training = self.jobs.trainings.find_latest(resident)

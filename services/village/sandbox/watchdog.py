@@ -55,6 +55,10 @@ class Watchdog:
         """Returns whether a resident's home, or the commons, had reached its limit when it was last measured."""
         return owner in self._areas and 0 < self._get_limit(owner) <= (self._areas[owner].used or 0)
 
+    def list_measured(self) -> list[str]:
+        """Returns the owners of the areas whose size is known."""
+        return [owner for owner, area in self._areas.items() if area.used is not None]
+
     def choose_limits(self, owner: str, command: str) -> CommandLimits:
         """Returns the limits for a resident's next command.
 

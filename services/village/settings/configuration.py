@@ -44,9 +44,11 @@ SHARED_PLACES = (
     "memory_graph",
     "mcp_url",
     "guard_webhook_url",
+    "alert_urls",
+    "heartbeat_url",
     "federation",
 )
-_NEVER_ECHOED = ("_TOKEN", "_PASSWORD", "_URL", "_PROXY")
+_NEVER_ECHOED = ("_TOKEN", "_PASSWORD", "_URL", "_URLS", "_PROXY")
 
 
 @dataclass(frozen=True)

@@ -165,6 +165,13 @@ class Resources(BaseModel):
     """The caller's latest."""
 
 
+class Fullness(BaseModel):
+    """Which of the folders that have been measured since the sandbox started are full."""
+
+    is_full: dict[str, bool]
+    """A home is named by its resident's key, and the shared folders as `commons`."""
+
+
 class JobStarted(EventData):
     """A command was accepted as a job."""
 
