@@ -1,5 +1,7 @@
 """A real training in the nursery's container. `make test-stack-training` runs it, since its image is 6 GB."""
 
+import time
+
 import pytest
 
 from tests.nursery.real import BASE, list_dates, share_and_train
@@ -9,10 +11,12 @@ from tests.support import bash, free_port, wait_until
 from village.downloads.ollama_servers import serving_ollama
 from village.settings.configuration import load_configuration
 
+POLL_SECONDS = 10
 LOOK_IN = bash("ls /training/N1; echo x > /bases/smol/x; ls /bases/smol") | {"place": "nursery"}
 
 
 def read_training(site):
+    time.sleep(POLL_SECONDS)  # each look starts a `village`, which would take a core from the training
     (nursery,) = site.lines("nursery", "--json")
     return nursery["trainings"][-1] if nursery["trainings"] else {}
 

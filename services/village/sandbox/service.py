@@ -38,6 +38,7 @@ from village.sandbox.running_command import RunningJob
 from village.sandbox.schemas import (
     REQUIRED_CAPABILITY,
     FilesGiven,
+    Fullness,
     Gpu,
     HomeText,
     Job,
@@ -275,6 +276,10 @@ class Sandbox:
         await self._browsers.close(owner)
         for job in jobs:
             await job.recorded.wait()
+
+    def fullness(self) -> Fullness:
+        owners = self._watchdog.list_measured()
+        return Fullness(is_full={owner or "commons": self._watchdog.is_full(owner) for owner in owners})
 
     async def resources(self, resident: Caller) -> Resources:
         training = self.jobs.trainings.find_latest(resident)

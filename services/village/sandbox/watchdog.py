@@ -60,6 +60,10 @@ class Watchdog:
         used = await asyncio.to_thread(self._habitat.disk_use, self._habitat.folders.home(owner))
         return not 0 < self._get_limit(owner) < used + size
 
+    def list_measured(self) -> list[str]:
+        """Returns the owners of the areas whose size is known."""
+        return [owner for owner, area in self._areas.items() if area.used is not None]
+
     def choose_limits(self, owner: str, command: str) -> CommandLimits:
         """Returns the limits for a resident's next command.
 
