@@ -7,8 +7,10 @@ from fastapi import Depends, FastAPI, Query
 from village.core.errors import Forbidden
 from village.memory.schemas import (
     Hits,
+    ImportResults,
     Listing,
     Memory,
+    MemoryImport,
     MemoryPage,
     NewMemory,
     Rebuild,
@@ -31,10 +33,13 @@ from village.runtime.app import (
     allow_only,
     create_router,
     create_service_app,
+    limit_body,
     verify_routes,
 )
 from village.runtime.tokens import Caller
 from village.settings.groups import MemorySettings
+
+MAX_IMPORT_BYTES = 16 * 2**20
 
 
 def _as_client(caller: Caller, label: str | None) -> Caller:
@@ -98,6 +103,14 @@ async def write_witnessed(
     if caller.id != "runner":
         raise Forbidden("Only the runner knows what a resident was shown.")
     return await gateway.write_witnessed(seen, origin)
+
+
+@routes.post("/v1/imports", **limit_body(MAX_IMPORT_BYTES))
+async def import_memories(
+    gateway: TheGateway, operator: Annotated[Caller, OPERATOR_ONLY], request: MemoryImport
+) -> ImportResults:
+    """Stores memories from elsewhere under their authors' names, and says what became of each."""
+    return ImportResults(items=await gateway.import_memories(operator, request.memories))
 
 
 @routes.post("/v1/search")

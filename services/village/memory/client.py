@@ -7,7 +7,11 @@ from village.core.errors import Unavailable
 from village.memory.schemas import (
     Hit,
     Hits,
+    ImportedMemory,
+    ImportResult,
+    ImportResults,
     Memory,
+    MemoryImport,
     NewMemory,
     Rebuild,
     Related,
@@ -31,6 +35,10 @@ class MemoryClient(ServiceClient):
 
     async def write_witnessed(self, witnessed: WitnessedWrite, origin: Origin) -> Memory:
         return Memory.model_validate_json(await self._call("POST", "/v1/witnessed", witnessed, origin=origin))
+
+    async def import_memories(self, memories: list[ImportedMemory]) -> list[ImportResult]:
+        answer = await self._call("POST", "/v1/imports", MemoryImport(memories=memories))
+        return ImportResults.model_validate_json(answer).items
 
     async def withdraw(self, memory: str, origin: Origin | None = None) -> Memory:
         path = f"/v1/memories/{make_path_segment(memory)}/withdraw"

@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, StrictInt
 
 from village.contracts.actions import Action, Words, words
 from village.contracts.events import EventData
@@ -14,12 +14,15 @@ from village.runtime.database import MAX_ROW_ID
 from village.text.plain import Text, encodable, to_json
 
 Scope = Literal["private", "shared"]
-Standing = Literal["observed", "interpreted", "reported", "supposed"]
+Standing = Literal["observed", "interpreted", "reported", "supposed", "imported"]
 WITH_A_RESULT = ("observed", "interpreted")
 State = Literal["current", "disputed", "undermined", "refuted", "corrected", "withdrawn"]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 MAX_QUERY_CHARS = 2000
 MAX_METADATA_CHARS = 4000
+MOST_IMPORTED_AT_ONCE = 200
+_AUTHOR_NAMES = ("author", "agent", "resident")
+_DATE_NAMES = ("created_at", "date", "at", "timestamp")
 
 
 class _MemoryAction(Action):
@@ -117,6 +120,73 @@ class NewMemory(BaseModel):
     thread: Label | None = None
     metadata: Annotated[dict[str, Any], AfterValidator(_check_metadata)] = {}
     agent: Label | None = None
+
+
+def _parse_date(value: Any) -> Any:
+    """Reads a text as ISO 8601 alone, since pydantic would take `20260930` for seconds since 1970."""
+    try:
+        return datetime.fromisoformat(value.strip()) if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError('write it year first, as in "2026-09-30" or "2026-09-30T10:00:00+02:00"') from None
+
+
+def _check_year(moment: datetime) -> datetime:
+    if moment.year <= 1970:
+        raise ValueError('it must be after 1970, and a number counts seconds since then; write it as "2026-09-30"')
+    return moment
+
+
+def _check_current(state: str) -> str:
+    if state != "current":
+        raise ValueError("only a current memory is imported, so leave out those that were disputed or taken back")
+    return state
+
+
+_ImportedDate = Annotated[datetime, BeforeValidator(_parse_date), AfterValidator(_to_utc), AfterValidator(_check_year)]
+
+
+class ImportedMemory(BaseModel):
+    """A memory from elsewhere, with its author and its first date. Any other field, such as a standing, is ignored."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    author: Label = Field(validation_alias=AliasChoices(*_AUTHOR_NAMES))
+    created_at: _ImportedDate = Field(validation_alias=AliasChoices(*_DATE_NAMES))
+    content: Annotated[Words, AfterValidator(encodable)]
+    scope: Scope = "private"
+    kind: Label = "note"
+    confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+    expires_at: _ImportedDate | None = None
+    metadata: Annotated[dict[str, Any], AfterValidator(_check_metadata)] = {}
+    state: Annotated[Label, AfterValidator(_check_current)] = "current"
+
+    def to_draft(self) -> NewMemory:
+        return NewMemory(**self.model_dump(exclude={"author", "created_at", "state"}))
+
+
+IMPORT_FIELD_NAMES = frozenset({*ImportedMemory.model_fields, *_AUTHOR_NAMES, *_DATE_NAMES})
+
+
+class MemoryImport(BaseModel):
+    """The operator's request to store some memories from elsewhere."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    memories: list[ImportedMemory] = Field(max_length=MOST_IMPORTED_AT_ONCE)
+
+
+class ImportResult(BaseModel):
+    """What became of one memory in an import. It is `known` if an import has stored it before."""
+
+    outcome: Literal["stored", "known", "refused"]
+    memory: str | None = None
+    reason: str | None = Field(None, description="Why it was refused, with the remedy.")
+
+
+class ImportResults(BaseModel):
+    """The results of an import, in the order of its memories."""
+
+    items: list[ImportResult]
 
 
 class HeardPost(BaseModel):
@@ -310,6 +380,16 @@ class MemorySaved(EventData):
     @property
     def shown_standing(self) -> Standing:
         return weaken(self.standing, has_output=self.has_output)
+
+
+class MemoriesImported(EventData):
+    """The event that the operator imported the memories from `first` to `last`."""
+
+    kind: ClassVar[str] = "intervention.memories_imported"
+
+    count: int
+    first: str
+    last: str
 
 
 class MemoryRevised(EventData):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from village.core.errors import NotFound
-from village.memory import index, records
+from village.memory import imports, index, records
 from village.memory.access import SHARED, TAKEN_BACK, ReadAccess
 from village.memory.links import Graph, SqliteGraph
 from village.memory.projections.setup import ProjectionConfig, Projections
@@ -15,6 +15,8 @@ from village.memory.schemas import (
     Filter,
     Hit,
     Hits,
+    ImportedMemory,
+    ImportResult,
     Listing,
     Memory,
     Rebuild,
@@ -78,6 +80,15 @@ class Gateway:
         if not (resident := self.context.directory.find(witnessed.resident)):
             raise NotFound("There is no such resident.")
         return await self.write(resident, origin, change, witnessed.evidence)
+
+    async def import_memories(self, operator: Caller, memories: list[ImportedMemory]) -> list[ImportResult]:
+        """Stores memories from elsewhere in one transaction, and returns what became of each."""
+
+        def store(db: Connection) -> list[ImportResult]:
+            writer = MemoryWriter(db, self.settings, self.context, operator, Origin(), None)
+            return imports.import_memories(writer, memories)
+
+        return await self._database.write(store)
 
     async def search(self, reader: Caller, search: Search) -> Hits:
         limit = min(search.limit or MAX_PAGE, self.settings.memory_max_results)

@@ -61,13 +61,14 @@ def find_provenance(
     post = next((candidate for candidate in known.posts if say_the_same(text, candidate.text)), None)
     if own := next((row for row in earlier if row["owner"] == owner and row["standing"] not in WITH_A_RESULT), None):
         hedged = bool(claim.is_hedged or own["hedged"])
-        provenance = Provenance(own["standing"], hedged, own["cites"], own["cited_author"], repeats)
+        standing = "supposed" if own["standing"] == "imported" else own["standing"]
+        provenance = Provenance(standing, hedged, own["cites"], own["cited_author"], repeats)
         provenance = provenance.hide_source_if(is_shared and own["audience"] != SHARED)
         if post and resident_key(post.author) == owner and not (provenance.cites or post.is_direct):
             return replace(provenance, cites=post.ref, cited_author=owner)
         return provenance
 
-    hedged = claim.is_hedged or bool(parent and (parent["hedged"] or parent["standing"] == "supposed"))
+    hedged = claim.is_hedged or bool(parent and (parent["hedged"] or parent["standing"] in ("supposed", "imported")))
     if parent and (parent["id"] in cited or (post and resident_key(post.author) == parent["owner"])):
         return Provenance("reported", hedged, f"M{repeats}", parent["owner"], repeats)
     if post:

@@ -88,6 +88,13 @@ class MemoryWriter:
         self._revise(claim, revisions.judge_dispute(claim, row), row)
         return row
 
+    def store_imported(self, draft: NewMemory, owner: str, created_at: str, request_key: str) -> Row:
+        """Saves a memory from elsewhere under its author's key. Nothing that happened here bears it out."""
+        self._check_content(draft)
+        found = find_provenance(self.db, replace(self._access, reader=owner), owner, draft, None)
+        provenance = Provenance("imported", found.hedged, repeats=found.repeats)
+        return self._insert(draft, provenance, owner, created_at, request_key)
+
     @property
     def _access(self) -> ReadAccess:
         return ReadAccess.for_caller(self.writer, Filter(), self.context.directory, self.context.now())
@@ -116,27 +123,39 @@ class MemoryWriter:
         return row
 
     def _store(self, draft: NewMemory, answers: int | None = None) -> Row:
-        self._check_allowed(draft)
+        self._check_content(draft)
+        self._check_quota()
         key = self.writer.key
-        number = next_id(self.db, "memories")
         provenance = find_provenance(self.db, replace(self._access, reader=key), key, draft, self.evidence)
         if answers and provenance.standing not in WITH_A_RESULT:  # it may well quote the claim that it is against
             provenance = Provenance("supposed", provenance.hedged)
+        return self._insert(draft, provenance, key, self.context.now(), self.origin.key, answers)
+
+    def _insert(
+        self,
+        draft: NewMemory,
+        provenance: Provenance,
+        owner: str,
+        created_at: str,
+        request_key: str | None,
+        answers: int | None = None,
+    ) -> Row:
+        number = next_id(self.db, "memories")
         row = insert(
             self.db,
             "memories",
             **draft.model_dump(include={"kind", "content", "confidence", "thread"}),
             **asdict(provenance),
             id=number,
-            owner=key,
-            audience=SHARED if draft.scope == "shared" else key,
+            owner=owner,
+            audience=SHARED if draft.scope == "shared" else owner,
             source_event=self.origin.cause if answers else draft.source_event,
             metadata=to_json(draft.metadata | ({"client": self.origin.client} if self.origin.client else {})),
-            created_at=self.context.now(),
+            created_at=created_at,
             expires_at=draft.expires_at and stamp(draft.expires_at),
             answers=answers,
             salt=self.context.entropy.salt(f"memory:{number}"),
-            request_key=self.origin.key,
+            request_key=request_key,
         )
         store_derived(self.db, row)
         self._publish_change(row, records.to_saved_event(row))
@@ -167,8 +186,8 @@ class MemoryWriter:
                 draft_outside_write(ClientWrote(client=self.origin.client, memory=f"M{row['id']}"), self.context.now()),
             )
 
-    def _check_allowed(self, draft: NewMemory) -> None:
-        """Refuses a memory that is too long, holds a credential, or exceeds the caller's hourly quota."""
+    def _check_content(self, draft: NewMemory) -> None:
+        """Refuses a memory that is too long or holds a credential."""
         limit = self.settings.memory_max_content_chars
         if len(draft.content) > limit:
             raise TooLarge(f"A memory holds at most {limit} characters, and this has {len(draft.content)}. Split it.")
@@ -176,12 +195,15 @@ class MemoryWriter:
             draft.model_dump_json(exclude={"content", "scope"}, exclude_defaults=True)
         ):
             raise Refused("That looks like a password, a key or a token, which no memory may hold. Leave it out.")
+
+    def _check_quota(self) -> None:
+        """Refuses a memory that exceeds the caller's hourly quota. What the operator imported does not count."""
         if not (quota := self.settings.memory_writes_per_hour):
             return
         now = self.context.clock.now()
         oldest_counted = self.db.execute(
             """SELECT created_at FROM memories WHERE owner = ? AND created_at > ? AND created_at <= ?
-               ORDER BY 1 DESC LIMIT 1 OFFSET ?""",
+               AND standing != 'imported' ORDER BY 1 DESC LIMIT 1 OFFSET ?""",
             [self.writer.key, stamp(now - _HOUR), stamp(now), quota - 1],
         ).fetchone()
         if oldest_counted:

@@ -1,5 +1,6 @@
-"""The `village memory` commands, which look into memories and digests."""
+"""The `village memory` commands, which look into memories and digests, and import memories."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,7 +8,9 @@ import typer
 from village.cli.commands.options import AsJson, Env, Who
 from village.core.files import DEFAULT_ENV
 
-app = typer.Typer(help="Look into the memories and the digests, and rebuild the indexes.", no_args_is_help=True)
+app = typer.Typer(
+    help="Look into the memories and the digests, import memories, and rebuild the indexes.", no_args_is_help=True
+)
 
 
 @app.command()
@@ -16,6 +19,17 @@ def rebuild(env: Env = DEFAULT_ENV) -> None:
     from village.cli.memories import rebuild_indexes
 
     rebuild_indexes(env)
+
+
+@app.command("import")
+def import_file(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines of author, created_at, content and scope.")],
+    env: Env = DEFAULT_ENV,
+) -> None:
+    """Bring in memories with their authors and dates, as a recorded intervention. Repeating it doubles nothing."""
+    from village.cli.memory_import import import_memories
+
+    import_memories(env, file)
 
 
 @app.command()
