@@ -117,4 +117,4 @@ async def test_the_commands_work_on_a_stopped_village_and_a_formula_stays_text(s
     assert json.loads(row["actions"]) == {"board_message": 1}
     assert "board_message 1" in site.cli("metrics").stdout
     assert "OLLAMA_AGENT_1_TEMPERATURE" in site.cli("findings").stdout
-    assert "--since takes a local time" in site.cli("metrics", "--since", "yesterday", status=1).stderr
+    assert "--since takes a local time" in site.cli("metrics", "--since", "lately", status=1).stderr

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from village.cli.filters import FilterOptions
 from village.commons.schemas.agenda import KINDS, AnItem
 from village.commons.schemas.artifacts import Artifact
 from village.commons.schemas.items import Item
@@ -21,22 +22,43 @@ _MOST_EXAMPLES = 2
 _MOST_RELATIVES = 1000
 
 
-def list_items(env: Path, noun: str, as_json: bool) -> None:
-    """Prints every item of the kind that is called `noun`, such as "task"."""
+def list_items(env: Path, noun: str, options: FilterOptions, as_json: bool) -> None:
+    """Prints the items of the kind that is called `noun`, such as "task"."""
     configuration = load_leniently(env)
     kind = next(kind for kind in KINDS if kind.noun == noun)
-    founded = configuration.layout.founded
-    items = ask_village(configuration, lambda clients: clients.commons.list_all(kind)) if founded else []
-    _print_items(items, f"There is no {noun} yet.", as_json)
+
+    async def fetch_items(clients: Clients) -> list[Item]:
+        return await _apply_filters(clients, options, await clients.commons.list_all(kind))
+
+    items = ask_village(configuration, fetch_items) if configuration.layout.founded else []
+    _print_items(items, f"No {noun} matches." if options.are_set else f"There is no {noun} yet.", as_json)
 
 
-def show_lineage(env: Path, artifact: str, as_json: bool) -> None:
+def show_lineage(env: Path, artifact: str, options: FilterOptions, as_json: bool) -> None:
     """Prints an artifact, its nearest ancestors, and the nearest of what was made from it."""
 
     async def fetch_lineage(clients: Clients) -> list[Artifact]:
-        return await clients.commons.lineage(await clients.commons.artifact(artifact), _MOST_RELATIVES)
+        lineage = await clients.commons.lineage(await clients.commons.artifact(artifact), _MOST_RELATIVES)
+        return await _apply_filters(clients, options, lineage)
 
-    _print_items(ask_village(load_founded_village(env), fetch_lineage), "", as_json)
+    _print_items(ask_village(load_founded_village(env), fetch_lineage), "No artifact matches.", as_json)
+
+
+async def _apply_filters(clients: Clients, options: FilterOptions, items: list[AnItem]) -> list[AnItem]:
+    wanted = await options.resolve(clients)
+    return [item for item in items if wanted.keeps(item.at, item.author, *_list_participants(item))]
+
+
+def _list_participants(item: Item) -> list[str | None]:
+    """Lists those besides its author for whom `--resident` finds an item."""
+    match item:
+        case Task():
+            return [item.assignee, item.holder, *item.workers]
+        case Team():
+            return list(item.seats)
+        case Letter():
+            return [item.to]
+    return []
 
 
 def _print_items(items: list[AnItem], if_none: str, as_json: bool) -> None:

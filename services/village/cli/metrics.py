@@ -10,16 +10,19 @@ from typing import Any, TypeVar
 from rich.box import SIMPLE_HEAD
 from rich.table import Table
 
+from village.cli.filters import FilterOptions, RecordFilter
 from village.console.output import console, errors, format_local_time, print_json_lines, say
 from village.contracts.ids import OBSERVER
+from village.core.clock import stamp
 from village.core.layout import Layout
 from village.embedded.clients import Clients
 from village.embedded.configuration import load_leniently
 from village.embedded.connection import ask_village, is_running
-from village.embedded.requests import build_request, parse_time
+from village.embedded.requests import build_request
+from village.runner.schemas.usage import LATEST
 from village.runtime.sockets import is_listening
 from village.telemetry.client import TelemetryClient
-from village.telemetry.schemas import FindingQuery, Metrics, MetricsQuery
+from village.telemetry.schemas import Finding, FindingQuery, Metrics, MetricsQuery
 from village.text.plain import one_line, to_json
 
 T = TypeVar("T")
@@ -40,12 +43,15 @@ async def connect_telemetry(layout: Layout, clients: Clients) -> AsyncIterator[T
         yield observers.client
 
 
-def _ask_telemetry(env: Path, request: Callable[[TelemetryClient], Awaitable[list[T]]]) -> list[T]:
+def _ask_telemetry(
+    env: Path, options: FilterOptions, request: Callable[[TelemetryClient, RecordFilter], Awaitable[list[T]]]
+) -> list[T]:
     """Has telemetry catch up with the journal, then runs the request. A village that has never run has no rows."""
     configuration = load_leniently(env)
     layout = configuration.layout
 
     async def ask(clients: Clients) -> list[T]:
+        wanted = await options.resolve(clients)
         async with connect_telemetry(layout, clients) as telemetry:
             last = (await clients.commons.head()).seq
             reached = await telemetry.read_next_page()
@@ -53,21 +59,19 @@ def _ask_telemetry(env: Path, request: Callable[[TelemetryClient], Awaitable[lis
                 errors.print(f"Reading {last - reached:,} events that have not been counted yet. This is done once.")
             while reached < last:
                 reached = await telemetry.read_next_page()
-            return await request(telemetry)
+            return await request(telemetry, wanted)
 
     return ask_village(configuration, ask) if layout.founded else []
 
 
-def show_metrics(env: Path, form: str, since: str | None, until: str | None, **choices: str) -> None:
+def show_metrics(env: Path, form: str, options: FilterOptions, **choices: str) -> None:
     """Prints the metrics in the form "json", "csv" or "table". `choices` are further fields of the query."""
-    query = build_request(
-        MetricsQuery, since=parse_time(since, "--since"), until=parse_time(until, "--until"), **choices
-    )
 
-    async def fetch_rows(telemetry: TelemetryClient) -> list[Metrics]:
+    async def fetch_rows(telemetry: TelemetryClient, wanted: RecordFilter) -> list[Metrics]:
+        query = build_request(MetricsQuery, since=wanted.span.since, until=wanted.span.until, **choices)
         return (await telemetry.metrics(query)).items
 
-    rows = _ask_telemetry(env, fetch_rows)
+    rows = _ask_telemetry(env, options, fetch_rows)
     if form == "json":
         print_json_lines(rows)
     elif form == "csv":
@@ -153,8 +157,22 @@ def _build_tables(rows: list[Metrics]) -> Iterator[Table]:
             keys = [key for key in keys if key != "model"]  # it has been said once
 
 
-def show_findings(env: Path, limit: int, as_json: bool) -> None:
-    findings = _ask_telemetry(env, lambda telemetry: telemetry.findings(FindingQuery(limit=limit)))
+def _is_wanted(finding: Finding, wanted: RecordFilter) -> bool:
+    """Says whether the trouble was there at some time in the span. One that still holds has no end."""
+    last_at = stamp(LATEST) if finding.lasts else finding.last_at
+    return wanted.span.overlaps(finding.first_at, last_at) and wanted.names_any(finding.resident)
+
+
+def show_findings(env: Path, options: FilterOptions, limit: int, as_json: bool) -> None:
+    async def fetch_newest(telemetry: TelemetryClient, wanted: RecordFilter) -> list[Finding]:
+        query = build_request(FindingQuery, since=wanted.span.since)
+        found: list[Finding] = []
+        while len(found) < limit and (page := await telemetry.findings(query)):
+            found += [finding for finding in page if _is_wanted(finding, wanted)]
+            query.before = page[-1].id
+        return found[:limit]
+
+    findings = _ask_telemetry(env, options, fetch_newest)
     for finding in reversed(findings):
         if as_json:
             print(to_json(finding.model_dump()))
@@ -169,4 +187,4 @@ def show_findings(env: Path, limit: int, as_json: bool) -> None:
         for line in filter(None, (finding.summary, finding.advice, f"Events: {', '.join(map(str, finding.events))}")):
             say(f"  {line}")
     if not findings and not as_json:
-        say("The auditor has found nothing.")
+        say("No finding matches." if options.are_set else "The auditor has found nothing.")

@@ -1,30 +1,40 @@
 """`village events`, `turns`, `prompt` and `verify`, which print and check the record."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 
 from village.backup.verification import check_record
+from village.cli.filters import FilterOptions, RecordFilter
 from village.console.output import print_json_lines, say
 from village.embedded import readers
 from village.embedded.clients import Clients
 from village.embedded.configuration import load_founded_village, load_leniently
 from village.embedded.connection import ask_village, connect, run_request
+from village.recap.spans import find_seqs
 
 
-def print_events(env: Path, follow: bool) -> None:
+def print_events(env: Path, options: FilterOptions, follow: bool) -> None:
     configuration = load_leniently(env)
+    wanted: RecordFilter | None = None
     after = 0
+    last = 0
 
     async def print_new(clients: Clients) -> bool:
-        nonlocal after
+        nonlocal wanted, after, last
+        if wanted is None:
+            resolved = await options.resolve(clients)
+            seqs = await find_seqs(clients.commons, resolved.span)
+            wanted = resolved
+            after = seqs.start - 1
+            last = seqs.stop - 1
         if events := await clients.commons.events(after):
-            print_json_lines(events)
+            print_json_lines(event for event in events if wanted.keeps(event.at, event.actor))
             after = events[-1].seq
         return bool(events)
 
     async def print_rest(clients: Clients) -> None:
-        last = (await clients.commons.head()).seq
-        while after < last and await print_new(clients):
+        while await print_new(clients) and after < last:
             pass
 
     if follow:
@@ -33,15 +43,17 @@ def print_events(env: Path, follow: bool) -> None:
         readers.read_to_the_end(configuration, print_rest)
 
 
-def print_turns(env: Path, resident: str | None) -> None:
+def print_turns(env: Path, options: FilterOptions) -> None:
     configuration = load_leniently(env)
     after = 0
 
     async def print_rest(clients: Clients) -> None:
         nonlocal after
-        newest = await clients.runner.turns(resident=resident, limit=1, newest=True)
+        span = options.find_span(await clients.runner.now())
+        fetch = partial(clients.runner.turns, resident=options.resident, since=span.since, until=span.until)
+        newest = await fetch(limit=1, newest=True)
         while newest and after < newest[0].id:
-            turns = await clients.runner.turns(resident=resident, after=after)
+            turns = await fetch(after=after)
             print_json_lines(turns)
             after = turns[-1].id
 

@@ -6,6 +6,7 @@ from fastapi import FastAPI, Path, Query, Response
 
 from village.contracts.actions import ActionResult, NewAction
 from village.contracts.ids import ENVIRONMENT
+from village.core.clock import stamp
 from village.runner.resident import Resident
 from village.runner.schemas import (
     AsidePage,
@@ -25,6 +26,7 @@ from village.runner.schemas.events import Updated
 from village.runner.schemas.manifest import Manifest
 from village.runner.schemas.policy import Policy
 from village.runner.schemas.scenario import ScenarioStatus
+from village.runner.schemas.usage import EARLIEST, LATEST, Moment, UsagePage, VillageTime
 from village.runner.service import Runner
 from village.runtime.app import (
     ONLOOKERS,
@@ -76,11 +78,27 @@ async def turns(
     resident: str | None = None,
     newest: bool = False,
     ids: Annotated[list[int] | None, Query(alias="id", max_length=1000)] = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
 ) -> TurnPage:
     key = _find_key(runner, resident)
+    times = (stamp(since or EARLIEST), stamp(until or LATEST)) if since or until else None
     return TurnPage(
-        items=runner.store.turns(after=after, before=before, limit=limit, key=key, newest=newest, ids=ids or [])
+        items=runner.store.turns(
+            after=after, before=before, limit=limit, key=key, newest=newest, ids=ids or [], times=times
+        )
     )
+
+
+@routes.get("/v1/time", dependencies=[ONLOOKERS])
+async def village_time(runner: TheRunner) -> VillageTime:
+    return VillageTime(now=runner.context.clock.now())
+
+
+@routes.get("/v1/usage", dependencies=[ONLOOKERS])
+async def usage(runner: TheRunner, since: Moment = EARLIEST, until: Moment = LATEST) -> UsagePage:
+    """Sums up each resident's turns, tokens and lane time, from `since` up to `until`."""
+    return UsagePage(items=await runner.store.sum_usage(stamp(since), stamp(until)))
 
 
 @routes.get("/v1/turns/{turn}/prompt", dependencies=[ONLOOKERS])

@@ -1,6 +1,7 @@
 """The client that other services and the CLI use to call the runner."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal
 
 from village.runner.schemas import (
@@ -23,6 +24,7 @@ from village.runner.schemas import (
 from village.runner.schemas.events import Updated
 from village.runner.schemas.policy import Policy
 from village.runner.schemas.scenario import ScenarioStatus
+from village.runner.schemas.usage import ResidentUsage, UsagePage, VillageTime
 from village.runtime.client import ServiceClient, make_path_segment
 
 PAGE = 500
@@ -46,6 +48,8 @@ class RunnerClient(ServiceClient):
         resident: str | None = None,
         newest: bool = False,
         ids: Sequence[int] = (),
+        since: datetime | None = None,
+        until: datetime | None = None,
     ) -> list[Turn]:
         query = {
             "after": after,
@@ -54,8 +58,18 @@ class RunnerClient(ServiceClient):
             "newest": newest,
             "id": list(ids),
             "before": before,
+            "since": since and since.isoformat(),
+            "until": until and until.isoformat(),
         }
         return TurnPage.model_validate_json(await self._call("GET", "/v1/turns", query=query)).items
+
+    async def now(self) -> datetime:
+        """Returns the time by the village's clock, which is a logical one under `rounds`."""
+        return VillageTime.model_validate_json(await self._call("GET", "/v1/time")).now
+
+    async def usage(self, since: datetime, until: datetime) -> list[ResidentUsage]:
+        query = {"since": since.isoformat(), "until": until.isoformat()}
+        return UsagePage.model_validate_json(await self._call("GET", "/v1/usage", query=query)).items
 
     async def prompt(self, turn: int) -> PastPrompt:
         return PastPrompt.model_validate_json(await self._call("GET", f"/v1/turns/{turn}/prompt"))

@@ -10,3 +10,10 @@ Who = Annotated[str | None, typer.Argument(metavar="[RESIDENT]", help="An id or 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on printing what is new, until Ctrl-C.")]
 Time = Annotated[str | None, typer.Option(metavar="TIME", help='Such as "2030-01-31 10:00".')]
+Since = Annotated[
+    str | None, typer.Option("--since", metavar="TIME", help='From 2h, 3d, yesterday, a date, or "2030-01-31 10:00".')
+]
+Until = Annotated[str | None, typer.Option("--until", metavar="TIME", help="Up to such a time. A day means its start.")]
+Resident = Annotated[
+    str | None, typer.Option("--resident", metavar="RESIDENT", help="Only this one's: an id or a name.")
+]

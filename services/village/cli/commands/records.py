@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from village.cli.commands.options import AsJson, Env, Follow, Time, Who
+from village.cli.commands.options import AsJson, Env, Follow, Resident, Since, Until, Who
 from village.core.errors import Refused
 from village.core.files import DEFAULT_ENV
 
@@ -13,19 +13,38 @@ app = typer.Typer()
 
 
 @app.command()
-def events(env: Env = DEFAULT_ENV, follow: Follow = False) -> None:
-    """Print the journal as JSON Lines, oldest first."""
-    from village.cli.records import print_events
+def recap(since: Since = None, until: Until = None, env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
+    """Show the last day on one screen: what was built, what broke, and what it cost."""
+    from village.cli.filters import FilterOptions
+    from village.cli.recap import show_recap
 
-    print_events(env, follow)
+    show_recap(env, FilterOptions(since, until), as_json)
 
 
 @app.command()
-def turns(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
+def events(
+    env: Env = DEFAULT_ENV, since: Since = None, until: Until = None, resident: Resident = None, follow: Follow = False
+) -> None:
+    """Print the journal as JSON Lines, oldest first."""
+    from village.cli.filters import FilterOptions
+    from village.cli.records import print_events
+
+    if follow and until is not None:
+        raise Refused("--follow has no end. Leave it out, or --until.")
+    print_events(env, FilterOptions(since, until, resident), follow)
+
+
+@app.command()
+def turns(
+    who: Who = None, env: Env = DEFAULT_ENV, since: Since = None, until: Until = None, resident: Resident = None
+) -> None:
     """Print every turn as JSON Lines, oldest first."""
+    from village.cli.filters import FilterOptions
     from village.cli.records import print_turns
 
-    print_turns(env, resident)
+    if who is not None and resident is not None:
+        raise Refused("Name the resident once: as the argument, or with --resident.")
+    print_turns(env, FilterOptions(since, until, resident if who is None else who))
 
 
 @app.command()
@@ -45,27 +64,33 @@ def metrics(
     env: Env = DEFAULT_ENV,
     by: Annotated[Literal["resident", "model", "village"], typer.Option(help="One row for each.")] = "resident",
     period: Annotated[Literal["all", "hour", "day", "week", "month"], typer.Option(help="In UTC.")] = "all",
-    since: Time = None,
-    until: Time = None,
+    since: Since = None,
+    until: Until = None,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
 ) -> None:
     """Count decisions, work, results, talk and cost."""
+    from village.cli.filters import FilterOptions
     from village.cli.metrics import show_metrics
 
-    show_metrics(env, "json" if as_json else "csv" if as_csv else "table", since, until, by=by, period=period)
+    form = "json" if as_json else "csv" if as_csv else "table"
+    show_metrics(env, form, FilterOptions(since, until), by=by, period=period)
 
 
 @app.command()
 def findings(
     env: Env = DEFAULT_ENV,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, help="How many of the newest.")] = 40,
+    since: Since = None,
+    until: Until = None,
+    resident: Resident = None,
     as_json: AsJson = False,
 ) -> None:
     """List what the auditor has flagged: loops, stalls, failing lanes and unsupported claims."""
+    from village.cli.filters import FilterOptions
     from village.cli.metrics import show_findings
 
-    show_findings(env, limit, as_json)
+    show_findings(env, FilterOptions(since, until, resident), limit, as_json)
 
 
 @app.command()

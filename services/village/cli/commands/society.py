@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from village.cli.commands.options import AsJson, Env, Time
+from village.cli.commands.options import AsJson, Env, Resident, Since, Time, Until
 from village.core.files import DEFAULT_ENV
 
 app = typer.Typer()
 goal = typer.Typer(help="Set, schedule and clear the village's goal.", no_args_is_help=True)
-inbox = typer.Typer(help="Messages from people outside.", no_args_is_help=True)
+inbox = typer.Typer(help="Letters from people outside, and residents' messages to you.", no_args_is_help=True)
 policy = typer.Typer(help="Show and change the runtime policy.", no_args_is_help=True)
 tasks = typer.Typer()
 for name, group in (("tasks", tasks), ("goal", goal), ("inbox", inbox), ("policy", policy)):
@@ -21,31 +21,48 @@ Presets = Annotated[
 ]
 
 
+def _list_items(
+    env: Path, noun: str, since: str | None, until: str | None, resident: str | None, as_json: bool
+) -> None:
+    from village.cli.filters import FilterOptions
+    from village.cli.items import list_items
+
+    list_items(env, noun, FilterOptions(since, until, resident), as_json)
+
+
 def _add_listing(group: typer.Typer, command: str, noun: str, help_text: str) -> None:
     """Adds a command that lists the items of one kind."""
 
     @group.command(command, help=help_text)
-    def listing(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
-        from village.cli.items import list_items
-
-        list_items(env, noun, as_json)
+    def listing(
+        env: Env = DEFAULT_ENV,
+        since: Since = None,
+        until: Until = None,
+        resident: Resident = None,
+        as_json: AsJson = False,
+    ) -> None:
+        _list_items(env, noun, since, until, resident, as_json)
 
 
 _add_listing(app, "teams", "team", "List the teams, with each member's role.")
 _add_listing(app, "proposals", "proposal", "List the proposals.")
 _add_listing(app, "signals", "signal", "List what residents have published.")
-_add_listing(goal, "show", "goal", "List past, current and scheduled goals.")
-_add_listing(inbox, "show", "letter", "List the messages.")
+_add_listing(inbox, "show", "letter", "List the letters from outside.")
 
 
 @tasks.callback(invoke_without_command=True)
-def list_tasks(context: typer.Context, env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
+def list_tasks(
+    context: typer.Context,
+    env: Env = DEFAULT_ENV,
+    since: Since = None,
+    until: Until = None,
+    resident: Resident = None,
+    as_json: AsJson = False,
+) -> None:
     """List the tasks, or add or drop some."""
-    from village.cli.items import list_items
-
     context.default_map = {"add": {"env": env}, "drop": {"env": env}}
     if not context.invoked_subcommand:
-        list_items(env, "task", as_json)
+        _list_items(env, "task", since, until, resident, as_json)
 
 
 @tasks.command("add")
@@ -84,16 +101,28 @@ def drop_tasks(ids: Annotated[list[str], typer.Argument(metavar="TASK...")], env
 @app.command()
 def artifacts(
     artifact: Annotated[str | None, typer.Argument(help="Show only this one's lineage.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Copy that one's files into this folder.")] = None,
     env: Env = DEFAULT_ENV,
+    since: Since = None,
+    until: Until = None,
+    resident: Resident = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the artifacts, with who verified and adopted each."""
+    """List the artifacts, with who verified and adopted each, or take one out."""
+    from village.cli.filters import FilterOptions
     from village.cli.items import list_items, show_lineage
 
-    if artifact:
-        show_lineage(env, artifact, as_json)
+    options = FilterOptions(since, until, resident)
+    if out is not None:
+        if not artifact or options.are_set or as_json:
+            raise typer.BadParameter("--out takes one artifact's id and no filter or --json: `artifacts A7 --out DIR`.")
+        from village.cli.gifts import take_out
+
+        take_out(env, artifact, out)
+    elif artifact:
+        show_lineage(env, artifact, options, as_json)
     else:
-        list_items(env, "artifact", as_json)
+        list_items(env, "artifact", options, as_json)
 
 
 @app.command()
@@ -108,12 +137,24 @@ def say(
     post_message(env, text, to)
 
 
+@goal.command("show")
+def show_goals(env: Env = DEFAULT_ENV, since: Since = None, until: Until = None, as_json: AsJson = False) -> None:
+    """List past, current and scheduled goals."""
+    _list_items(env, "goal", since, until, None, as_json)
+
+
 @goal.command("set")
-def set_goal(text: str, at: Time = None, until: Time = None, env: Env = DEFAULT_ENV) -> None:
+def set_goal(
+    text: str,
+    at: Time = None,
+    until: Time = None,
+    room: Annotated[str | None, typer.Option("--room", metavar="ROOM", help="Set it for this room alone.")] = None,
+    env: Env = DEFAULT_ENV,
+) -> None:
     """Post a goal, now or later, and keep it in every episode's opening."""
     from village.cli.messages import post_goal
 
-    post_goal(env, text, at, until)
+    post_goal(env, text, at, until, room)
 
 
 @goal.command("clear")
@@ -125,6 +166,17 @@ def clear_goal(
     from village.cli.messages import end_goal
 
     end_goal(env, which)
+
+
+@inbox.command("messages")
+def show_messages(
+    env: Env = DEFAULT_ENV, since: Since = None, until: Until = None, resident: Resident = None, as_json: AsJson = False
+) -> None:
+    """List what residents have written to you."""
+    from village.cli.filters import FilterOptions
+    from village.cli.inbox import list_messages
+
+    list_messages(env, FilterOptions(since, until, resident), as_json)
 
 
 @inbox.command("add")

@@ -14,6 +14,7 @@ from village.runner.recording.recorder import InputRecorder
 from village.runner.resident import Resident, UnfinishedTurn, UnsavedMemoryWork
 from village.runner.schemas import Call, Outcome, PastPrompt, Turn
 from village.runner.schemas.events import TurnDecided, TurnEnded
+from village.runner.schemas.usage import FailedTurns, ResidentUsage
 from village.runner.store.action_schemas import Branch, pack_branches, unpack_branches
 from village.runner.store.environment import note_lane
 from village.runner.store.state import ResidentState
@@ -25,6 +26,10 @@ from village.text.plain import defuse, to_json
 _TURNS = """SELECT turns.*, purpose, calls.at AS called_at, model, waited_seconds, seconds, reading_seconds,
     prompt_tokens, reply_tokens, error, rejected, prose
     FROM turns JOIN calls ON turn = turns.id WHERE outcome IS NOT NULL"""
+_USAGE = """SELECT calls.resident, failure, count(turn) AS turns, max(turn) AS last_turn, max(calls.at) AS last_at,
+    total(prompt_tokens) AS prompt_tokens, total(reply_tokens) AS reply_tokens, total(seconds) AS seconds
+    FROM calls LEFT JOIN turns ON turns.id = turn WHERE calls.at >= ? AND calls.at < ?
+    GROUP BY calls.resident, failure ORDER BY calls.resident, failure"""
 
 
 @dataclass(frozen=True)
@@ -205,17 +210,49 @@ class TurnStore:
         )
 
     def turns(
-        self, *, after: int, limit: int, key: str | None, newest: bool, ids: list[int], before: int = MAX_ROW_ID
+        self,
+        *,
+        after: int,
+        limit: int,
+        key: str | None,
+        newest: bool,
+        ids: list[int],
+        before: int = MAX_ROW_ID,
+        times: tuple[str, str] | None = None,
     ) -> list[Turn]:
-        """Returns finished turns, oldest first. With `newest`, the limit keeps the last ones, not the first."""
+        """Returns finished turns, oldest first. With `newest`, the limit keeps the last ones, not the first.
+
+        With `times`, they are from the first of the two up to, but not including, the second.
+        """
         query = f"{_TURNS} AND turns.id > :after AND turns.id < :before"
         query += " AND turns.resident = :key" if key else ""
         query += " AND turns.id IN (SELECT value FROM json_each(:ids))" if ids else ""
+        values = {"after": after, "before": before, "key": key, "ids": to_json(ids), "limit": limit}
+        if times:
+            # The index narrows the ids, so that the turns need not be sorted, nor read from the first one on.
+            first, last = self._database.rows("SELECT min(id), max(id) FROM turns WHERE at >= ? AND at < ?", times)[0]
+            if first is None:
+                return []
+            query += " AND +turns.at >= :since AND +turns.at < :until"
+            values |= {"after": max(after, first - 1), "before": min(before, last + 1)}
+            values |= {"since": times[0], "until": times[1]}
         query += f" ORDER BY turns.id {'DESC' if newest else 'ASC'} LIMIT :limit"
-        rows = self._database.rows(
-            query, {"after": after, "before": before, "key": key, "ids": to_json(ids), "limit": limit}
-        )
+        rows = self._database.rows(query, values)
         return [_parse_turn(row) for row in (reversed(rows) if newest else rows)]
+
+    async def sum_usage(self, since: str, until: str) -> list[ResidentUsage]:
+        """Sums up each resident's calls from `since` up to `until`, and counts its failed turns."""
+        usages: dict[str, ResidentUsage] = {}
+        for row in await self._database.read(lambda db: db.execute(_USAGE, [since, until]).fetchall()):
+            resident = self._context.directory.resolve_id(row["resident"])
+            usage = usages.setdefault(resident, ResidentUsage(resident=resident))
+            usage.turns += row["turns"]
+            usage.prompt_tokens += int(row["prompt_tokens"])
+            usage.reply_tokens += int(row["reply_tokens"])
+            usage.lane_seconds += row["seconds"]
+            if row["failure"]:
+                usage.failed_turns.append(FailedTurns(**dict(row), count=row["turns"]))
+        return list(usages.values())
 
     def list_turns_with(self, actions: Sequence[str], key: str, among_newest: int) -> list[Turn]:
         """Returns those of a resident's newest turns that chose one of these actions, oldest first."""
