@@ -61,7 +61,7 @@ def find_provenance(
     post = next((candidate for candidate in known.posts if say_the_same(text, candidate.text)), None)
     if own := next((row for row in earlier if row["owner"] == owner and row["standing"] not in WITH_A_RESULT), None):
         hedged = bool(claim.is_hedged or own["hedged"])
-        standing = "supposed" if own["standing"] == "imported" else own["standing"]
+        standing: Standing = "supposed" if own["standing"] == "imported" else own["standing"]
         provenance = Provenance(standing, hedged, own["cites"], own["cited_author"], repeats)
         provenance = provenance.hide_source_if(is_shared and own["audience"] != SHARED)
         if post and resident_key(post.author) == owner and not (provenance.cites or post.is_direct):
