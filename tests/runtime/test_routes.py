@@ -27,6 +27,8 @@ RESIDENT_ROUTES = {
         "GET /v1/resources",
         *(f"POST /v1/{name}" for name in ("jobs", "checks", "bundles", "copies", "visits", "texts", "trials")),
         "PUT /v1/texts",
+        *("GET /v1/jobs", "PUT /v1/jobs/1/lasting", "DELETE /v1/jobs/1"),
+        *("POST /v1/models", "POST /v1/models/copies", "POST /v1/trainings", "GET /v1/trainings/1"),
     },
     "tools": {"GET /v1/tools", "POST /v1/tools/1"},
     "runner": {"POST /v1/actions"},

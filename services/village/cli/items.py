@@ -68,6 +68,7 @@ def _print_items(items: list[AnItem], if_none: str, as_json: bool) -> None:
             continue
         basis = getattr(item, "basis", None)
         state = f"{item.state} ({basis})" if basis else item.state
+        state += " (hidden)" if getattr(item, "hidden", False) else ""
         say(f"{item.id}  {state}  {item.author}  {format_local_time(item.at)}")
         for name, text in _list_details(item):
             if text:

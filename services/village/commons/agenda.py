@@ -59,6 +59,7 @@ def build_agenda(reader: ItemReader, resident: Caller, interest: Interest) -> Ag
     villages = [peer.name for peer in reader.select_in_state(Peer, "pinned") if peer.key]
     offers = reader.select_in_state(Letter, "quarantined", _MOST_OFFERS) if villages and resident.role == "king" else []
     rooms = [room.name for room in reader.select(Room) if resident.id in room.members]
+    goals = reader.select_in_state(Goal, "current")
     return Agenda(
         seq=seq,
         last_post=last_post or 0,
@@ -72,6 +73,7 @@ def build_agenda(reader: ItemReader, resident: Caller, interest: Interest) -> Ag
         letter=next(iter(reader.select(Letter, "number = ?", next_letter)), None),
         villages=villages,
         quarantined=offers,
-        goals=[goal for goal in reader.select_in_state(Goal, "current") if goal.room in (None, *rooms)],
+        goal=next((goal for goal in goals if not goal.room), None),
+        room_goals=[goal for goal in goals if goal.room in rooms],
         rooms=rooms,
     )

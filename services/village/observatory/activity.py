@@ -105,6 +105,7 @@ _PHRASES = {
     "intervention.woke": "woke the village",
     "intervention.task_added": "added task|",
     "intervention.task_dropped": "dropped task|",
+    "intervention.memories_imported": "imported {count} memories",
     "intervention.base_added": "added the base model {name}",
     "intervention.training_stopped": "stopped training {training}",
     "intervention.base_removed": "removed the base model {name}",

@@ -54,22 +54,22 @@ async def check(sandbox: TheSandbox, resident: AResident, new: NewCheck, origin:
 
 @routes.post("/v1/bundles")
 async def pack(sandbox: TheSandbox, resident: AResident, wanted: HomePath) -> Bundle:
-    return await sandbox.pack(resident, wanted.path)
+    return await sandbox.transfers.pack(resident, wanted.path)
 
 
 @routes.post("/v1/copies", **limit_body(MAX_BUNDLE_BODY_BYTES))
 async def unpack(sandbox: TheSandbox, resident: AResident, new: NewCopy) -> HomePath:
-    return HomePath(path=await sandbox.unpack(resident, new))
+    return HomePath(path=await sandbox.transfers.unpack(resident, new))
 
 
 @routes.post("/v1/texts")
 async def read_text(sandbox: TheSandbox, resident: AResident, wanted: HomePath) -> HomeText:
-    return await sandbox.read_text(resident, wanted.path)
+    return await sandbox.transfers.read_text(resident, wanted.path)
 
 
 @routes.put("/v1/texts", status_code=204)
 async def write_text(sandbox: TheSandbox, resident: AResident, file: HomeText) -> None:
-    await sandbox.write_text(resident, file)
+    await sandbox.transfers.write_text(resident, file)
 
 
 @routes.post("/v1/trials", **limit_body(MAX_TRIAL_BODY_BYTES))
@@ -121,7 +121,7 @@ async def stop_job(sandbox: TheSandbox, caller: AWriter, job: str) -> Job:
 
 @routes.post("/v1/gifts", dependencies=[allow_only("operator")], **limit_body(MAX_BUNDLE_BODY_BYTES))
 async def give(sandbox: TheSandbox, gift: NewGift) -> HomePath:
-    return HomePath(path=await sandbox.give(gift))
+    return HomePath(path=await sandbox.transfers.give(gift))
 
 
 @routes.delete("/v1/residents/{key}/jobs", status_code=204, dependencies=[allow_only("service")])

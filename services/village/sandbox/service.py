@@ -1,7 +1,6 @@
 """The sandbox service, which runs residents' commands, artifacts' checks, browsers and trainings."""
 
 import asyncio
-import hashlib
 import logging
 import math
 import shutil
@@ -16,10 +15,7 @@ import psutil
 from village.authority.client import AuthorityClient
 from village.authority.schemas import Capability, NewLease
 from village.commons.models_client import ModelsClient
-from village.commons.schemas.artifacts import ArtifactAnswer
-from village.contracts.bundles import Bundle
-from village.contracts.ids import EVERYONE
-from village.core.errors import Forbidden, NotFound, Refused, Unavailable
+from village.core.errors import Forbidden, Refused, Unavailable
 from village.core.tasks import in_background, spawn, wait_at_most
 from village.runtime.client import Origin
 from village.runtime.context import ServiceContext
@@ -28,7 +24,6 @@ from village.sandbox.browser.browsers import BROWSER_THREADS, Browsers
 from village.sandbox.check_setup import build_archive
 from village.sandbox.confinement import Command, CommandLimits, Habitat, run_probe
 from village.sandbox.home_access import HomeAccess
-from village.sandbox.homes import Tree
 from village.sandbox.job_control import JobControl
 from village.sandbox.jobs import Jobs, RestartedJob
 from village.sandbox.permits import Permits
@@ -37,23 +32,19 @@ from village.sandbox.resident_sockets import ActionsClient, ResidentSockets
 from village.sandbox.running_command import RunningJob
 from village.sandbox.schemas import (
     REQUIRED_CAPABILITY,
-    FilesGiven,
     Fullness,
     Gpu,
-    HomeText,
     Job,
     NewCheck,
-    NewCopy,
-    NewGift,
     NewJob,
     Place,
     Resources,
 )
 from village.sandbox.schemas.browser import AnyBrowserOperation, BrowserVisit
-from village.sandbox.schemas.training import HomeModel, NewModelCopy
 from village.sandbox.schemas.trials import Code, NewTrial, Trial
 from village.sandbox.training.processes import TrainingProcesses
 from village.sandbox.training.service import Trainer
+from village.sandbox.transfers import Transfers
 from village.sandbox.trials import pack_trial, read_trial
 from village.sandbox.watchdog import COMMONS, MIB, Watchdog
 from village.sandbox.weights import WeightsStore
@@ -64,8 +55,6 @@ from village.text.plain import Excerpt
 log = logging.getLogger(__name__)
 _MEASURE_SECONDS = 0.5
 _RETRY_SECONDS = 0.5
-_GIVEN = "given"
-"""The folder for a gift whose own name is taken."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +93,7 @@ class Sandbox:
             habitat, nursery, self._permits, self._watchdog, self.jobs.programs, context.layout.bases
         )
         self.trainer = Trainer(context, self.jobs.trainings, self.jobs.bases, self.weights, processes)
+        self.transfers = Transfers(context, self.jobs, self._home_access, self._watchdog, self.weights, self.check_open)
         self.job_control = JobControl(context, self.jobs, self._running, self._watchdog, self.run)
         self._stopping = False
         self._clean_room_opens = False
@@ -144,57 +134,6 @@ class Sandbox:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self.job_control.close()
         await self._browsers.close()  # one may have been starting
-
-    async def pack(self, resident: Caller, path: str) -> Bundle:
-        self.check_open()
-        return await self._home_access.pack(resident, path)
-
-    async def unpack(self, resident: Caller, new_copy: NewCopy) -> str:
-        self._check_room(resident)
-        path = await self._home_access.unpack(resident, Tree.from_bundle(new_copy.bundle), new_copy.label)
-        self._watchdog.touch(resident.key)
-        return path
-
-    async def register_model(self, resident: Caller, model: HomeModel, origin: Origin) -> ArtifactAnswer:
-        """Streams a model from the resident's home into the weights store, and registers it."""
-        self.check_open()
-        async with self._home_access.open_files(resident, model.path) as (path, files):
-            details = dict(model) | {"author": resident.id, "path": path}
-            return await self.weights.register(files, details, origin)
-
-    async def copy_model(self, resident: Caller, new_copy: NewModelCopy) -> str:
-        self._check_room(resident)
-        if not await self._watchdog.has_room(resident.key, sum(file.size for file in new_copy.weights)):
-            raise Refused("That model does not fit into your home. Delete some files first.")
-        with self.weights.open_files(new_copy.weights) as files:
-            path = await self._home_access.unpack(resident, Tree(new_copy.path, files), new_copy.label)
-        self._watchdog.touch(resident.key)
-        return path
-
-    async def give(self, gift: NewGift) -> str:
-        """Puts the operator's files into a home or into /commons, records that, and returns their path there."""
-        tree = Tree.from_bundle(gift.bundle)
-        resident = None if gift.to is None else self.context.directory.find(gift.to)
-        if gift.to is None:
-            path = f"/commons/{await self._home_access.unpack_in_commons(tree, _GIVEN)}"
-        elif resident and resident.kind == "resident" and not resident.retired:
-            path = await self._home_access.unpack(resident, tree, _GIVEN)
-        else:
-            raise NotFound("Name a resident who lives here. `village status` lists them.")
-        digest = hashlib.sha256(gift.bundle.manifest()).hexdigest()
-        given = FilesGiven(to=resident.id if resident else EVERYONE, path=path, digest=digest, size=gift.bundle.size)
-        await self.jobs.record_intervention(given, "private" if resident else "public")
-        return path
-
-    async def read_text(self, resident: Caller, path: str) -> HomeText:
-        """Reads a file that the resident means to write, and refuses now if that could not be done."""
-        self._check_room(resident)
-        return await self._home_access.read_text(resident, path)
-
-    async def write_text(self, resident: Caller, file: HomeText) -> None:
-        self._check_room(resident)
-        await self._home_access.write_text(resident, file)
-        self._watchdog.touch(resident.key)
 
     async def publish(self, name: str, code: Code) -> None:
         """Lets every command call a verified program."""
@@ -322,11 +261,6 @@ class Sandbox:
             raise Unavailable("The sandbox is stopping.")
         if self.shell_problem:
             raise Refused("There is no shell in this habitat. Choose another action.")
-
-    def _check_room(self, resident: Caller) -> None:
-        self.check_open()
-        if self._watchdog.is_full(resident.key):
-            raise Refused("Your home is full. Delete some files first.")
 
     def _touch(self, owner: str) -> None:
         """Notes that the resident's home may have changed."""

@@ -56,10 +56,15 @@ class Agenda(BaseModel):
     """The other villages that can be written to."""
     quarantined: list[Letter]
     """The newest offers from other villages. Only the King gets them."""
-    goals: list[Goal]
-    """The current goals of the village and of the resident's rooms."""
+    goal: Goal | None
+    room_goals: list[Goal]
+    """The current goals of the resident's rooms."""
     rooms: list[str]
     """The rooms that the resident is in."""
+
+    @property
+    def goals(self) -> list[Goal]:
+        return [self.goal, *self.room_goals] if self.goal else self.room_goals
 
     def list_commissions(self, resident: str) -> list[Task]:
         """Lists the operator's tasks that a resident can build for, with those that have waited longest first."""

@@ -105,7 +105,7 @@ TABLES = (
             Column("at", "name", "When.", "created_at"),
             Column("scope", "name", "`shared` or `private`.", "iif(audience = 'shared', 'shared', 'private')"),
             Column("content", "text", "A claim, which need not be true."),
-            Column("standing", "name", "`observed`, `interpreted`, `reported` or `supposed`."),
+            Column("standing", "name", "`observed`, `interpreted`, `reported`, `supposed` or `imported`."),
             Column("state", "name", "`current`, or how it has been revised."),
             Column("hedged", "bool", "Its words show doubt."),
             _private_column("cites", "name", "The turn, post or memory that it rests on."),

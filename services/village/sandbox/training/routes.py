@@ -70,12 +70,12 @@ async def cancel_training(sandbox: TheSandbox, training: TrainingId) -> Training
 async def register_model(
     sandbox: TheSandbox, resident: AResident, model: HomeModel, origin: RequestOrigin
 ) -> ArtifactAnswer:
-    return await sandbox.register_model(resident, model, origin)
+    return await sandbox.transfers.register_model(resident, model, origin)
 
 
 @training_routes.post("/models/copies")
 async def copy_model(sandbox: TheSandbox, resident: AResident, new: NewModelCopy) -> HomePath:
-    return HomePath(path=await sandbox.copy_model(resident, new))
+    return HomePath(path=await sandbox.transfers.copy_model(resident, new))
 
 
 @training_routes.delete("/weights/unused", status_code=204, dependencies=[allow_only("service", "operator")])
