@@ -100,7 +100,10 @@ class WeightsStore:
                     path.unlink()
 
     def _has(self, file: OpenFile) -> bool:
-        return (self.folder / hashlib.file_digest(file.stream, "sha256").hexdigest()).exists()  # type: ignore[arg-type]
+        digest = hashlib.sha256()
+        while piece := file.stream.read(MIB):
+            digest.update(piece)
+        return (self.folder / digest.hexdigest()).exists()
 
     def _store(self, file: OpenFile, size: int) -> StoredFile:
         """Copies up to `size` bytes in pieces. The digest is that of what was copied, since the file may change."""
