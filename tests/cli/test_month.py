@@ -24,7 +24,7 @@ class Residents:
     def decide(self, request):
         name = request["model"]
         if "format" in request and '"action"' in json.dumps(request["format"]):
-            is_asked = "How is the well?" in request["messages"][-1]["content"]
+            is_asked = "wrote to you:\nHow is the well?\n\nYour next action" in request["messages"][-1]["content"]
             self.latest[name] = post("It is full.", to="operator") if is_asked else self.planned.pop(name, IDLE)
         return answer(self.latest[name], request)
 
@@ -99,7 +99,7 @@ async def test_a_month(site, tmp_path):
 
     # A last question, while it runs with its observers.
     site.set(VILLAGE_GUARD_WEBHOOK_URL=site.stack.enter_context(served(receiver(alerts))) + "/")
-    site.lane.scripts["ada"].seconds = 0.2
+    site.lane.scripts["ada"].seconds = 0.2  # or the days would race by
     village = site.set(VILLAGE_TELEMETRY_INTERVAL_SECONDS=0.2).start("run")
     await eventually(lambda: "Ctrl-C stops it" in (tmp_path / "output.txt").read_text())
     assert (await asyncio.to_thread(site.cli, "ask", "bo", "How is the well?")).stdout.strip() == "It is full."
