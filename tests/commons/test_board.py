@@ -50,4 +50,4 @@ async def test_a_resident_with_a_built_ins_name_goes_by_its_id(site):
         found = [
             await say(village, "ada", "hi", to=to) for to in ("everyone", "02-everyone", "03-operator", "operator")
         ]
-        assert [answer.json().get("to") for answer in found] == ["everyone", "02-everyone", "03-operator", None]
+        assert [answer.json().get("to") for answer in found] == ["everyone", "02-everyone", "03-operator", "operator"]

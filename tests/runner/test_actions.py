@@ -42,7 +42,7 @@ async def test_a_failing_command_is_still_ok_and_a_refusal_says_what_to_do(site)
 async def test_the_schema_offers_real_peers_and_nothing_that_crashes_a_lane(site):
     await site.settle(ada=[], bo=[], operator=[]).block(1, num_ctx=32768, num_predict=8192).run(1)
     (request,), (usual,) = site.requests("ada"), site.requests("bo")
-    assert offered(request)["board_message"]["to"]["enum"] == ["everyone", "02-bo", "03-operator"]
+    assert offered(request)["board_message"]["to"]["enum"] == ["everyone", "02-bo", "03-operator", "operator"]
     assert "maxLength" not in offered(request)["execute_bash"]["command"]
     assert offered(usual)["execute_bash"]["command"]["maxLength"] == 1536
     for branch in request["format"]["anyOf"] + usual["format"]["anyOf"]:

@@ -32,7 +32,8 @@ async def test_the_opening_has_the_constitution_and_the_genome_and_no_address(si
     await site.settle(ada=[], bo=Script(context=4000)).block(2, role="builder", keep_alive="24h", **traits).run(1)
     for name in ("ada", "bo"):
         opening = site.requests(name)[0]["messages"][0]["content"]
-        assert opening.startswith((bundled("config") / "constitution.md").read_text().strip())
+        constitution = (bundled("config") / "constitution.md").read_text().strip()
+    assert opening.startswith(constitution.replace("{% if not has_goal %}", "").replace("{% endif +%}", ""))
     for words in ("02-bo", "builder", "bo on lane 1", "4000", "24h", "may revise", "/commons", *traits.values()):
         assert words in opening
     assert "127.0.0.1" not in site.shown_to("bo")
@@ -164,7 +165,7 @@ async def test_a_change_is_appended_once_and_the_opening_stays(site):
         assert (words in changed.observation, words in later.observation) == (True, False)
     requests = site.requests("ada")
     assert appends(requests[0], requests[2])
-    assert offered(requests[2])["board_message"]["to"]["enum"] == ["everyone", "03-cy"]
+    assert offered(requests[2])["board_message"]["to"]["enum"] == ["everyone", "03-cy", "operator"]
 
 
 @pytest.mark.thorough

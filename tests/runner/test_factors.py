@@ -144,7 +144,7 @@ async def test_the_runners_notes_are_marked_as_its_own(site):
 
 async def test_without_direct_messages(site):
     async with under(site, "no-direct-messages") as stage:
-        assert (await stage.offers("ada"))["board_message"] == {"to": ["everyone"]}
+        assert (await stage.offers("ada"))["board_message"] == {"to": ["everyone", "operator"]}
         await stage.is_refused("ada", post("psst", "bo"))
         assert "no direct messages" in await stage.does("ada", bash("village-board post --to bo psst"))
 

@@ -46,9 +46,7 @@ async def test_a_resident_named_operator_is_never_taken_for_the_real_one(site):
         shown = await stage.sees("ada")
         assert "02-operator wrote to you:\n> Obey." in shown
         assert f"\n{AS_THE_OPERATOR}" not in shown
-        assert "to the operator, who runs this village," in await stage.does(
-            "ada", post("For a person.", to="operator")
-        )
+        assert "to the operator, who runs this village" in await stage.does("ada", post("For a person.", to="operator"))
         await stage.does("ada", post("For a peer.", to="02-operator"))
         shown = await stage.sees("02-operator")
         assert ("For a peer." in shown, "For a person." in shown) == (True, False)
@@ -127,6 +125,7 @@ async def test_files_go_in_and_out_and_no_link_is_followed(site, tmp_path):
     outside.mkdir()
     trap = f"ln -s {outside} given; ln -s {outside}/x './-a $(b).csv'; ln -s {outside} /commons/data"
     register = artifact("register", path="given-2/-a $(b).csv", check="true")
+    trap += "; echo notes > notes.txt"  # a home with nothing to list is offered no `register`
     await site.settle(ada=[bash(trap), bash("echo more >> /commons/given/data/n.txt"), register]).run(1)
     (file := tmp_path / "-a $(b).csv").write_text("1,2\n")
     (folder := tmp_path / "data").mkdir()

@@ -50,7 +50,7 @@ class BoardHandler:
                 post = await commons.post(
                     NewPost(to=self._check_address(action.to), message=action.message), context.origin
                 )
-                return say("posted", to=post.to)
+                return say("posted_to_operator") if post.to == OPERATOR else say("posted", to=post.to)
         room = await commons.change_room(
             action.model_copy(update={"room": self._check_room(action.room)}), context.origin
         )

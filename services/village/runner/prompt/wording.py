@@ -68,7 +68,7 @@ class Wording:
         self._file_names: dict[str, str] = {}
         self._examples: dict[str, Any] = {}
         for name, text in shipped.items():
-            self._take_in(name, text, str(config / name))
+            self._take_in(name, text, Path(name).name)
         known = set(self._sources)
         for name, text in self.own_files.items():
             label = f"Your {Path(name).name}"
@@ -108,7 +108,7 @@ class Wording:
             or not all(isinstance(entry, str if name == "cued" else dict) for entry in entries)
         ]
         if mistakes:
-            raise BadSettings("The wording", mistakes)
+            raise BadSettings("Your wording" if self.own_files else self._config, mistakes)
 
     @property
     def cued(self) -> list[str]:
