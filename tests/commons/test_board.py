@@ -40,8 +40,8 @@ async def test_a_repeated_request_posts_once(village):
     assert await read(village, "cy") == (["hi", "mine"], 0, [])
 
 
-@pytest.mark.parametrize("to", ["nobody", "ada", "operator", "runner", "02"])
-async def test_only_a_peer_can_be_written_to(village, to):
+@pytest.mark.parametrize("to", ["nobody", "ada", "observer", "runner", "02"])
+async def test_only_a_peer_or_the_operator_can_be_written_to(village, to):
     assert (await say(village, "ada", "hi", to=to)).status_code == 422
 
 

@@ -35,11 +35,11 @@ def test_every_cursor_and_all_that_was_shown_is_carried_over():
     state = migrate({"turns": 7, "attention": attention, "answered": OLD_CURSORS})
     shown = state.seen.shown
     assert state.answered == state.seen.cursors
-    assert sorted(value for _, value in state.seen.cursors) == list(range(1, 12))
+    assert sorted(state.seen.cursors.model_dump(exclude={"announcements", "training"}).values()) == list(range(1, 12))
     assert (state.answered.direct_messages, state.answered.items_at_failed_test) == (3, 11)
-    assert all(value for _, value in shown)
+    assert [name for name, value in shown if not value] == ["rooms"]
     assert (shown.peer_memories, shown.home_listing) == (["peer's memory", 'a "b"'], ["listed", 'a "b"'])
-    assert (shown.goal, shown.checkpoint_step) == ("G1", "work")
+    assert (shown.goals, shown.checkpoint_step) == (["G1"], "work")
     assert list(shown.library_versions.items()) == [("b c.md", "v2"), ("a.md", "v1")]
     assert (shown.library_cut_text, shown.library_next_page) == ("a.md", ("/", "a.md"))
     assert (state.turns, state.seen.began, state.seen.items) == (7, 3, {"T1": "open None"})

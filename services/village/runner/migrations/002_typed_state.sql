@@ -54,7 +54,7 @@ UPDATE residents SET state = json_set(
 
 UPDATE residents SET state = json_set(
     json_remove(state, '$.attention'),
-    '$.seen.shown.goal', state ->> '$.attention.shown.goal[0]',
+    '$.seen.shown.goals', json(coalesce(state -> '$.attention.shown.goal', '[]')),
     '$.seen.shown.checkpoint_step', state ->> '$.attention.shown.checkpoint[0]',
     '$.seen.shown.library_cut_text', state ->> '$.attention.shown."library text that goes on"[0]',
     '$.seen.shown.library_next_page', json(nullif(state -> '$.attention.shown."library list that goes on"', '[]')),

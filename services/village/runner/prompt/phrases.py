@@ -51,7 +51,8 @@ _WITHOUT_VALUES = """
     page_unchanged board_empty noted idled interrupted repeat invalid cut_off only_thinking home_empty goal_ended
     no_artifacts more_artifacts check_names_home found_nothing will_consolidate library_unread judge_away post_to_all
     no_archive no_powers no_direct_messages build_on_programs build_from_parent build_for_task work_call_failed
-    build_on_the_best posted_to_operator no_jobs cue_to_answer_the_operator cue_to_a_task no_purpose task_needs_a_program"""
+    build_on_the_best posted_to_operator no_jobs cue_to_answer_the_operator cue_to_a_task
+    no_purpose task_needs_a_program"""
 
 PHRASES = {
     **_declare_each(_WITHOUT_VALUES, declare()),
