@@ -174,7 +174,7 @@ async def test_in_a_large_village_the_schema_holds_only_peers_that_were_shown(si
     await post_as(site, "r29", "from afar")
     await site.run(1)
     peers = offered(site.requests("r1")[0])["board_message"]["to"]["enum"][1:]
-    assert (len(peers), peers[-1]) == (17, "29-r29")
+    assert (len(peers), peers[-2:]) == (18, ["29-r29", "operator"])
     assert all(peer in site.shown_to("r1") for peer in peers)
 
 

@@ -39,7 +39,7 @@ async def test_a_lasting_job_is_not_displaced_and_comes_back_after_a_restart_unt
         await eventually(lambda: running(server))
         assert await live_jobs(stage) == [("J4", True)]
         assert "J1 has ended, and is started again" in await stage.sees("ada") + await stage.sees("ada")
-        assert (await stage.village.clients.sandbox.stop_job("j4")).state == "stopped"
+        assert (await stage.village.clients.sandbox.stop_job("j1")).state == "stopped"
         assert (await live_jobs(stage), len(await stage.events("intervention.job_stopped"))) == ([], 1)
     async with staged(site) as stage:
         assert await live_jobs(stage) == []

@@ -28,6 +28,7 @@ async def test_the_operators_words_are_shown_whole_once_and_unquoted_however_man
         await stage.does("ada", post(f"Chatter number {number}."))
     assert f"{AS_THE_OPERATOR} everyone:\n{LONG}\n" in await stage.sees("cy")
     assert "Step 0" not in await stage.sees("cy")
+    assert "Step 0" not in await stage.opening("cy"), "it would not fit the overview whole"
     await stage.commons.post(NewPost(to="cy", message=LONG))
     assert f"{AS_THE_OPERATOR} you:\n{LONG}\n" in await stage.sees("cy")
 
@@ -70,6 +71,8 @@ async def test_a_goal_for_a_room_reaches_only_those_whom_the_operator_put_there(
         assert "given the village a goal: Count the geese." in shown
         await stage.does("bo", room("leave", room="#lab"))
         assert "herons" not in await stage.opening("bo")
+        await stage.commons.clear_goal()
+        assert "geese" not in await stage.opening("bo")
 
 
 async def test_the_operators_own_wording_is_applied_as_an_intervention_and_outlasts_a_restart(site):

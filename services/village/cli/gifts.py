@@ -18,9 +18,8 @@ from village.sandbox import homes
 from village.sandbox.launcher import open_folder
 from village.sandbox.schemas import NewGift
 from village.stack.folders import take_back_files
-from village.text.plain import shorten
 
-_MOST_NAMED_CHARS = 150
+_MOST_NAMED = 5
 
 
 def give_files(env: Path, paths: list[Path], to: str | None) -> None:
@@ -38,18 +37,22 @@ def give_files(env: Path, paths: list[Path], to: str | None) -> None:
 
     async def give(clients: Clients) -> None:
         recipient = (await clients.runner.status(to)).residents[0].id if to is not None else None
-        places = []
-        for bundle in bundles:
-            place = await clients.sandbox.give(NewGift(bundle=bundle, to=recipient))
-            say(f"Put {place} in the home of {recipient}." if recipient else f"Put {place} there for everyone.")
-            places.append(place)
-        listing = shorten(", ".join(places), _MOST_NAMED_CHARS)
-        message = (
-            f"I have put this in your home: {listing}" if recipient else f"I have put this there for all: {listing}"
-        )
-        await clients.commons.post(NewPost(to=recipient or EVERYONE, message=message))
+        places: list[str] = []
+        try:
+            for bundle in bundles:
+                places.append(await clients.sandbox.give(NewGift(bundle=bundle, to=recipient)))
+                say(f"Put {places[-1]} " + (f"in the home of {recipient}." if recipient else "there for everyone."))
+        finally:
+            if places:
+                message = f"I have put this {'in your home' if recipient else 'there for all'}: {_list_places(places)}"
+                await clients.commons.post(NewPost(to=recipient or EVERYONE, message=message))
 
     change_village(env, give)
+
+
+def _list_places(places: list[str]) -> str:
+    more = len(places) - _MOST_NAMED
+    return ", ".join(places[:_MOST_NAMED]) + (f", and {more} more beside those" if more > 0 else "")
 
 
 def take_out(env: Path, typed: str, folder: Path) -> None:

@@ -13,9 +13,11 @@ from village.embedded.clients import Clients
 from village.embedded.configuration import load_founded_village
 from village.embedded.connection import ask_village
 from village.embedded.requests import build_request
+from village.runner.schemas.events import TurnEnded
 from village.text.plain import defuse, printable
 
 _POLL_SECONDS = 30
+_KINDS = (BoardPosted.kind, TurnEnded.kind)
 
 
 def ask_resident(env: Path, typed: str, text: str, seconds: float) -> None:
@@ -37,12 +39,18 @@ def ask_resident(env: Path, typed: str, text: str, seconds: float) -> None:
         await clients.commons.post(NewPost(to=resident.id, message=text))
         errors.print(f"Waiting for {resident.id} to answer. Ctrl-C stops the wait, and the question stays.")
         deadline = time.monotonic() + seconds
+        undecided: list[Event] = []
         while (left := deadline - time.monotonic()) > 0:
-            for event in await clients.commons.events(after, [BoardPosted.kind], wait=min(left, _POLL_SECONDS)):
+            for event in await clients.commons.events(after, _KINDS, wait=min(left, _POLL_SECONDS)):
                 after = event.seq
-                is_to_me = (event.actor, event.data["to"]) == (resident.id, OPERATOR)
-                if is_to_me and await _has_read(clients, event, last_turn, text):
-                    return str(event.data["message"])
+                if event.actor != resident.id:
+                    continue
+                if event.kind == BoardPosted.kind and event.data["to"] == OPERATOR:
+                    undecided.append(event)
+                elif event.kind == TurnEnded.kind and undecided:  # only now can that turn's prompt be read
+                    if await _has_read(clients, resident.id, range(last_turn + 1, event.data["turn"] + 1), text):
+                        return str(undecided[0].data["message"])
+                    undecided.clear()
         raise Unavailable(
             f"{resident.id} has not answered in {seconds:g} s. `village inbox messages` shows a later answer."
         )
@@ -50,7 +58,7 @@ def ask_resident(env: Path, typed: str, text: str, seconds: float) -> None:
     say(ask_village(load_founded_village(env), ask))
 
 
-async def _has_read(clients: Clients, answer: Event, last_turn: int, question: str) -> bool:
-    """Returns whether the question was in one of the prompts that the resident has had since `last_turn`."""
-    turns = await clients.runner.turns(resident=answer.actor, after=last_turn, limit=1000)
+async def _has_read(clients: Clients, resident: str, turn_ids: range, question: str) -> bool:
+    """Returns whether the question was in the prompt of one of the resident's turns among these."""
+    turns = await clients.runner.turns(resident=resident, after=turn_ids.start - 1, before=turn_ids.stop, limit=1000)
     return any(defuse(printable(question)).strip() in turn.observation for turn in turns)

@@ -19,10 +19,10 @@ _POSTS = "SELECT id, author, recipient, body FROM posts JOIN events USING (seq)"
 _MOST_COUNTED = 1000
 _MY_ROOMS = """SELECT json_extract(body, '$.name') FROM items, json_each(body, '$.members') AS member
     WHERE kind = 'room' AND member.value = :me"""
-# A goal is shown as the goal, and not as a post.
+_OF_A_GOAL = "id IN (SELECT body ->> 'post' FROM items WHERE kind = 'goal' AND body ->> 'post' NOT NULL)"
 _NEW_ANNOUNCEMENT = f"""author = '{OPERATOR}' AND id > :announced_up_to
     AND (+recipient = '{EVERYONE}' OR +recipient IN ({_MY_ROOMS}))
-    AND id NOT IN (SELECT body ->> 'post' FROM items WHERE kind = 'goal' AND body ->> 'post' NOT NULL)"""
+    AND NOT {_OF_A_GOAL}"""
 
 
 def add_post(db: Connection, draft: Draft, request_key: str | None = None) -> None:
@@ -80,7 +80,8 @@ class Board:
         if query.read_up_to is not None:
             visible += " AND NOT (recipient = :me AND id > :read_up_to)"
         if query.announced_up_to is not None:
-            visible += f" AND NOT ({_NEW_ANNOUNCEMENT})"
+            # Such a reader is shown a goal as the goal, and only while it lasts.
+            visible += f" AND NOT ({_NEW_ANNOUNCEMENT}) AND NOT {_OF_A_GOAL}"
         if not query.own:
             visible += " AND author != :me"
         rows = self._database.rows(f"{_POSTS} WHERE {visible} ORDER BY id DESC LIMIT :limit", values)

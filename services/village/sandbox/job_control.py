@@ -68,7 +68,8 @@ class JobControl:
         failures = self._quick_failures.pop(key, 0)
         if not job.lasting or exit_code == 0:
             return False
-        if job.ended_as != "interrupted" and time.monotonic() - job.began < _QUICK_SECONDS:
+        was_interrupted = job.ended_as == "interrupted" and job.process  # with no process, it could not start
+        if not was_interrupted and time.monotonic() - job.began < _QUICK_SECONDS:
             if failures + 1 == _MOST_QUICK_FAILURES:
                 return False
             self._quick_failures[key] = failures + 1

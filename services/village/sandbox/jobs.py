@@ -163,13 +163,19 @@ class Jobs:
         await self._database.write(lambda db: enqueue(db, event.draft(self._context.now(), OPERATOR, None, visibility)))
 
     def find(self, caller: Caller, typed: str) -> Job:
-        """Returns the job whose id was typed. A resident finds only its own."""
+        """Returns the job whose id was typed. A resident finds only its own.
+
+        For a lasting job that has been started again, it returns the one that runs in its place.
+        """
         match = re.fullmatch("J?([0-9]{1,15})", typed.strip().upper())
         row = match and self._database.row("SELECT * FROM jobs WHERE id = ?", [int(match[1])])
         if not row or caller.key not in (row["owner"], OPERATOR) or row["place"] not in get_args(Place):
             raise NotFound(
                 f"There is no job {shorten(one_line(typed), 40)!r}. List the jobs, and use an id from there."
             )
+        if row["lasting"] == "restarted":
+            successor = f"SELECT * FROM jobs WHERE {_LASTING} AND command = ?"
+            row = self._database.row(successor, [row["owner"], row["command"]]) or row
         return self._to_job(row)
 
     def list_live(self, caller: Caller) -> list[Job]:

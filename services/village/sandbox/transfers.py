@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from village.commons.schemas.artifacts import ArtifactAnswer
 from village.contracts.bundles import Bundle
 from village.contracts.ids import EVERYONE
-from village.core.errors import NotFound, Refused
+from village.core.errors import NotFound, Refused, TooLarge
 from village.runtime.client import Origin
 from village.runtime.context import ServiceContext
 from village.runtime.tokens import Caller
@@ -16,7 +16,7 @@ from village.sandbox.homes import Tree
 from village.sandbox.jobs import Jobs
 from village.sandbox.schemas import FilesGiven, HomeText, NewCopy, NewGift
 from village.sandbox.schemas.training import HomeModel, NewModelCopy
-from village.sandbox.watchdog import Watchdog
+from village.sandbox.watchdog import COMMONS, Watchdog
 from village.sandbox.weights import WeightsStore
 
 _GIVEN = "given"
@@ -64,12 +64,16 @@ class Transfers:
         """Puts the operator's files into a home or into /commons, records that, and returns their path there."""
         tree = Tree.from_bundle(gift.bundle)
         resident = None if gift.to is None else self.context.directory.find(gift.to)
-        if gift.to is None:
-            path = f"/commons/{await self.home_access.unpack_in_commons(tree, _GIVEN)}"
-        elif resident and resident.kind == "resident" and not resident.retired:
+        if gift.to is not None and (not resident or resident.kind != "resident" or resident.retired):
+            raise NotFound("Name a resident who lives here. `village status` lists them.")
+        owner = resident.key if resident else COMMONS
+        if not await self.watchdog.has_room(owner, gift.bundle.size):
+            limit = "VILLAGE_MAX_HOME_MIB" if resident else "VILLAGE_MAX_COMMONS_MIB"
+            raise TooLarge(f"{gift.bundle.path} does not fit there within {limit}. Raise that, or give less.")
+        if resident:
             path = await self.home_access.unpack(resident, tree, _GIVEN)
         else:
-            raise NotFound("Name a resident who lives here. `village status` lists them.")
+            path = f"/commons/{await self.home_access.unpack_in_commons(tree, _GIVEN)}"
         digest = hashlib.sha256(gift.bundle.manifest()).hexdigest()
         given = FilesGiven(to=resident.id if resident else EVERYONE, path=path, digest=digest, size=gift.bundle.size)
         await self.jobs.record_intervention(given, "private" if resident else "public")

@@ -56,8 +56,9 @@ class Watchdog:
         return owner in self._areas and 0 < self._get_limit(owner) <= (self._areas[owner].used or 0)
 
     async def has_room(self, owner: str, size: int) -> bool:
-        """Measures a resident's home, and returns whether so many more bytes fit into it."""
-        used = await asyncio.to_thread(self._habitat.disk_use, self._habitat.folders.home(owner))
+        """Measures a resident's home, or the commons, and returns whether so many more bytes fit into it."""
+        folders = self._areas[COMMONS].folders if owner == COMMONS else (self._habitat.folders.home(owner),)
+        used = await asyncio.to_thread(lambda: sum(map(self._habitat.disk_use, folders)))
         return not 0 < self._get_limit(owner) < used + size
 
     def list_measured(self) -> list[str]:

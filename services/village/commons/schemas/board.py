@@ -12,7 +12,7 @@ MAX_POST_CHARS = 4000
 
 
 class BoardMessage(Action):
-    """Speak on the Board: answer a peer or the operator, or tell everyone."""
+    """On the Board, answer a peer or the operator, or tell everyone."""
 
     action: Literal["board_message"] = "board_message"
     to: Words = words(100, "who")

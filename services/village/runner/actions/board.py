@@ -44,7 +44,8 @@ class BoardHandler:
                 posts = (await commons.board(limit=action.limit)).posts
                 context.seen.shown.posts = [str(post.id) for post in posts]
                 return "\n".join(
-                    say("operators_post" if post.author == OPERATOR else "post", **dict(post)) for post in posts
+                    say("operators_post" if post.author == OPERATOR else "post", **dict(post), is_old=False)
+                    for post in posts
                 ) or say("board_empty")
             case BoardMessage():
                 post = await commons.post(

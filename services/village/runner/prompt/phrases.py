@@ -70,7 +70,7 @@ PHRASES = {
     "note": declare("note"),
     "board_skipped": declare("count"),
     "post": declare("author to message"),
-    "operators_post": declare("to", own="message"),
+    "operators_post": declare("to is_old", own="message"),
     "unanswered": declare("author"),
     "posted": declare("to"),
     "rooms": declare("rooms joined"),

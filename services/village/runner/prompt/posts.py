@@ -20,11 +20,11 @@ class DirectMessage:
     paragraph: str
 
 
-def format_post(config: RunnerConfig, reader: Resident, post: Post, message: str) -> str:
-    """Returns the paragraph for a post, with `message` as its text."""
+def format_post(config: RunnerConfig, reader: Resident, post: Post, message: str, *, is_old: bool = False) -> str:
+    """Returns the paragraph for a post, with `message` as its text. An old one of the operator's is marked as such."""
     to = "you" if post.to == reader.id else post.to
     if post.author == OPERATOR:
-        return config.wording.say("operators_post", to=to, message=printable(message))
+        return config.wording.say("operators_post", to=to, message=printable(message), is_old=is_old)
     author = "You" if post.author == reader.id else post.author
     return config.wording.say("post", author=author, to=to, message=message)
 

@@ -43,17 +43,19 @@ class BoardSection:
         """The newest posts come first for the room that there is, so old ones may be left out."""
         policy = self.config.policy
         view.seen.cursors.board = max([view.seen.cursors.board, *(post.id for post in board.posts)])
-        shown_as_goals = [goal.post for goal in view.agenda.goals]
-        posts = [post for post in board.posts if post.id not in shown_as_goals]
+        posts = board.posts
         longest = min(policy.post_chars * (2 if policy.prompt == "full" else 1), self.config.room(view.resident))
         tokens_left = self._allow_tokens(view)
         lines: list[str] = []
         for post in reversed(posts):
-            text = shorten(one_line(post.message), longest)
+            is_the_operators = post.author == OPERATOR
+            text = post.message if is_the_operators else shorten(one_line(post.message), longest)
+            if is_the_operators and estimate_tokens(text) > tokens_left:
+                continue  # it has been shown, and a part of it could say the opposite of the whole
             if tokens_left <= 0 or (view.opening and lines and estimate_tokens(text) > tokens_left):
                 break
             _mark_shown(view, post)
-            lines.insert(0, format_post(self.config, view.resident, post, text))
+            lines.insert(0, format_post(self.config, view.resident, post, text, is_old=True))
             tokens_left -= estimate_tokens(lines[0])
         skipped = board.skipped + len(posts) - len(lines)
         return [self.config.wording.say("board_skipped", count=skipped), *lines] if skipped and lines else lines

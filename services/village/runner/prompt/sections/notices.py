@@ -41,7 +41,7 @@ class NoticeSection:
         before = view.seen.shown.goals
         goals = view.agenda.goals
         view.seen.shown.goals = [goal.id for goal in goals]
-        has_lost_one = len(goals) < len(before)
+        has_lost_one = not set(before) <= set(view.seen.shown.goals)
         lines = [say("goal_ended")] if has_lost_one else []
         for goal in goals:
             if has_lost_one or goal.id not in before:
