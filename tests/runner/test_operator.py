@@ -33,6 +33,14 @@ async def test_the_operators_words_are_shown_whole_once_and_unquoted_however_man
     assert f"{AS_THE_OPERATOR} you:\n{LONG}\n" in await stage.sees("cy")
 
 
+async def test_a_resident_that_has_repeated_itself_can_still_answer_the_operator(stage):
+    await stage.does("bo", post("The disk hums."))
+    await stage.turn("bo", post("The disk hums."))
+    assert "board_message" not in await stage.offers("bo")
+    await stage.commons.post(NewPost(to="bo", message="Why does it hum?"))
+    assert "operator" in (await stage.offers("bo"))["board_message"]["to"]
+
+
 async def test_a_resident_writes_to_the_operator_and_no_peer_sees_it(stage):
     assert "operator" in (await stage.offers("bo"))["board_message"]["to"]
     await stage.does("bo", post("The disk hums.", to="operator"))

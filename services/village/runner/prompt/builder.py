@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from village.commons.schemas.board import BoardMessage
 from village.contracts.actions import Action
 from village.lanes.errors import LaneError
 from village.lanes.types import Message
@@ -131,13 +132,15 @@ class PromptBuilder:
         binds = self.config.policy.replies == "schema"
         if binds:
             offers = [
-                replace(offer, is_listed=False) if self._is_resting(resident, offer.action) else offer
-                for offer in offers
+                replace(offer, is_listed=False) if self._is_resting(view, offer.action) else offer for offer in offers
             ]
         return ActionSchema(offers, resident.settings.num_predict, binds=binds)
 
-    def _is_resting(self, resident: Resident, kind: type[Action]) -> bool:
-        return self.repetition.is_resting(kind, resident.state) and not self.world.asks_for(resident, kind)
+    def _is_resting(self, view: VillageView, kind: type[Action]) -> bool:
+        """Returns whether the action is left out after a repeat. One that is being asked for never is."""
+        resident = view.resident
+        is_asked_for = self.world.asks_for(resident, kind) or (kind is BoardMessage and view.has_word_from_the_operator)
+        return self.repetition.is_resting(kind, resident.state) and not is_asked_for
 
     def _write_system_message(self, view: VillageView, schema: ActionSchema) -> str:
         resident = view.resident

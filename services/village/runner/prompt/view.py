@@ -8,6 +8,7 @@ from village.authority.schemas import HeldCapabilities
 from village.commons.schemas.agenda import Agenda, Interest
 from village.commons.schemas.artifacts import Artifact
 from village.commons.schemas.board import BoardView
+from village.contracts.ids import OPERATOR
 from village.core.errors import VillageError
 from village.runner.clients import RunnerClients
 from village.runner.config import RunnerConfig
@@ -50,6 +51,12 @@ class VillageView:
     resources: Resources
     held: HeldCapabilities
     offerings: Offerings
+
+    @property
+    def has_word_from_the_operator(self) -> bool:
+        """Whether this prompt shows a new message that the operator wrote to this resident alone."""
+        posts = [message.post for message in self.direct_messages]
+        return any(post.author == OPERATOR and post.to == self.resident.id for post in posts)
 
 
 class PromptSection(Protocol):
