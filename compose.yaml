@@ -1,4 +1,4 @@
-# The stack, for podman-compose. compose/ adds the nursery, the forge and the relay; docs/stack.md explains it all.
+# The stack, for podman-compose. compose/ adds the nursery, the forge and the relay; docs/reference/stack.md explains it all.
 # Services call each other over sockets, and are given only the sockets that they call.
 name: ${VILLAGE_STACK_NAME:-ai-village}
 

@@ -1,1 +1,1 @@
-"""Measures the figures in docs/figures.md, by running the `village` command as a user would."""
+"""Measures the figures in docs/reference/figures.md, by running the `village` command as a user would."""

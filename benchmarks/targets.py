@@ -10,7 +10,7 @@ from typing import Literal
 from benchmarks.driving import Figure
 
 KEPT = Path(__file__).with_name("targets.json")
-PLOT = Path(__file__).parent.parent / "docs/targets.svg"
+PLOT = Path(__file__).parent.parent / "docs/reference/targets.svg"
 _ROW, _MIDDLE, _PIXELS_A_DOUBLING, _LONGEST = 26, 560, 55, 150
 
 

@@ -68,7 +68,7 @@ def env_example() -> str:
     for group in GROUPS:
         lines.append(f"\n# {group.__doc__}")
         lines += [f"# {key_for(name)}={default_of(name, field)}" for name, field in fields(group)]
-    lines.append("\n# One block per resident. docs/settings.md explains each key.")
+    lines.append("\n# One block per resident. docs/reference/settings.md explains each key.")
     needed = {"name": "king", "model": "qwen3:4b-instruct", "role": "king"}
     for name, field in fields(ResidentSettings):
         key = f"OLLAMA_AGENT_1_{name.upper()}"
@@ -87,9 +87,13 @@ def default_units() -> dict[str, str]:
 
 
 def main() -> None:
-    wanted = {"docs/settings.md": settings_page((TOP / "docs/settings.md").read_text(encoding="utf-8"))}
-    wanted["docs/schema.md"] = (TOP / "docs/schema.md").read_text(encoding="utf-8").partition(MARK)[0]
-    wanted["docs/schema.md"] += f"{MARK}\n{describe_tables(private=True)}"
+    wanted = {
+        "docs/reference/settings.md": settings_page((TOP / "docs/reference/settings.md").read_text(encoding="utf-8"))
+    }
+    wanted["docs/reference/export-schema.md"] = (
+        (TOP / "docs/reference/export-schema.md").read_text(encoding="utf-8").partition(MARK)[0]
+    )
+    wanted["docs/reference/export-schema.md"] += f"{MARK}\n{describe_tables(private=True)}"
     wanted |= {".env.example": env_example(), **default_units()}
     for path in {*(TOP / name for name in wanted), *(TOP / "quadlet").glob("*")}:
         text = wanted.get(name := str(path.relative_to(TOP)))

@@ -127,7 +127,9 @@ def test_a_mistake_in_a_set_is_named(tmp_path, old, new, named):
 
 
 def test_the_set_in_the_manual_is_sound(tmp_path):
-    listing, reference = re.findall(r"(?s)```(?:toml|python)\n(.*?)```", bundled("docs/problems.md").read_text())
+    listing, reference = re.findall(
+        r"(?s)```(?:toml|python)\n(.*?)```", bundled("docs/guides/problem-sets.md").read_text()
+    )
     assert len(draw(write_set(tmp_path, listing, reference), 1)["double"].cases) == 20
 
 

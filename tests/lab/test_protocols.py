@@ -75,7 +75,7 @@ def test_results_belong_to_the_protocol_that_they_followed(tmp_path):
 
 def test_the_example_in_the_manual_is_sound(tmp_path):
     (path := tmp_path / "example.toml").write_text(
-        bundled("docs/studies.md").read_text().split("```toml")[1].split("```")[0]
+        bundled("docs/guides/studies.md").read_text().split("```toml")[1].split("```")[0]
     )
     assert [arm.policy["pairing"] for arm in load(path, Overrides()).arms] == [False, True]
 

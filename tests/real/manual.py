@@ -18,9 +18,9 @@ from village.federation.keys import format_key
 from village.lanes.scripted import IDLE, Script, ScriptedLane, make_random_reply
 
 TOP = Path(__file__).resolve().parents[2]
-# tests/stack or test_nursery.py runs these, or docs/untried.md lists them.
+# tests/stack or test_nursery.py runs these, or docs/explanation/limits.md lists them.
 ELSEWHERE = re.compile(r"make test|village (up|install|audit)\b|ray |.* --ray ")
-ELSEWHERE_PAGES = ("stack.md", "projections.md", "nursery.md")
+ELSEWHERE_PAGES = ("stack.md", "chroma-and-neo4j.md", "training.md", "gpu-host.md")
 UNTIL_CTRL_C = re.compile(r"(\w+=\S+ )?(make|village) run(?!.*--turns)|.*--follow")
 FIRST_STEPS = [bash("echo hi > hi.txt"), artifact("register", path="hi.txt", check="grep hi hi.txt")] * 3
 FIRST_STEPS += [remember(f"The log has {count} lines.", "shared") for count in range(80, 100)]

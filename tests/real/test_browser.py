@@ -113,7 +113,7 @@ async def test_a_post_arrives_live_and_the_keyboard_keeps_its_place(watched, bro
 def nginx(watched, tmp_path):
     """With the manual's own server block. Gives its address, and what trusts its certificate."""
     block, port = (
-        re.search(r"```nginx\n(.*?)```", bundled("docs/observatory.md").read_text(), re.DOTALL)[1],
+        re.search(r"```nginx\n(.*?)```", bundled("docs/guides/observatory.md").read_text(), re.DOTALL)[1],
         free_port(),
     )
     for shown, ours in {

@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.real, pytest.mark.timeout(1500)]
 
 def test_the_commands_work_as_they_are_written(tmp_path):
     """With ALL_PAGES set, those of the docs too."""
-    pages = [TOP / "README.md", *(sorted((TOP / "docs").glob("*.md")) if os.environ.get("ALL_PAGES") else ())]
+    pages = [TOP / "README.md", *(sorted((TOP / "docs").rglob("*.md")) if os.environ.get("ALL_PAGES") else ())]
     apart = [find_bubblewrap(), "--dev-bind", "/", "/", "--tmpfs", "/mnt", "--unshare-net", "--die-with-parent"]
     command = [*apart, sys.executable, "-m", "tests.real.manual", tmp_path, *pages]
     outside_make = {name: value for name, value in os.environ.items() if name not in ("ARGS", "MAKEFLAGS")}

@@ -201,7 +201,7 @@ async def test_a_village_stays_the_world_that_it_was_founded_as(site):
 
 @pytest.mark.thorough
 def test_the_scenario_in_the_docs_runs(site):
-    code, project = re.findall(r"(?s)```(?:python|toml)\n(.*?)```", bundled("docs/scenarios.md").read_text())
+    code, project = re.findall(r"(?s)```(?:python|toml)\n(.*?)```", bundled("docs/guides/scenarios.md").read_text())
     assert len(code.splitlines()) < 80
     (site.folder / "potluck.py").write_text(code)
     (installed := site.folder / "potluck-1.dist-info").mkdir()

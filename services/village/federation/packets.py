@@ -1,4 +1,4 @@
-"""The packets that go between villages, and their encryption. docs/federation.md has the format."""
+"""The packets that go between villages, and their encryption. docs/guides/federation.md has the format."""
 
 import heapq
 import struct

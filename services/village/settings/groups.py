@@ -1,4 +1,4 @@
-"""Every setting, grouped by the service that reads it. docs/settings.md is generated from these descriptions."""
+"""Every setting, grouped by the service that reads it. docs/reference/settings.md is generated from them."""
 
 import re
 from pathlib import Path
@@ -64,7 +64,7 @@ def key_for(field: str) -> str:
 
 
 class SettingsGroup(BaseModel):
-    """The base of each group of settings. A subclass's docstring is its heading in docs/settings.md."""
+    """The base of each group of settings. A subclass's docstring is its heading in docs/reference/settings.md."""
 
     # Most containers use one group or none, and a validator takes memory.
     model_config = ConfigDict(
@@ -96,9 +96,12 @@ class RunnerSettings(SettingsGroup):
     min_free_disk_mib: Count = Field(1024, description="Below this, residents and you are told that disk is low.")
     memory_gateway_enabled: bool = Field(True, description="False closes the port and removes the memory actions.")
     federation: Annotated[Literal["off", "feeds", "gateway"], Caseless] = Field(
-        "off", description="`feeds` follows [other villages](federation.md). `gateway` also exchanges messages."
+        "off",
+        description="`feeds` follows [other villages](../guides/federation.md). `gateway` also exchanges messages.",
     )
-    scenario: Annotated[str, Caseless] = Field("", description="Found the village as this [scenario](scenarios.md).")
+    scenario: Annotated[str, Caseless] = Field(
+        "", description="Found the village as this [scenario](../guides/scenarios.md)."
+    )
     scenario_options: str = Field("", description="Its options, as `villagers=12,gate=false`.")
     scenario_needs_viewer: bool = Field(False, description="Stop its world while no live page is open.")
     tick_seconds: Seconds = Field(5, description="The least real time for one of its ticks, except with `--turns`.")
@@ -181,7 +184,9 @@ class HostSettings(SettingsGroup):
     commons_disks: Annotated[str, readable_by(parse_disks)] = Field(
         "", description="Further shared folders, as `data=/mnt/big,scratch=/mnt/fast`. They appear in `/disks`."
     )
-    browser: bool = Field(False, description="Have [a browser](browser.md) for residents with that capability.")
+    browser: bool = Field(
+        False, description="Have [a browser](../guides/browser.md) for residents with that capability."
+    )
     fork: bool = Field(False, description="Set by `village fork`: the shell cannot change the root, ports or folders.")
     serve_ollama: bool = Field(False, description="Start Ollama on each loopback lane where none answers.")
     model_fallback: bool = Field(
@@ -241,7 +246,7 @@ class OutsideSettings(SettingsGroup):
     ca_bundle: str = Field("", description="Every certificate that containers and builds trust; else the host's.")
     auto_update: bool = Field(False, description="Let [the weekly timer](stack.md#maintenance) update the host.")
     backup_dir: str = Field(
-        "", description="A folder for [scheduled backups](keeping.md#scheduled-backups); else there are none."
+        "", description="A folder for [scheduled backups](../guides/backups.md#scheduled-backups); else there are none."
     )
     backup_hours: Annotated[float, Field(gt=0, le=8760)] = Field(24, description="The time between two of those.")
     backups_kept: PositiveCount = Field(7, description="How many of the newest are kept.")
@@ -302,7 +307,7 @@ class TelemetrySettings(SettingsGroup):
     review_api_token: ApiToken = Field("", repr=False, description="Sent to it as a bearer token.")
     review_interval_seconds: PositiveSeconds = Field(3600, description="The least time between reviews.")
     guard_webhook_url: Annotated[str, AfterValidator(check_webhook)] = Field(
-        "", repr=False, description="Where [alerts](telemetry.md#alerts) are posted, as JSON."
+        "", repr=False, description="Where [alerts](../guides/alerts.md#alerts) are posted, as JSON."
     )
     alert_urls: Annotated[str, AfterValidator(check_channels)] = Field(
         "", repr=False, description="Up to five further channels for them, as Apprise URLs with spaces between."

@@ -45,7 +45,7 @@ class ResidentSettings(Sampling):
     model: ModelName = Field(description="The model's name on its lane.")
     url: LaneUrl = Field(
         "http://127.0.0.1:11434",
-        description="The [server's address](servers.md), with `user:password@` if a proxy wants that.",
+        description="The [server's address](../guides/model-servers.md), with `user:password@` if a proxy wants that.",
     )
     role: Role = Field("resident", description="`resident`, `builder`, `steward` or `king`. Exactly one is King.")
     api_type: ApiType = Field("ollama", description="`ollama` or `openai`.")

@@ -166,7 +166,7 @@ class MetricsQuery(BaseModel):
 
 
 class Metrics(BaseModel):
-    """The figures of one group in one period. docs/metrics.md defines each."""
+    """The figures of one group in one period. docs/reference/metrics.md defines each."""
 
     resident: str | None = None
     model: str | None = None

@@ -1,4 +1,4 @@
-"""The tables and columns of an export. The dataset card and docs/schema.md are written from them."""
+"""The tables and columns of an export. The dataset card and docs/reference/export-schema.md are written from them."""
 
 from dataclasses import dataclass
 from functools import partial

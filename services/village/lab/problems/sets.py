@@ -1,4 +1,4 @@
-"""Reads a problem set, which is a folder with a `problems.toml`. docs/problems.md explains each key."""
+"""Reads a problem set, which is a folder with a `problems.toml`. docs/guides/problem-sets.md explains each key."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

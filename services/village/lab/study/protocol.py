@@ -1,4 +1,4 @@
-"""The models of a study's protocol. docs/studies.md explains each key."""
+"""The models of a study's protocol. docs/guides/studies.md explains each key."""
 
 from typing import Annotated, Any, Literal
 
@@ -36,7 +36,7 @@ from village.text.plain import to_json
 COMMONS = "/commons"
 SETTING_GROUPS = (RunnerSettings, SandboxSettings, MemorySettings)
 TOKENS_PER_TURN = 500
-"""What a turn costs with its further calls, in written and newly read tokens. docs/figures.md has its source."""
+"""What a turn costs with its further calls, in written and newly read tokens. See docs/reference/figures.md."""
 Prose = Annotated[Words, Field(min_length=1, max_length=2000)]
 _ALWAYS_FIXED = (
     "model",

@@ -1,4 +1,4 @@
-"""The class that a scenario derives from. docs/scenarios.md shows one."""
+"""The class that a scenario derives from. docs/guides/scenarios.md shows one."""
 
 import inspect
 from abc import abstractmethod
