@@ -6,7 +6,7 @@ PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -q
 # Each worker imports every file that it is shown, even if no test there is chosen.
 NO_REAL_PARTS := --ignore tests/real --ignore tests/stack
 
-.PHONY: setup setup-train run test test-real test-thorough test-stack test-stack-training lint docs surface prompt-hashes bench lock base-image
+.PHONY: setup setup-train run test test-real test-thorough test-stack test-stack-training lint docs site surface prompt-hashes bench lock base-image
 
 setup: $(VENV)/.installed
 
@@ -64,6 +64,14 @@ lint: setup
 docs: setup
 	$(BIN)/python scripts/write_reference.py
 
+site: $(VENV)/.mkdocs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
+$(VENV)/.mkdocs: requirements-site.lock $(VENV)/.installed
+	@echo "Downloading MkDocs into $(VENV) (about 30 MB, once)."
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --require-hashes -r $<
+	@touch $@
+
 surface: setup
 	WRITE_EXPECTED=1 $(BIN)/pytest -q tests/releases/test_surface.py
 
@@ -81,6 +89,8 @@ lock:
 		--extra editable --constraint requirements.lock pyproject.toml -o requirements-run.lock
 	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
 		--extra train --constraint requirements.lock pyproject.toml -o requirements-train.lock
+	printf 'mkdocs<2\nmkdocs-material\n' | uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
+		--no-header --no-annotate --constraint requirements.lock - -o requirements-site.lock
 	printf 'peft\ntorch\ntransformers\n' | uv pip compile --quiet --python-version 3.13 --generate-hashes --no-header \
 		--no-annotate --python-platform x86_64-manylinux_2_28 --constraint requirements-train.lock - -o images/torch.lock
 	echo arcadedb-jvm==26.11.1.dev2 | uv pip compile --quiet --generate-hashes --no-header --no-annotate --no-deps \
