@@ -30,7 +30,7 @@ def test_the_operator_speaks_sets_goals_and_passes_on_a_letter(site):
     assert "--at takes a local time" in site.cli("goal", "set", "x", "--at", "soon", status=1).stderr
     assert "no such room" in site.cli("say", "x", "--to", "#attic", status=1).stderr
     site.cli("run", "--turns", 1)
-    for words in ("operator wrote to you:\n> Good morning", "goal: Map the habitat", "> Who are you?"):
+    for words in ("who runs this village, wrote to you:\nGood morning", "goal: Map the habitat", "> Who are you?"):
         assert words in site.shown_to("ada")
     assert [goal["state"] for goal in site.lines("goal", "show", "--json")] == ["current", "scheduled"]
 

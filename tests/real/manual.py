@@ -12,8 +12,9 @@ from pathlib import Path
 
 from nacl.public import PrivateKey
 
-from tests.stage import artifact
-from tests.support import bash, remember, served, wait_until
+from tests.stage import artifact, python
+from tests.support import bash, post, remember, served, wait_until
+from tests.workshop import COUNT
 from village.federation.keys import format_key
 from village.lanes.scripted import IDLE, Script, ScriptedLane, make_random_reply
 
@@ -21,12 +22,17 @@ TOP = Path(__file__).resolve().parents[2]
 # tests/stack or test_nursery.py runs these, or docs/explanation/limits.md lists them.
 ELSEWHERE = re.compile(r"make test|village (up|install|audit)\b|ray |.* --ray ")
 ELSEWHERE_PAGES = ("stack.md", "chroma-and-neo4j.md", "training.md", "gpu-host.md")
+PAGES_WITH_A_RUNNING_VILLAGE = ("first-village.md", "first-program.md")
+REVERSE = python("print(*reversed(text.split()))")
 UNTIL_CTRL_C = re.compile(r"(\w+=\S+ )?(make|village) run(?!.*--turns)|.*--follow")
 FIRST_STEPS = [bash("echo hi > hi.txt"), artifact("register", path="hi.txt", check="grep hi hi.txt")] * 3
 FIRST_STEPS += [remember(f"The log has {count} lines.", "shared") for count in range(80, 100)]
 MODELS = ("qwen3:4b-instruct", "qwen2.5:1.5b", "llama3.2:3b", "qwen3:8b")
 SETTINGS = "VILLAGE_SIGNAL_AUTH_USER=guest\nVILLAGE_SIGNAL_AUTH_PASSWORD=open-sesame-7\n"
 PREPARATIONS = {
+    "village prompt 1": "until village prompt 1; do sleep 1; done",
+    'village tasks add "Reverse': "until village artifacts | grep ^A1; do sleep 1; done",
+    "village artifacts A2 --out mine": "until village tasks | grep '^T1  verified'; do sleep 1; done",
     "village restore": "cp /mnt/safe/village-*.tar.gz /mnt/safe/village-20300107T120000Z.tar.gz",
     "village study run my.toml": f"cp {TOP}/config/studies/roles.toml my.toml",
     "village export dataset": "rm -rf dataset",
@@ -42,15 +48,32 @@ def idle_or_take_part(request):
     return IDLE if '"idle"' in json.dumps(request["format"]) else make_random_reply(request)
 
 
+def follow_the_tutorial(request):
+    """The King builds A1 at once. After that, residents only answer the operator and do the operator's task."""
+    first, last = request["messages"][0]["content"], request["messages"][-1]["content"]
+    if "format" not in request:
+        return REVERSE if "reverse order" in json.dumps(request["messages"]) else COUNT
+    if "board_message to operator" in last:
+        return post("Nothing yet.", to="operator")
+    if "build to do that task" in last:
+        return {"action": "build", "path": "reverse_words.py", "task": "T1"}
+    if "You are 01-king" in first and len(request["messages"]) == 2 and "Your last action" not in last:
+        return {"action": "build", "path": "wc.py", "purpose": "count the words of a text", "inputs": ["a b", "c"]}
+    return IDLE
+
+
+def make_lane(pages):
+    if any(page.parent.name == "tutorial" for page in pages):
+        return ScriptedLane({name: Script() for name in MODELS}, decide=follow_the_tutorial)
+    return ScriptedLane({name: Script(replies=FIRST_STEPS) for name in MODELS}, decide=idle_or_take_part)
+
+
 def blocks_of(page):
-    """A table whose first column has commands counts as one."""
-    text = page.read_text()
-    for block, cell in re.findall(r"```sh\n(.*?)```|^\| (`village [^|]*)\|", text, re.DOTALL | re.MULTILINE):
-        if cell and page.name == "README.md":
-            yield [f"village {one.removeprefix('village ')}" for one in re.findall("`(.*?)`", cell)]
-        elif block:
-            lines = block.replace("\\\n", "").splitlines()
-            yield ["\n".join(lines)] if "TOKEN=" in block else [one for one in lines if not one.startswith("#")]
+    """Yields each block's commands. A block with a variable or a here-document is one command."""
+    for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
+        lines = block.replace("\\\n", "").splitlines()
+        is_one_command = "TOKEN=" in block or "<<" in block
+        yield ["\n".join(lines)] if is_one_command else [line for line in lines if not line.startswith("#")]
 
 
 @contextmanager
@@ -86,6 +109,20 @@ def run(command, folder):
     assert "curl" not in command or '"detail"' not in said, command
 
 
+def run_blocks(page, blocks, folder):
+    for commands in blocks:
+        with running("village run", folder) if "curl" in commands[0] else nullcontext():
+            for command in (command for command in commands if not ELSEWHERE.match(command)):
+                print(f"{page.name} $ {command}", flush=True)
+                if UNTIL_CTRL_C.match(command.partition("#")[0]):
+                    with running(command, folder) as output:
+                        wait_until(lambda: "make" not in command or "idles" in output.read_text())  # noqa: B023
+                else:
+                    run(command, folder)
+                if command.startswith("make run"):
+                    (folder / ".env").write_text((folder / ".env").read_text() + SETTINGS)
+
+
 def main(folder, pages):
     for name in ("Makefile", "pyproject.toml", "requirements.lock", "requirements-run.lock"):
         shutil.copy2(TOP / name, folder)
@@ -93,20 +130,13 @@ def main(folder, pages):
     Path("/mnt/safe").mkdir()
     os.environ |= {"PATH": f"{sys.prefix}/bin:{os.environ['PATH']}", "XDG_DATA_HOME": str(folder / "data")}
     os.environ["THEIR_KEY"] = format_key(PrivateKey.generate().public_key)
-    lane = ScriptedLane({name: Script(replies=FIRST_STEPS) for name in MODELS}, decide=idle_or_take_part)
-    with served(lane.app(), 11434):
+    with served(make_lane(pages).app(), 11434):
         for page in pages:
-            for commands in () if page.name in ELSEWHERE_PAGES else blocks_of(page):
-                with running("village run", folder) if "curl" in commands[0] else nullcontext():
-                    for command in (one for one in commands if not ELSEWHERE.match(one)):
-                        print(f"{page.name} $ {command}", flush=True)
-                        if UNTIL_CTRL_C.match(command.partition("#")[0]):
-                            with running(command, folder) as output:
-                                wait_until(lambda: "make" not in command or "idles" in output.read_text())  # noqa: B023
-                        else:
-                            run(command, folder)
-                        if command.startswith("make run"):
-                            (folder / ".env").write_text((folder / ".env").read_text() + SETTINGS)
+            if page.name in PAGES_WITH_A_RUNNING_VILLAGE:
+                with running("make run", folder):
+                    run_blocks(page, [block for block in blocks_of(page) if block != ["make run"]], folder)
+            elif page.name not in ELSEWHERE_PAGES:
+                run_blocks(page, blocks_of(page), folder)
 
 
 if __name__ == "__main__":

@@ -57,6 +57,15 @@ def test_real_replies_fit_the_schema_and_the_record_is_whole(starter):
     starter.cli("verify")
 
 
+def test_a_study_starts_the_ollama_that_the_village_would(starter):
+    url = load_configuration(starter.env).residents[0].url
+    assert not is_ollama_running(url)
+    said = starter.cli("study", "run", "roles", "--lane", f"small={MODEL}@{url}", "--dry-run").stdout
+    assert f"Starting Ollama at {url}." in said
+    assert "The protocol is sound" in said
+    assert not is_ollama_running(url)
+
+
 def test_the_prompt_budgets_hold_in_real_tokens(starter):
     turns = starter.lines("turns", "king")
     counts = [turn["call"]["prompt_tokens"] for turn in turns if turn["call"]["prompt_tokens"]]

@@ -116,7 +116,7 @@ def run_study(
 
     end_as_on_ctrl_c()
     overrides = loader.Overrides(lane or [], scripted, replicates, rounds)
-    options = command.StudyOptions(out, workers, ray, None if share_lanes else env, retry_failed, dry_run)
+    options = command.StudyOptions(out, workers, ray, env, share_lanes, retry_failed, dry_run)
     raise typer.Exit(0 if command.run(protocol, overrides, options) else 1)
 
 

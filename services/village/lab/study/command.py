@@ -2,14 +2,15 @@
 
 import asyncio
 import os
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from village.backup.destinations import check_in_no_village
 from village.console.output import say, warn
 from village.core.errors import Conflict, Refused
 from village.core.files import DEFAULT_ENV, write_private
+from village.downloads.ollama_servers import serving_ollama
 from village.downloads.programs import provide_bubblewrap
 from village.embedded.configuration import load_founded_village, load_leniently
 from village.embedded.requests import parse_time
@@ -21,9 +22,10 @@ from village.lab.study.folder import StudyFolder
 from village.lab.study.jobs import StudyJob
 from village.lab.study.live_report import render_live_report
 from village.lab.study.pools import Pool, ProcessPool
-from village.lab.study.protocol import Protocol
+from village.lab.study.protocol import Protocol, StudyLane
 from village.lab.study.reports import render_study_report
 from village.runner.admin import provenance
+from village.settings.configuration import locate_village
 from village.text.plain import one_line
 
 
@@ -34,7 +36,8 @@ class StudyOptions:
     out: Path | None
     workers: int | None
     ray: str | None
-    live_env: Path | None
+    env: Path
+    share_lanes: bool
     retry_failed: bool
     dry_run: bool
 
@@ -70,6 +73,7 @@ def run(typed: Path, overrides: loader.Overrides, options: StudyOptions) -> bool
         earlier_results = folder.read_results() if folder.protocol_file.exists() else {}
         kept = {name for name, result in earlier_results.items() if not (result.failure and options.retry_failed)}
         if waiting := [job for job in jobs if job.name not in kept]:
+            stack.enter_context(_serving_village_lanes(protocol, options.env))
             _check_lanes(jobs[0], pool, options)
         if options.dry_run:
             say(f"The protocol is sound. {len(waiting)} runs are to be done, in {folder.path}.")
@@ -96,12 +100,22 @@ def _count_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _serving_village_lanes(protocol: Protocol, env: Path) -> AbstractContextManager[None]:
+    """Runs Ollama on those of the study's lanes for which `village run` would start it."""
+    if not env.is_file():
+        return nullcontext()
+    village = locate_village(env)
+    endpoints = {lane.endpoint for lane in preflight.list_used_lanes(protocol).values()}
+    residents = [resident for resident in village.residents if StudyLane(url=resident.url).endpoint in endpoints]
+    return serving_ollama(replace(village, residents=residents))
+
+
 def _check_lanes(job: StudyJob, pool: Pool, options: StudyOptions) -> None:
     """Checks that the lanes answer and that no live village uses them, and provides the sandbox for local runs."""
-    if options.live_env:
-        if options.live_env != DEFAULT_ENV:
-            load_leniently(options.live_env)
-        preflight.check_not_live(job.protocol, options.live_env)
+    if not options.share_lanes:
+        if options.env != DEFAULT_ENV:
+            load_leniently(options.env)
+        preflight.check_not_live(job.protocol, options.env)
     for name, lane in preflight.list_used_lanes(job.protocol).items():
         if pool.count_slots(lane.endpoint) is None:  # a node's own lane may be out of reach from here
             asyncio.run(preflight.check_lane(name, lane, job.tokens.get(name, "")))
