@@ -7,12 +7,14 @@ import typer
 from village.cli.commands.options import AsJson, Env, Who
 from village.core.files import DEFAULT_ENV
 
-app = typer.Typer(help="Grant, revoke and show capabilities.", no_args_is_help=True)
-Capability = Annotated[str, typer.Argument(help="gpu, builder, steward or browser.")]
+app = typer.Typer(help="Grant, revoke or list residents' capabilities, such as the use of a GPU.", no_args_is_help=True)
+Resident = Annotated[str, typer.Argument(help="The resident's id or name.")]
+Capability = Annotated[str, typer.Argument(help="The capability: gpu, builder, steward or browser.")]
+Reason = Annotated[str, typer.Argument(help="Your reason, which is recorded and shown to the resident.")]
 
 
 @app.command()
-def grant(resident: str, capability: Capability, reason: str, env: Env = DEFAULT_ENV) -> None:
+def grant(resident: Resident, capability: Capability, reason: Reason, env: Env = DEFAULT_ENV) -> None:
     """Give a resident a capability."""
     from village.cli.authority import make_ruling
 
@@ -20,8 +22,8 @@ def grant(resident: str, capability: Capability, reason: str, env: Env = DEFAULT
 
 
 @app.command()
-def revoke(resident: str, capability: Capability, reason: str, env: Env = DEFAULT_ENV) -> None:
-    """Take a capability away, and end the work that relies on it."""
+def revoke(resident: Resident, capability: Capability, reason: Reason, env: Env = DEFAULT_ENV) -> None:
+    """Take a capability away from a resident, and stop the jobs that rely on it."""
     from village.cli.authority import make_ruling
 
     make_ruling(env, resident, capability, reason, granted=False)
@@ -29,7 +31,7 @@ def revoke(resident: str, capability: Capability, reason: str, env: Env = DEFAUL
 
 @app.command()
 def show(resident: Who = None, env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
-    """List capabilities, and the rulings behind them."""
+    """List each resident's capabilities, with the grants and revocations that led to them."""
     from village.cli.authority import show_capabilities
 
     show_capabilities(env, resident, as_json)

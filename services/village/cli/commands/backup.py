@@ -26,18 +26,31 @@ def end_as_on_ctrl_c() -> None:
 @app.command()
 def backup(
     target: Annotated[
-        str | None, typer.Argument(metavar="[FILE]", help="A new file, or a folder for one; without it, this folder.")
+        str | None,
+        typer.Argument(
+            metavar="[FILE]", help="A new file, or a folder in which to make one. By default, the current folder."
+        ),
     ] = None,
     env: Env = DEFAULT_ENV,
     keep: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="Of those made there by --keep or the schedule, keep the newest N."),
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="Then delete all but the newest N backups that --keep or the schedule made in that folder.",
+        ),
     ] = None,
     scheduled: Annotated[
-        bool, typer.Option("--scheduled", help="Make one in VILLAGE_BACKUP_DIR, if it is due. This is for cron.")
+        bool,
+        typer.Option(
+            "--scheduled", help="Make a backup in VILLAGE_BACKUP_DIR, only if one is due. Use this from cron."
+        ),
     ] = False,
 ) -> None:
-    """Write one private archive of the village, running or stopped, with its homes and settings."""
+    """Write the whole village into one archive, while it runs or is stopped.
+
+    The archive includes the homes, the settings and the secrets. It is not encrypted, and only you can read it.
+    """
     from village.backup import creation, rotation
 
     if scheduled and (target or keep):
@@ -53,11 +66,17 @@ def backup(
 
 @app.command()
 def restore(
-    source: Annotated[Path, typer.Argument(metavar="FILE", help="What `village backup` wrote.")],
+    source: Annotated[Path, typer.Argument(metavar="FILE", help="An archive that `village backup` wrote.")],
     env: Env = DEFAULT_ENV,
-    root: Annotated[Path | None, typer.Option(help="Where it goes, if there is no settings file yet.")] = None,
+    root: Annotated[
+        Path | None, typer.Option(help="The folder for the village's data, if the --env file does not exist yet.")
+    ] = None,
 ) -> None:
-    """Bring a backup back into an empty root, and verify it."""
+    """Restore a backup into an empty folder, and verify it.
+
+    If the --env file exists, the village goes into its VILLAGE_ROOT. Otherwise the backup's own settings are written to
+    that file.
+    """
     from village.backup import restoration
 
     end_as_on_ctrl_c()
@@ -66,11 +85,16 @@ def restore(
 
 @app.command()
 def mirror(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="On storage that residents cannot reach.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The folder for the copy. Residents must not be able to reach it.")
+    ],
     env: Env = DEFAULT_ENV,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until Ctrl-C.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep copying until Ctrl-C.")] = False,
 ) -> None:
-    """Append what is new of the journal, the turns, the manifests and the telemetry to a copy."""
+    """Keep an append-only copy of the journal, the turns, the manifests and the telemetry.
+
+    Each run adds what is new. `village verify --against DIR` then shows whether the journal was rewritten.
+    """
     from village.backup.mirror import mirror
 
     mirror(env, folder, follow)
@@ -79,13 +103,21 @@ def mirror(
 @app.command()
 def prune(
     env: Env = DEFAULT_ENV,
-    days: Annotated[int, typer.Option(metavar="N", min=0, max=36500, help="Keep what is newer than N days.")] = 30,
+    days: Annotated[int, typer.Option(metavar="N", min=0, max=36500, help="Keep the files of the last N days.")] = 30,
     caches: Annotated[
-        bool, typer.Option("--caches", help="Also delete downloaded models and projections. Stop the village first.")
+        bool,
+        typer.Option(
+            "--caches", help="Also delete the search models and the data of Chroma and Neo4j. Stop the village first."
+        ),
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would go, and what takes the disk.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Delete nothing. List what would be deleted, and what uses the disk.")
+    ] = False,
 ) -> None:
-    """Free the disk of old logs, samples and leftovers. The record and the residents' files stay."""
+    """Free disk space by deleting old logs, old telemetry samples and leftover files.
+
+    The journal, the databases and the residents' files are kept.
+    """
     from village.backup import pruning
 
     pruning.prune(env, days=days, caches=caches, dry_run=dry_run)

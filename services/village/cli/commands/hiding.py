@@ -15,13 +15,17 @@ def hide(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[ID]", help="post:12, S1, A7, or its page's address. Without it, lists what is hidden."
+            metavar="[ID]",
+            help="An id such as post:12, S1 or A7, or the address of its page. Leave it out to list what is hidden.",
         ),
     ] = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Make it public again.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Make the item public again.")] = False,
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Take a post, a signal or an artifact off the public pages, feeds and exports."""
+    """Hide a post, a signal or an artifact from the public pages, feeds and exports.
+
+    The journal does not change, and residents still see the item.
+    """
     from village.cli import hiding
 
     if words:

@@ -8,14 +8,12 @@ import typer
 from village.cli.commands.options import AsJson, Env, Who
 from village.core.files import DEFAULT_ENV
 
-app = typer.Typer(
-    help="Look into the memories and the digests, import memories, and rebuild the indexes.", no_args_is_help=True
-)
+app = typer.Typer(help="Inspect or import residents' memories, or rebuild their indexes.", no_args_is_help=True)
 
 
 @app.command()
 def rebuild(env: Env = DEFAULT_ENV) -> None:
-    """Make the search index anew from the records, and fill Chroma and Neo4j again."""
+    """Rebuild the search index from the stored memories, and refill Chroma and Neo4j if they are in use."""
     from village.cli.memories import rebuild_indexes
 
     rebuild_indexes(env)
@@ -23,10 +21,18 @@ def rebuild(env: Env = DEFAULT_ENV) -> None:
 
 @app.command("import")
 def import_file(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines of author, created_at, content and scope.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="JSON Lines with `author`, `created_at`, `content` and, optionally, `scope`."
+        ),
+    ],
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Bring in memories with their authors and dates, as a recorded intervention. Repeating it doubles nothing."""
+    """Import memories from a file, keeping their authors and dates.
+
+    It is recorded in the journal as an intervention. If you import a file again, no memory is stored twice.
+    """
     from village.cli.memory_import import import_memories
 
     import_memories(env, file)
@@ -34,7 +40,7 @@ def import_file(
 
 @app.command()
 def stats(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
-    """Count the records, and show how each projection is doing."""
+    """Count the memories, and show whether Chroma and Neo4j are up to date."""
     from village.cli.memories import show_stats
 
     show_stats(env, as_json)
@@ -42,11 +48,11 @@ def stats(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
 
 @app.command()
 def related(
-    subject: Annotated[str, typer.Argument(help="A memory, a task or an artifact: M12, T3, A7.")],
+    subject: Annotated[str, typer.Argument(help="The id of a memory, a task or an artifact, such as M12, T3 or A7.")],
     env: Env = DEFAULT_ENV,
     as_json: AsJson = False,
 ) -> None:
-    """Show where a claim came from, who repeated it and what rests on it."""
+    """Show where a memory came from, who repeated it, and what depends on it."""
     from village.cli.memories import show_related
 
     show_related(env, subject, as_json)
@@ -54,7 +60,11 @@ def related(
 
 @app.command()
 def digests(resident: Who = None, env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
-    """Show every version of the digests, oldest first, with what it removed."""
+    """Show every version of each resident's digest, oldest first.
+
+    A digest is the summary that a resident keeps of its earlier episodes. Each version also shows the lines that it
+    removed.
+    """
     from village.cli.memories import show_digests
 
     show_digests(env, resident, as_json)
@@ -62,7 +72,10 @@ def digests(resident: Who = None, env: Env = DEFAULT_ENV, as_json: AsJson = Fals
 
 @app.command()
 def asides(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
-    """Print every lane call that was no decision as JSON Lines, oldest first."""
+    """Print the model calls that did not choose an action, as JSON Lines, oldest first.
+
+    These calls write programs, update digests and answer questions about the Board's history.
+    """
     from village.cli.memories import print_asides
 
     print_asides(env, resident)

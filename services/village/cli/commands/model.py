@@ -7,20 +7,24 @@ import typer
 from village.cli.commands.options import Env
 from village.core.files import DEFAULT_ENV
 
-app = typer.Typer(help="Give a lane a model of your own or of the village's, or retire one.", no_args_is_help=True)
+app = typer.Typer(help="Load a model into Ollama, or retire a model that the village made.", no_args_is_help=True)
 
 
 @app.command("import")
 def import_file(
-    model: Annotated[str, typer.Argument(metavar="FILE.gguf|ARTIFACT", help="One GGUF file, or an id such as A12.")],
-    name: Annotated[str, typer.Option(help="The name that a resident's MODEL will give.")],
+    model: Annotated[
+        str,
+        typer.Argument(metavar="FILE.gguf|ARTIFACT", help="A GGUF file, or the id of a model artifact such as A12."),
+    ],
+    name: Annotated[str, typer.Option(help="The model's name in Ollama. Use it as a resident's MODEL.")],
     url: Annotated[
-        str | None, typer.Option(metavar="LANE", help="An Ollama's address; else that of the first resident.")
+        str | None,
+        typer.Option(metavar="LANE", help="The address of the Ollama server. By default, the first resident's."),
     ] = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Replace a model that has this name.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace any model that already has this name.")] = False,
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Hand a model to an Ollama, and check that it answers."""
+    """Load a GGUF file or one of the village's models into Ollama, and check that it answers."""
     from village.cli.model_import import import_model
 
     import_model(env, model, name, url, replace=replace)
@@ -30,12 +34,18 @@ def import_file(
 def retire(
     artifact: Annotated[str, typer.Argument(help="The model's id, such as A12.")],
     url: Annotated[
-        str | None, typer.Option(metavar="LANE", help="An Ollama that has it; else those of all residents.")
+        str | None,
+        typer.Option(
+            metavar="LANE", help="Delete it from the Ollama at this address. By default, from every resident's Ollama."
+        ),
     ] = None,
-    reason: Annotated[str, typer.Option(help="For the record.")] = "The operator retired it.",
+    reason: Annotated[str, typer.Option(help="The reason to record in the journal.")] = "The operator retired it.",
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Delete a model's weights, here and in its lane. Its record stays."""
+    """Delete the weights of one of the village's models, from the village and from Ollama.
+
+    The artifact and its evaluation stay in the record.
+    """
     from village.cli.model_retirement import retire_model
 
     retire_model(env, artifact, url, reason)

@@ -7,8 +7,8 @@ import typer
 from village.cli.commands.options import AsJson, Env
 from village.core.files import DEFAULT_ENV
 
-app = typer.Typer(help="Train models: add bases, start a training, and list both.")
-base_app = typer.Typer(help="Add or remove a model to train from.", no_args_is_help=True)
+app = typer.Typer(help="List the base models and trainings, or train a small model.")
+base_app = typer.Typer(help="Add or remove a base model, which a training starts from.", no_args_is_help=True)
 app.add_typer(base_app, name="base")
 
 
@@ -23,10 +23,12 @@ def show(context: typer.Context, as_json: AsJson = False, env: Env = DEFAULT_ENV
 @base_app.command()
 def add(
     model: Annotated[str, typer.Argument(help="A model's folder, or its name on Hugging Face.")],
-    name: Annotated[str | None, typer.Option(help="What residents will call it; else the last part of MODEL.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The base's name in the village. By default, the last part of MODEL.")
+    ] = None,
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Copy a chat model into the village, for residents and you to train from."""
+    """Copy a chat model into the village as a base, which you and the residents can train from."""
     from village.cli.bases import add_base
 
     add_base(env, model, name)
@@ -34,7 +36,7 @@ def add(
 
 @base_app.command()
 def remove(name: Annotated[str, typer.Argument(help="The base's name.")], env: Env = DEFAULT_ENV) -> None:
-    """Delete a base that no model needs any more."""
+    """Delete a base that no trained model needs any more."""
     from village.cli.bases import remove_base
 
     remove_base(env, name)
@@ -42,23 +44,28 @@ def remove(name: Annotated[str, typer.Argument(help="The base's name.")], env: E
 
 @app.command()
 def train(
-    base: Annotated[str, typer.Option(help="The base to start from.")],
+    base: Annotated[str, typer.Option(help="The name of the base to start from.")],
     data: Annotated[
-        list[str], typer.Option(metavar="FILE|ARTIFACT", help="JSON Lines, or a verified program. It can be repeated.")
+        list[str],
+        typer.Option(
+            metavar="FILE|ARTIFACT", help="A JSON Lines file of examples, or the id of a verified program to imitate."
+        ),
     ],
-    minutes: Annotated[float, typer.Option(help="The most minutes of training.")] = 10,
-    seed: Annotated[int | None, typer.Option(help="Else one is drawn.")] = None,
+    minutes: Annotated[float, typer.Option(help="The longest time to train for, in minutes.")] = 10,
+    seed: Annotated[int | None, typer.Option(help="The training's seed. By default it is random.")] = None,
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Train an adapter, and test it against its parent on held-out items."""
+    """Train a LoRA adapter on a base, and compare it with the base on held-out examples."""
     from village.cli.trainings import train_as_operator
 
     train_as_operator(env, base, data, minutes, seed)
 
 
 @app.command()
-def stop(training: Annotated[str, typer.Argument(help="Its id, such as N1.")], env: Env = DEFAULT_ENV) -> None:
-    """End a training, and keep nothing of it."""
+def stop(
+    training: Annotated[str, typer.Argument(help="The training's id, such as N1.")], env: Env = DEFAULT_ENV
+) -> None:
+    """Stop a training, and discard its result."""
     from village.cli.trainings import stop_training
 
     stop_training(env, training)

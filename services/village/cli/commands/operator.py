@@ -9,22 +9,27 @@ from village.cli.commands.options import AsJson, Env
 from village.core.files import DEFAULT_ENV
 
 app = typer.Typer()
-rooms = typer.Typer(help="List the Board's rooms, or choose who is in one.")
-jobs = typer.Typer(help="List residents' running commands, or stop some.")
+rooms = typer.Typer(help="List the Board's rooms, or change who is in a room.")
+jobs = typer.Typer(help="List the commands that residents are running, or stop them.")
 app.add_typer(rooms, name="rooms")
 app.add_typer(jobs, name="jobs")
-Room = Annotated[str, typer.Argument(help="A room of the policy's, with or without its #.")]
-Residents = Annotated[list[str], typer.Argument(metavar="RESIDENT...")]
+Room = Annotated[str, typer.Argument(help="The name of a room in the policy, with or without its #.")]
+Residents = Annotated[list[str], typer.Argument(metavar="RESIDENT...", help="The residents' ids or names.")]
 
 
 @app.command()
 def ask(
-    resident: Annotated[str, typer.Argument(help="An id or a name.")],
-    text: str,
-    wait: Annotated[float, typer.Option(min=0, max=86400, metavar="SECONDS", help="How long to wait.")] = 900,
+    resident: Annotated[str, typer.Argument(help="The resident's id or name.")],
+    text: Annotated[str, typer.Argument(help="The question.")],
+    wait: Annotated[
+        float, typer.Option(min=0, max=86400, metavar="SECONDS", help="How long to wait for the answer.")
+    ] = 900,
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Ask a resident, and wait for its answer."""
+    """Ask a resident a question, and wait for its answer.
+
+    The village must be running. A resident is free not to answer.
+    """
     from village.cli.questions import ask_resident
 
     ask_resident(env, resident, text, wait)
@@ -32,11 +37,17 @@ def ask(
 
 @app.command()
 def give(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files or folders.")],
-    to: Annotated[str | None, typer.Option(metavar="RESIDENT", help="Whose home; else /commons.")] = None,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="The files or folders to copy.")],
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RESIDENT",
+            help="Copy them into this resident's home. By default they go into the shared folder /commons.",
+        ),
+    ] = None,
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Put files in a home or in /commons, and say so on the Board."""
+    """Copy files into the village, and tell the residents on the Board."""
     from village.cli.gifts import give_files
 
     give_files(env, files, to)
@@ -70,7 +81,7 @@ def remove_from_room(room: Room, residents: Residents, env: Env = DEFAULT_ENV) -
 @jobs.callback(invoke_without_command=True)
 def list_jobs(
     context: typer.Context,
-    resident: Annotated[str | None, typer.Option(help="Only this one's.")] = None,
+    resident: Annotated[str | None, typer.Option(help="Show only this resident's jobs.")] = None,
     as_json: AsJson = False,
     env: Env = DEFAULT_ENV,
 ) -> None:
@@ -82,8 +93,14 @@ def list_jobs(
 
 
 @jobs.command("stop")
-def stop_jobs(ids: Annotated[list[str], typer.Argument(metavar="JOB...")], env: Env = DEFAULT_ENV) -> None:
-    """End jobs for good, as a recorded intervention."""
+def stop_jobs(
+    ids: Annotated[list[str], typer.Argument(metavar="JOB...", help="The jobs' ids, such as J12.")],
+    env: Env = DEFAULT_ENV,
+) -> None:
+    """Stop jobs, so that they are not started again.
+
+    It is recorded in the journal as an intervention.
+    """
     from village.cli.jobs import stop_jobs
 
     stop_jobs(env, ids)

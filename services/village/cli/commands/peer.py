@@ -8,13 +8,18 @@ from village.cli.commands.options import AsJson, Env
 from village.core.files import DEFAULT_ENV
 
 app = typer.Typer(help="Follow other villages, and exchange messages and artifacts with them.", no_args_is_help=True)
-Name = Annotated[str, typer.Argument(help="What this village calls the other.")]
-Offer = Annotated[str, typer.Argument(help="The letter's id, as `village inbox show` lists it.")]
+Name = Annotated[str, typer.Argument(help="The name by which this village knows the other village.")]
+Offer = Annotated[
+    str, typer.Argument(help="The id of the letter with the offer, such as L4. `village inbox show` lists them.")
+]
 
 
 @app.command()
 def key(env: Env = DEFAULT_ENV) -> None:
-    """Print this village's public key, making it on first use."""
+    """Print this village's public key, for the operator of another village.
+
+    The key is created when you first run this.
+    """
     from village.cli.peers import print_key
 
     print_key(env)
@@ -23,12 +28,21 @@ def key(env: Env = DEFAULT_ENV) -> None:
 @app.command()
 def add(
     name: Name,
-    key: Annotated[str | None, typer.Option(help="What `village peer key` prints there.")] = None,
-    address: Annotated[str | None, typer.Option(metavar="HOST[:PORT]", help="Its gateway.")] = None,
-    feed: Annotated[str | None, typer.Option(metavar="URL", help="Its Observatory, to follow its signals.")] = None,
+    key: Annotated[
+        str | None, typer.Option(help="The other village's public key, which `village peer key` prints there.")
+    ] = None,
+    address: Annotated[
+        str | None, typer.Option(metavar="HOST[:PORT]", help="The address of the other village's gateway.")
+    ] = None,
+    feed: Annotated[
+        str | None, typer.Option(metavar="URL", help="The address of the other village's Observatory.")
+    ] = None,
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Pin another village, or follow its feed, or both."""
+    """Add another village as a peer.
+
+    Give --key and --address to exchange messages and artifacts, --feed to follow its signals, or all three.
+    """
     from village.cli.peers import add_peer
 
     add_peer(env, name=name, key=key, address=address, feed=feed)
@@ -36,7 +50,7 @@ def add(
 
 @app.command("list")
 def list_peers(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
-    """Show each peer, what waits for it, and what is known of its journal."""
+    """List the peers, with the messages that wait for each and the last known hash of its journal."""
     from village.cli.peers import show_peers
 
     show_peers(env, as_json)
@@ -44,23 +58,25 @@ def list_peers(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
 
 @app.command()
 def remove(name: Name, env: Env = DEFAULT_ENV) -> None:
-    """Forget a peer, and drop what still waits for it."""
+    """Remove a peer, and drop the messages that still wait for it."""
     from village.cli.peers import remove_peer
 
     remove_peer(env, name)
 
 
 @app.command()
-def send(name: Name, text: str, env: Env = DEFAULT_ENV) -> None:
-    """Send it a message, as the operator."""
+def send(name: Name, text: Annotated[str, typer.Argument(help="The message.")], env: Env = DEFAULT_ENV) -> None:
+    """Send a message to a peer, as the operator."""
     from village.cli.peers import send_message
 
     send_message(env, name, text)
 
 
 @app.command()
-def offer(name: Name, artifact: str, env: Env = DEFAULT_ENV) -> None:
-    """Offer it an artifact."""
+def offer(
+    name: Name, artifact: Annotated[str, typer.Argument(help="The artifact's id, such as A7.")], env: Env = DEFAULT_ENV
+) -> None:
+    """Offer an artifact to a peer."""
     from village.cli.peers import offer_artifact
 
     offer_artifact(env, name, artifact)
@@ -68,7 +84,10 @@ def offer(name: Name, artifact: str, env: Env = DEFAULT_ENV) -> None:
 
 @app.command()
 def accept(letter: Offer, env: Env = DEFAULT_ENV) -> None:
-    """Fetch an offered artifact out of quarantine. It arrives unverified."""
+    """Accept an artifact that a peer has offered.
+
+    Its files are then fetched, and it enters this village as unverified.
+    """
     from village.cli.peers import decide_on_offer
 
     decide_on_offer(env, letter, accepted=True)
@@ -76,7 +95,10 @@ def accept(letter: Offer, env: Env = DEFAULT_ENV) -> None:
 
 @app.command()
 def decline(letter: Offer, env: Env = DEFAULT_ENV) -> None:
-    """Turn an offered artifact down, or retire one that was let in."""
+    """Decline an artifact that a peer has offered.
+
+    If the artifact was already accepted and fetched, it is retired.
+    """
     from village.cli.peers import decide_on_offer
 
     decide_on_offer(env, letter, accepted=False)

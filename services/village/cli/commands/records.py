@@ -14,7 +14,7 @@ app = typer.Typer()
 
 @app.command()
 def recap(since: Since = None, until: Until = None, env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
-    """Show the last day on one screen: what was built, what broke, and what it cost."""
+    """Summarise the last 24 hours: what was built, what broke, and what it cost."""
     from village.cli.filters import FilterOptions
     from village.cli.recap import show_recap
 
@@ -25,7 +25,7 @@ def recap(since: Since = None, until: Until = None, env: Env = DEFAULT_ENV, as_j
 def events(
     env: Env = DEFAULT_ENV, since: Since = None, until: Until = None, resident: Resident = None, follow: Follow = False
 ) -> None:
-    """Print the journal as JSON Lines, oldest first."""
+    """Print the journal's events as JSON Lines, oldest first."""
     from village.cli.filters import FilterOptions
     from village.cli.records import print_events
 
@@ -38,7 +38,7 @@ def events(
 def turns(
     who: Who = None, env: Env = DEFAULT_ENV, since: Since = None, until: Until = None, resident: Resident = None
 ) -> None:
-    """Print every turn as JSON Lines, oldest first."""
+    """Print every finished turn as JSON Lines, oldest first."""
     from village.cli.filters import FilterOptions
     from village.cli.records import print_turns
 
@@ -49,11 +49,11 @@ def turns(
 
 @app.command()
 def prompt(
-    turn: Annotated[int, typer.Argument(min=1, max=2**62, help="A turn's id.")],
+    turn: Annotated[int, typer.Argument(min=1, max=2**62, help="The turn's id, as `village turns` prints it.")],
     env: Env = DEFAULT_ENV,
     as_json: AsJson = False,
 ) -> None:
-    """Print exactly what the model saw in one turn."""
+    """Print the exact prompt that the model was sent in one turn."""
     from village.cli.records import print_prompt
 
     print_prompt(env, turn, as_json)
@@ -62,14 +62,19 @@ def prompt(
 @app.command()
 def metrics(
     env: Env = DEFAULT_ENV,
-    by: Annotated[Literal["resident", "model", "village"], typer.Option(help="One row for each.")] = "resident",
-    period: Annotated[Literal["all", "hour", "day", "week", "month"], typer.Option(help="In UTC.")] = "all",
+    by: Annotated[
+        Literal["resident", "model", "village"],
+        typer.Option(help="Show one row for each resident, for each model, or for the whole village."),
+    ] = "resident",
+    period: Annotated[
+        Literal["all", "hour", "day", "week", "month"], typer.Option(help="Split the figures by this period, in UTC.")
+    ] = "all",
     since: Since = None,
     until: Until = None,
     as_json: AsJson = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print the result as CSV.")] = False,
 ) -> None:
-    """Count decisions, work, results, talk and cost."""
+    """Show figures for the residents' decisions, work, results, messages and cost."""
     from village.cli.filters import FilterOptions
     from village.cli.metrics import show_metrics
 
@@ -80,13 +85,15 @@ def metrics(
 @app.command()
 def findings(
     env: Env = DEFAULT_ENV,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, help="How many of the newest.")] = 40,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=1, max=1000, help="How many of the newest findings to show.")
+    ] = 40,
     since: Since = None,
     until: Until = None,
     resident: Resident = None,
     as_json: AsJson = False,
 ) -> None:
-    """List what the auditor has flagged: loops, stalls, failing lanes and unsupported claims."""
+    """List the problems that the auditor has found, such as loops, stalls and unsupported claims."""
     from village.cli.filters import FilterOptions
     from village.cli.metrics import show_findings
 
@@ -95,11 +102,23 @@ def findings(
 
 @app.command()
 def verify(
-    export: Annotated[Path | None, typer.Argument(metavar="[EXPORT]", help="Check this, with no village.")] = None,
+    export: Annotated[
+        Path | None,
+        typer.Argument(metavar="[EXPORT]", help="Check this exported dataset instead. No village is needed."),
+    ] = None,
     env: Env = DEFAULT_ENV,
-    against: Annotated[Path | None, typer.Option(metavar="DIR", help="Also compare the journal with a mirror.")] = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Also compare the journal with the copy that `village mirror` keeps in this folder."
+        ),
+    ] = None,
 ) -> None:
-    """Check the hash chain and every database; name the first damage."""
+    """Check that the journal and the databases are intact.
+
+    It checks the journal's hash chain, and compares the stored data with the events. At the first damage it says where
+    that is, and exits with status 1.
+    """
     if export and against:
         raise Refused("--against is for a village's own journal. Leave it out, or the export.")
     if export:

@@ -5,19 +5,22 @@ from typing import Annotated
 
 import typer
 
-from village.cli.commands.options import AsJson, Env, Resident, Since, Time, Until
+from village.cli.commands.options import AsJson, Env, Resident, Since, Until
 from village.core.files import DEFAULT_ENV
 
 app = typer.Typer()
-goal = typer.Typer(help="Set, schedule and clear the village's goal.", no_args_is_help=True)
-inbox = typer.Typer(help="Letters from people outside, and residents' messages to you.", no_args_is_help=True)
-policy = typer.Typer(help="Show and change the runtime policy.", no_args_is_help=True)
+goal = typer.Typer(help="Set, schedule, list or clear goals for the village.", no_args_is_help=True)
+inbox = typer.Typer(help="Read letters from outside the village, and residents' messages to you.", no_args_is_help=True)
+policy = typer.Typer(help="Show or change the policy, which sets the limits and rules of a turn.", no_args_is_help=True)
 tasks = typer.Typer()
 for name, group in (("tasks", tasks), ("goal", goal), ("inbox", inbox), ("policy", policy)):
     app.add_typer(group, name=name)
 
 Presets = Annotated[
-    list[str] | None, typer.Argument(metavar="[PRESET]...", help="Stages, interventions or files, to add in order.")
+    list[str] | None,
+    typer.Argument(
+        metavar="[PRESET]...", help="Presets to apply in order, each a name such as pairing or a JSON file."
+    ),
 ]
 
 
@@ -45,9 +48,9 @@ def _add_listing(group: typer.Typer, command: str, noun: str, help_text: str) ->
 
 
 _add_listing(app, "teams", "team", "List the teams, with each member's role.")
-_add_listing(app, "proposals", "proposal", "List the proposals.")
-_add_listing(app, "signals", "signal", "List what residents have published.")
-_add_listing(inbox, "show", "letter", "List the letters from outside.")
+_add_listing(app, "proposals", "proposal", "List the large additions, such as packages, that residents have proposed.")
+_add_listing(app, "signals", "signal", "List the signals: texts that residents have published for people outside.")
+_add_listing(inbox, "show", "letter", "List the letters from visitors and from other villages.")
 
 
 @tasks.callback(invoke_without_command=True)
@@ -59,7 +62,7 @@ def list_tasks(
     resident: Resident = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the tasks, or add or drop some."""
+    """List the village's tasks, or add or drop one."""
     context.default_map = {"add": {"env": env}, "drop": {"env": env}}
     if not context.invoked_subcommand:
         _list_items(env, "task", since, until, resident, as_json)
@@ -67,19 +70,29 @@ def list_tasks(
 
 @tasks.command("add")
 def add_task(
-    title: Annotated[str | None, typer.Argument(help="Its name, in a few words.")] = None,
-    about: Annotated[str | None, typer.Option(help="What the program is to read and to print.")] = None,
+    title: Annotated[str | None, typer.Argument(help="The task's name, in a few words.")] = None,
+    about: Annotated[str | None, typer.Option(help="What the program should read, and what it should print.")] = None,
     cases: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="JSON Lines of input and output. Only the first is shown.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Test cases, as JSON Lines with `input` and `output`. Residents are shown only the first case.",
+        ),
     ] = None,
-    to: Annotated[str | None, typer.Option(help="The only resident who may take it.")] = None,
+    to: Annotated[str | None, typer.Option(help="Let only this resident take the task.")] = None,
     problem_set: Annotated[
-        str | None, typer.Option("--set", metavar="NAME|FOLDER", help="A whole problem set, such as ladder.")
+        str | None,
+        typer.Option("--set", metavar="NAME|FOLDER", help="Add every task of this problem set, such as ladder."),
     ] = None,
-    seed: Annotated[int | None, typer.Option(help="For the set's cases; else they are drawn afresh.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="The seed for generating the set's test cases. By default they are random.")
+    ] = None,
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Give the village a task or a problem set, as a recorded intervention."""
+    """Give the village a task, or a whole problem set.
+
+    Give either a TITLE with --about, or --set. It is recorded in the journal as an intervention.
+    """
     from village.cli import commissions
 
     if problem_set is not None and (title, about, cases) == (None, None, None):
@@ -91,8 +104,11 @@ def add_task(
 
 
 @tasks.command("drop")
-def drop_tasks(ids: Annotated[list[str], typer.Argument(metavar="TASK...")], env: Env = DEFAULT_ENV) -> None:
-    """Close tasks that are not verified, so that nobody works on them any more."""
+def drop_tasks(
+    ids: Annotated[list[str], typer.Argument(metavar="TASK...", help="The tasks' ids, such as T1.")],
+    env: Env = DEFAULT_ENV,
+) -> None:
+    """Close tasks that are not verified, so that residents stop working on them."""
     from village.cli import commissions
 
     commissions.drop_tasks(env, ids)
@@ -100,15 +116,20 @@ def drop_tasks(ids: Annotated[list[str], typer.Argument(metavar="TASK...")], env
 
 @app.command()
 def artifacts(
-    artifact: Annotated[str | None, typer.Argument(help="Show only this one's lineage.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Copy that one's files into this folder.")] = None,
+    artifact: Annotated[
+        str | None, typer.Argument(help="An id such as A7, to show that artifact with its ancestors and descendants.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the artifact's files into this folder.")] = None,
     env: Env = DEFAULT_ENV,
     since: Since = None,
     until: Until = None,
     resident: Resident = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the artifacts, with who verified and adopted each, or take one out."""
+    """List the programs and other artifacts that residents have made, or copy one out.
+
+    The list shows who verified and who adopted each artifact.
+    """
     from village.cli.filters import FilterOptions
     from village.cli.items import list_items, show_lineage
 
@@ -127,11 +148,11 @@ def artifacts(
 
 @app.command()
 def say(
-    text: str,
-    to: Annotated[str, typer.Option(help="A resident, or a #room.")] = "everyone",
+    text: Annotated[str, typer.Argument(help="The message.")],
+    to: Annotated[str, typer.Option(help="Who gets the message: everyone, one resident, or a #room.")] = "everyone",
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Post on the Board as the operator."""
+    """Post a message on the Board, as the operator."""
     from village.cli.messages import post_message
 
     post_message(env, text, to)
@@ -145,13 +166,24 @@ def show_goals(env: Env = DEFAULT_ENV, since: Since = None, until: Until = None,
 
 @goal.command("set")
 def set_goal(
-    text: str,
-    at: Time = None,
-    until: Time = None,
-    room: Annotated[str | None, typer.Option("--room", metavar="ROOM", help="Set it for this room alone.")] = None,
+    text: Annotated[str, typer.Argument(help="The goal, in the words that residents will read.")],
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help='When the goal starts, such as "2030-01-31 10:00". By default, now.'),
+    ] = None,
+    until: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="When the goal ends. By default it lasts until you clear or replace it."),
+    ] = None,
+    room: Annotated[
+        str | None, typer.Option("--room", metavar="ROOM", help="Set the goal only for the residents in this room.")
+    ] = None,
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Post a goal, now or later, and keep it in every episode's opening."""
+    """Give the village a goal, now or at a later time.
+
+    The goal is posted on the Board, replaces the goal before it, and stays in the residents' prompts until it ends.
+    """
     from village.cli.messages import post_goal
 
     post_goal(env, text, at, until, room)
@@ -159,10 +191,13 @@ def set_goal(
 
 @goal.command("clear")
 def clear_goal(
-    which: Annotated[str | None, typer.Argument(metavar="[GOAL]", help="A scheduled goal's id.")] = None,
+    which: Annotated[
+        str | None,
+        typer.Argument(metavar="[GOAL]", help="A goal's id, such as GOAL2. By default, the village's current goal."),
+    ] = None,
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """End the current goal, or drop a scheduled one."""
+    """End the current goal, or cancel a scheduled goal."""
     from village.cli.messages import end_goal
 
     end_goal(env, which)
@@ -172,7 +207,7 @@ def clear_goal(
 def show_messages(
     env: Env = DEFAULT_ENV, since: Since = None, until: Until = None, resident: Resident = None, as_json: AsJson = False
 ) -> None:
-    """List what residents have written to you."""
+    """List the messages that residents have written to you."""
     from village.cli.filters import FilterOptions
     from village.cli.inbox import list_messages
 
@@ -181,9 +216,11 @@ def show_messages(
 
 @inbox.command("add")
 def send_letter(
-    text: str, name: Annotated[str, typer.Option(help="What the visitor calls itself.")] = "", env: Env = DEFAULT_ENV
+    text: Annotated[str, typer.Argument(help="The visitor's message.")],
+    name: Annotated[str, typer.Option(help="The visitor's name.")] = "",
+    env: Env = DEFAULT_ENV,
 ) -> None:
-    """Pass on a visitor's message."""
+    """Give the residents a letter from a visitor, as the contact form does."""
     from village.cli.messages import pass_on_letter
 
     pass_on_letter(env, text, name)
@@ -199,7 +236,7 @@ def show_policy(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
 
 @policy.command("diff")
 def diff_policy(presets: Presets = None, env: Env = DEFAULT_ENV) -> None:
-    """Show what `policy apply` would change."""
+    """Show what `village policy apply` would change."""
     from village.cli.policy import show_policy_changes
 
     show_policy_changes(env, presets or [])
@@ -207,7 +244,11 @@ def diff_policy(presets: Presets = None, env: Env = DEFAULT_ENV) -> None:
 
 @policy.command("apply")
 def apply_policy(presets: Presets = None, env: Env = DEFAULT_ENV) -> None:
-    """Put runtime-policy.local.json in force, as a recorded intervention. Presets are first written into it."""
+    """Put runtime-policy.local.json into effect.
+
+    Any presets that you name are first written into that file. The change is recorded in the journal as an
+    intervention.
+    """
     from village.cli.policy import change_policy
 
     change_policy(env, presets or [])

@@ -8,14 +8,17 @@ from village.cli.commands.options import AsJson, Env
 from village.core.files import DEFAULT_ENV
 
 app = typer.Typer()
-maintenance = typer.Typer(help="For village-update, which runs as root.", no_args_is_help=True)
+maintenance = typer.Typer(help="Commands for the host's update script, village-update.", no_args_is_help=True)
 app.add_typer(maintenance, name="maintenance", hidden=True)
-SkipLanes = Annotated[bool, typer.Option("--skip-lanes", help="Start even though a lane does not answer.")]
+SkipLanes = Annotated[bool, typer.Option("--skip-lanes", help="Start even if a model server does not answer.")]
 
 
 @app.command()
 def up(env: Env = DEFAULT_ENV, skip_lanes: SkipLanes = False) -> None:
-    """Start the stack: build what is missing, and wait until all is healthy."""
+    """Start the village in containers (the stack).
+
+    It builds any missing images, and waits until every container is healthy.
+    """
     from village.stack import lifecycle
 
     lifecycle.up(env, check_lanes=not skip_lanes)
@@ -23,7 +26,7 @@ def up(env: Env = DEFAULT_ENV, skip_lanes: SkipLanes = False) -> None:
 
 @app.command()
 def down(env: Env = DEFAULT_ENV) -> None:
-    """Stop the stack. Its data stays."""
+    """Stop the village's containers, and keep its data."""
     from village.stack import lifecycle
 
     lifecycle.down(env)
@@ -32,9 +35,11 @@ def down(env: Env = DEFAULT_ENV) -> None:
 @app.command()
 def build(
     env: Env = DEFAULT_ENV,
-    afresh: Annotated[bool, typer.Option("--afresh", help="Use no cache, and so take Debian's updates.")] = False,
+    afresh: Annotated[
+        bool, typer.Option("--afresh", help="Build without the cache, so that the images get Debian's latest updates.")
+    ] = False,
 ) -> None:
-    """Build the stack's images, and start nothing."""
+    """Build the container images without starting the village."""
     from village.stack import lifecycle
 
     lifecycle.build(env, afresh)
@@ -42,7 +47,7 @@ def build(
 
 @app.command()
 def install(env: Env = DEFAULT_ENV, skip_lanes: SkipLanes = False) -> None:
-    """Run the stack as this user's systemd units, which come back after a reboot."""
+    """Run the containers as your user's systemd units, so that they start again after a reboot."""
     from village.stack import installation
 
     installation.install(env, check_lanes=not skip_lanes)
@@ -50,7 +55,7 @@ def install(env: Env = DEFAULT_ENV, skip_lanes: SkipLanes = False) -> None:
 
 @app.command()
 def uninstall(env: Env = DEFAULT_ENV) -> None:
-    """Stop and remove the units. The data stays."""
+    """Stop and remove the village's systemd units, and keep its data."""
     from village.stack import installation
 
     installation.uninstall(env)
@@ -58,15 +63,25 @@ def uninstall(env: Env = DEFAULT_ENV) -> None:
 
 @app.command()
 def audit(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
-    """Compare the running containers with what was declared, and probe from each sandbox."""
+    """Check that the running containers are isolated as the compose files declare.
+
+    It compares each container with its declaration, and tests from inside each sandbox what can be reached. The exit
+    status is 1 if a check fails.
+    """
     from village.stack import audit
 
     raise typer.Exit(0 if audit.audit(env, as_json) else 1)
 
 
 @app.command(hidden=True)
-def revive(env: Env = DEFAULT_ENV, patience: Annotated[float, typer.Option(min=0)] = 180) -> None:
-    """For cron at boot: start the stack under compose if systemd has not started it after some seconds."""
+def revive(
+    env: Env = DEFAULT_ENV,
+    patience: Annotated[float, typer.Option(min=0, help="How many seconds to wait for systemd.")] = 180,
+) -> None:
+    """Start the containers with compose if systemd has not started them.
+
+    Cron runs this at boot.
+    """
     from village.stack import installation
 
     installation.revive(env, patience)
@@ -74,7 +89,10 @@ def revive(env: Env = DEFAULT_ENV, patience: Annotated[float, typer.Option(min=0
 
 @app.command(hidden=True)
 def serve_ollama(env: Env = DEFAULT_ENV) -> None:
-    """For systemd: serve the loopback lanes where no Ollama answers."""
+    """Start Ollama for each local model server address at which none answers.
+
+    A systemd unit runs this if VILLAGE_SERVE_OLLAMA is true.
+    """
     from village.stack import ollama_unit
 
     ollama_unit.serve(env)
@@ -82,7 +100,7 @@ def serve_ollama(env: Env = DEFAULT_ENV) -> None:
 
 @maintenance.command()
 def wanted(env: Env = DEFAULT_ENV) -> None:
-    """Print `update` and `reboot`, each if its setting is on."""
+    """Print `update` if VILLAGE_AUTO_UPDATE is true, and `reboot` if VILLAGE_AUTO_REBOOT is true."""
     from village.cli.updates import print_update_settings
 
     print_update_settings(env)
@@ -90,12 +108,12 @@ def wanted(env: Env = DEFAULT_ENV) -> None:
 
 @maintenance.command()
 def record(
-    packages: Annotated[int, typer.Option(min=0)],
+    packages: Annotated[int, typer.Option(min=0, help="How many packages were updated.")],
     env: Env = DEFAULT_ENV,
-    failed: bool = False,
-    rebooting: bool = False,
+    failed: Annotated[bool, typer.Option(help="Whether the update failed.")] = False,
+    rebooting: Annotated[bool, typer.Option(help="Whether the host is about to reboot.")] = False,
 ) -> None:
-    """Put an update of the host in the journal."""
+    """Record an update of the host's packages in the journal."""
     from village.cli.updates import record_update
 
     record_update(env, packages, succeeded=not failed, rebooting=rebooting)

@@ -10,11 +10,15 @@ from village.core.files import DEFAULT_ENV
 
 app = typer.Typer()
 mcp = typer.Typer(invoke_without_command=True)
-library = typer.Typer(help="Index and search the Library.", no_args_is_help=True)
-judge = typer.Typer(help="Test the judges, and add kinds of question.", no_args_is_help=True)
+library = typer.Typer(help="Index or search the Library of notes and documents.", no_args_is_help=True)
+judge = typer.Typer(
+    help="Test the model that labels texts, or change the kinds of question that it answers.", no_args_is_help=True
+)
 for name, group in (("mcp", mcp), ("library", library), ("judge", judge)):
     app.add_typer(group, name=name)
-GivenEnv = Annotated[Path | None, typer.Option("--env", metavar="FILE", help="The settings file; else ./.env.")]
+GivenEnv = Annotated[
+    Path | None, typer.Option("--env", metavar="FILE", help="The village's settings file. By default, ./.env.")
+]
 
 
 @mcp.callback()
@@ -22,11 +26,14 @@ def serve(
     context: typer.Context,
     env: GivenEnv = None,
     notes: Annotated[
-        Path | None, typer.Option("--library", metavar="DIR", help="Serve these notes, and no village.")
+        Path | None,
+        typer.Option("--library", metavar="DIR", help="Serve this folder of notes as a Library, without a village."),
     ] = None,
-    documents: Annotated[Path | None, typer.Option(metavar="DIR", help="With --library, documents to read.")] = None,
+    documents: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="With --library, also serve this folder of read-only documents.")
+    ] = None,
 ) -> None:
-    """Serve the tools over MCP on stdio, or manage the clients that have signed in."""
+    """Serve the village's tools to an MCP client on standard input and output, or manage MCP clients."""
     context.obj = env or DEFAULT_ENV
     if context.invoked_subcommand is None:
         from village.cli.mcp_stdio import serve_tools
@@ -37,11 +44,13 @@ def serve(
 @mcp.command()
 def clients(
     context: typer.Context,
-    revoke: Annotated[str | None, typer.Option(metavar="ID", help="End this client's tokens.")] = None,
+    revoke: Annotated[
+        str | None, typer.Option(metavar="ID", help="Revoke the tokens of the client with this id.")
+    ] = None,
     env: GivenEnv = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the clients that have registered, or revoke one."""
+    """List the MCP clients that have registered, or revoke a client's access."""
     from village.cli.tools import list_clients, revoke_client
 
     if revoke is None:
@@ -52,7 +61,10 @@ def clients(
 
 @library.command()
 def index(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
-    """Bring the index up to date. A run that was stopped goes on where it was."""
+    """Update the Library's search index.
+
+    If indexing was interrupted, it continues where it stopped.
+    """
     from village.cli.tools import index_library
 
     index_library(env, as_json)
@@ -60,13 +72,18 @@ def index(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
 
 @library.command()
 def search(
-    words: Annotated[list[str] | None, typer.Argument()] = None,
-    where: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Front matter that must match.")] = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=50, help="How many hits.")] = 10,
+    words: Annotated[list[str] | None, typer.Argument(help="The words to search for.")] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE", help="Find only notes whose front matter has this value, such as tags=garden."
+        ),
+    ] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=50, help="How many results to show.")] = 10,
     env: Env = DEFAULT_ENV,
     as_json: AsJson = False,
 ) -> None:
-    """Search the notes and the documents."""
+    """Search the Library's notes and documents."""
     from village.cli.tools import search_library
 
     search_library(env, " ".join(words or ()), where or [], limit, as_json)
@@ -74,7 +91,7 @@ def search(
 
 @app.command()
 def lookups(env: Env = DEFAULT_ENV) -> None:
-    """Print every look-up as JSON Lines, oldest first."""
+    """Print every look-up on Wikipedia and Hugging Face as JSON Lines, oldest first."""
     from village.cli.tools import print_lookups
 
     print_lookups(env)
@@ -82,7 +99,7 @@ def lookups(env: Env = DEFAULT_ENV) -> None:
 
 @judge.command("list")
 def list_kinds(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
-    """Show each kind, and whether the model has passed it."""
+    """List the kinds of question, and whether the judge's model has passed the test for each."""
     from village.cli.judges import show_kinds
 
     show_kinds(env, as_json)
@@ -90,11 +107,19 @@ def list_kinds(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
 
 @judge.command("eval")
 def evaluate(
-    kinds: Annotated[list[str] | None, typer.Argument(help="Without any, all of them and the guard.")] = None,
+    kinds: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="The kinds to test. By default, all kinds and the guard, which sorts the auditor's findings."
+        ),
+    ] = None,
     env: Env = DEFAULT_ENV,
     as_json: AsJson = False,
 ) -> None:
-    """Test the model on each kind's cases. Exits 1 if any fails."""
+    """Test the judge's model on the labelled examples of each kind of question.
+
+    The exit status is 1 if it fails for any kind.
+    """
     from village.cli.judges import evaluate_kinds
 
     raise typer.Exit(0 if evaluate_kinds(env, kinds or [], as_json) else 1)
@@ -102,21 +127,23 @@ def evaluate(
 
 @judge.command()
 def add(
-    cases: Annotated[Path, typer.Argument(help="CSV or JSON Lines, with `text` and `label`.")],
-    question: Annotated[str, typer.Option(help="What the model is asked of each text.")],
-    name: Annotated[str | None, typer.Option(help="The kind's name; else the file's.")] = None,
-    labelled_by: Annotated[str, typer.Option(help="Who chose the labels, for the results.")] = "not stated",
+    cases: Annotated[Path, typer.Argument(help="Labelled examples, as CSV or JSON Lines with `text` and `label`.")],
+    question: Annotated[str, typer.Option(help="The question that the model is asked about each text.")],
+    name: Annotated[str | None, typer.Option(help="The name of the new kind. By default, the file's name.")] = None,
+    labelled_by: Annotated[
+        str, typer.Option(help="Who labelled the examples. The test results state this.")
+    ] = "not stated",
     env: Env = DEFAULT_ENV,
 ) -> None:
-    """Add a kind of question, or replace one of yours."""
+    """Add a kind of question, or replace a kind that you added."""
     from village.cli.judges import add_kind
 
     add_kind(env, cases, question, name, labelled_by)
 
 
 @judge.command()
-def remove(kind: str, env: Env = DEFAULT_ENV) -> None:
-    """Remove a kind that you added."""
+def remove(kind: Annotated[str, typer.Argument(help="The name of the kind.")], env: Env = DEFAULT_ENV) -> None:
+    """Remove a kind of question that you added."""
     from village.cli.judges import remove_kind
 
     remove_kind(env, kind)

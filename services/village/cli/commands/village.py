@@ -15,9 +15,15 @@ app = typer.Typer()
 @app.command()
 def init(
     env: Env = DEFAULT_ENV,
-    model: Annotated[str | None, typer.Option(help="The starter village's model.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="The model for all three residents. By default, one that fits this machine's memory."),
+    ] = None,
 ) -> None:
-    """Write a private .env for a starter village of three."""
+    """Write a .env file for a starter village of three residents.
+
+    Only you can read the file. An existing file is never overwritten.
+    """
     from village.cli.starter import write_starter
 
     write_starter(env, model)
@@ -25,7 +31,10 @@ def init(
 
 @app.command()
 def check(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
-    """Validate the .env, offline."""
+    """Check the settings, the policy and your own prompt files for mistakes.
+
+    It lists the residents, and contacts no model server.
+    """
     from village.cli.check import check_configuration
 
     check_configuration(env, as_json)
@@ -34,9 +43,12 @@ def check(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
 @app.command()
 def doctor(
     env: Env = DEFAULT_ENV,
-    stack: Annotated[bool, typer.Option("--stack", help="For a village that is to run in containers.")] = False,
+    stack: Annotated[bool, typer.Option("--stack", help="Test what a village needs to run in containers.")] = False,
 ) -> None:
-    """Test this machine, give every lane a real turn, and name the remedies."""
+    """Test this machine and each model server, and say how to fix what fails.
+
+    Each resident takes one real turn in a temporary village. The exit status is 1 if a test fails.
+    """
     from village.cli.doctor import run_checks
 
     raise typer.Exit(0 if run_checks(env, stack) else 1)
@@ -44,17 +56,28 @@ def doctor(
 
 @app.command()
 def probe(
-    resident: Annotated[str | None, typer.Argument(help="Whose model and lane; else each model once.")] = None,
+    resident: Annotated[
+        str | None, typer.Argument(help="The resident whose model to test. By default, each model is tested once.")
+    ] = None,
     env: Env = DEFAULT_ENV,
-    model: Annotated[str | None, typer.Option(help="Another model, on that resident's lane.")] = None,
-    half: Annotated[Literal["all", "tuning", "reported"], typer.Option(help="Which situations.")] = "all",
-    kind: Annotated[list[str] | None, typer.Option(help="Only this kind, such as repair.")] = None,
-    most: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="At most so many situations.")] = None,
-    preset: Annotated[list[str] | None, typer.Option(help="A preset's name or file, on top of your policy.")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=10**6, help="For the model's sampling.")] = 0,
+    model: Annotated[str | None, typer.Option(help="Test this model instead, on the resident's model server.")] = None,
+    half: Annotated[
+        Literal["all", "tuning", "reported"],
+        typer.Option(help="Play all situations, the half for tuning prompts, or the half for reporting results."),
+    ] = "all",
+    kind: Annotated[list[str] | None, typer.Option(help="Play only situations of this kind, such as repair.")] = None,
+    most: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="Play at most this many situations.")] = None,
+    preset: Annotated[
+        list[str] | None, typer.Option(help="Apply this policy preset (a name or a file) on top of your policy.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=10**6, help="The seed for the model's sampling.")] = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Play short, checked situations with a model, to see whether it will make a useful resident."""
+    """Test whether a model will make a useful resident.
+
+    The model plays short situations in temporary villages, and code checks each result. Your own village is not
+    changed.
+    """
     from village.lab.probe import command
 
     command.probe(env, command.ProbeOptions(resident, model, half, kind or [], most, preset or [], seed), as_json)
@@ -65,16 +88,29 @@ def run(
     env: Env = DEFAULT_ENV,
     turns: Annotated[
         int | None,
-        typer.Option(min=0, help="Give each resident this many more turns, or play so many ticks; then exit."),
+        typer.Option(
+            min=0, help="Exit after each resident has taken this many more turns. In a scenario, this counts ticks."
+        ),
     ] = None,
-    scenario: Annotated[str | None, typer.Option(help="Found the village as this scenario.")] = None,
-    option: Annotated[list[str] | None, typer.Option(help="One of its options, as name=value.")] = None,
-    no_pull: Annotated[bool, typer.Option("--no-pull", help="Download no model.")] = False,
-    scheduler: Annotated[Literal["free", "rounds"] | None, typer.Option(help="In place of VILLAGE_SCHEDULER.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, max=2**31 - 1, help="In place of VILLAGE_SEED.")] = None,
-    no_observers: Annotated[bool, typer.Option("--no-observers", help="Leave out telemetry and the pages.")] = False,
+    scenario: Annotated[
+        str | None, typer.Option(help="Create the village as this scenario. `village scenarios` lists them.")
+    ] = None,
+    option: Annotated[list[str] | None, typer.Option(help="Set an option of the scenario, as name=value.")] = None,
+    no_pull: Annotated[bool, typer.Option("--no-pull", help="Do not download missing models.")] = False,
+    scheduler: Annotated[
+        Literal["free", "rounds"] | None, typer.Option(help="Use this scheduler instead of VILLAGE_SCHEDULER.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**31 - 1, help="Use this seed instead of VILLAGE_SEED.")
+    ] = None,
+    no_observers: Annotated[
+        bool, typer.Option("--no-observers", help="Run without telemetry and the Observatory's web pages.")
+    ] = False,
 ) -> None:
-    """Run the village in this process, until Ctrl-C."""
+    """Run the village in this process, until Ctrl-C.
+
+    If there is no .env in the current folder, it first writes one for a starter village, as `village init` does.
+    """
     from village.cli.run import run_village
     from village.cli.starter import write_starter
 
@@ -102,7 +138,10 @@ def scenarios(env: Annotated[Path, typer.Option(hidden=True)] = DEFAULT_ENV) -> 
 
 @app.command()
 def status(resident: Who = None, env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
-    """Show each resident's phase, last action and last error."""
+    """Show what each resident is doing, with its last action and last error.
+
+    It also shows disk use and the state of scheduled backups.
+    """
     from village.cli.control import show_status
 
     show_status(env, resident, as_json)
@@ -110,7 +149,10 @@ def status(resident: Who = None, env: Env = DEFAULT_ENV, as_json: AsJson = False
 
 @app.command()
 def pause(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
-    """Stop giving turns, across restarts, until `resume`."""
+    """Stop giving turns to one resident or to all, until `village resume`.
+
+    The pause lasts across restarts. An action that has begun is finished, and background jobs keep running.
+    """
     from village.cli.control import intervene
 
     intervene(env, "pause", resident)
@@ -118,7 +160,7 @@ def pause(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
 
 @app.command()
 def resume(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
-    """End a pause."""
+    """Give turns again to one paused resident or to all."""
     from village.cli.control import intervene
 
     intervene(env, "resume", resident)
@@ -126,7 +168,10 @@ def resume(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
 
 @app.command()
 def restart(resident: Who = None, env: Env = DEFAULT_ENV) -> None:
-    """End running commands and open a fresh episode. Homes and memories stay."""
+    """End a resident's running commands and start its prompt afresh.
+
+    The resident opens a new episode. Its home, its note and its memories are kept.
+    """
     from village.cli.control import intervene
 
     intervene(env, "restart", resident)
@@ -137,10 +182,14 @@ def logs(
     resident: Who = None,
     env: Env = DEFAULT_ENV,
     follow: Follow = False,
-    lines: Annotated[int, typer.Option("--lines", "-n", min=0, max=1000, help="How many entries to start with.")] = 40,
-    services: Annotated[bool, typer.Option("--services", help="The services' own warnings and errors.")] = False,
+    lines: Annotated[
+        int, typer.Option("--lines", "-n", min=0, max=1000, help="How many of the latest entries to show.")
+    ] = 40,
+    services: Annotated[
+        bool, typer.Option("--services", help="Show the services' warnings and errors instead of turns.")
+    ] = False,
 ) -> None:
-    """Show who did what, readably."""
+    """Show the latest turns: who did what, and with what result."""
     from village.cli.logs import show_services, show_turns
 
     if services and (follow or resident):
@@ -154,9 +203,12 @@ def logs(
 @app.command()
 def apply(
     env: Env = DEFAULT_ENV,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the changes without applying them.")] = False,
 ) -> None:
-    """Show what the changed .env would do, then do it as a recorded intervention."""
+    """Put your changes to the .env, the policy and the prompt files into effect.
+
+    It prints each change, and records it in the journal as an intervention.
+    """
     from village.cli.apply import apply_env
 
     apply_env(env, dry_run)
@@ -164,9 +216,10 @@ def apply(
 
 @app.command()
 def token(
-    who: Annotated[str, typer.Argument(help="operator, observer or a resident.")], env: Env = DEFAULT_ENV
+    who: Annotated[str, typer.Argument(help="`operator`, `observer`, or a resident's id or name.")],
+    env: Env = DEFAULT_ENV,
 ) -> None:
-    """Print a bearer token."""
+    """Print the bearer token with which the operator, the observer or a resident calls the HTTP API."""
     from village.cli.check import print_token
 
     print_token(env, who)
@@ -174,11 +227,11 @@ def token(
 
 @app.command()
 def scripted_lane(
-    script: Annotated[Path, typer.Argument(help="JSON: a script for each model name.")],
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 11500,
+    script: Annotated[Path, typer.Argument(help="A JSON file that maps each model name to its script.")],
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 11500,
     env: Annotated[Path, typer.Option(hidden=True)] = DEFAULT_ENV,
 ) -> None:
-    """Serve a lane with no model, for tests and dry runs."""
+    """Run a fake model server that answers from a script, for tests."""
     from village.cli.scripted_lane import serve_scripted_lane
 
     serve_scripted_lane(script, port)
