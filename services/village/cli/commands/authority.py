@@ -8,9 +8,13 @@ from village.cli.commands.options import AsJson, Env, Who
 from village.core.files import DEFAULT_ENV
 
 app = typer.Typer(help="Grant, revoke or list residents' capabilities, such as the use of a GPU.", no_args_is_help=True)
-Resident = Annotated[str, typer.Argument(help="The resident's id or name.")]
-Capability = Annotated[str, typer.Argument(help="The capability: gpu, builder, steward or browser.")]
-Reason = Annotated[str, typer.Argument(help="Your reason, which is recorded and shown to the resident.")]
+Resident = Annotated[str, typer.Argument(metavar="RESIDENT", help="The resident's id or name.")]
+Capability = Annotated[
+    str, typer.Argument(metavar="CAPABILITY", help="The capability: gpu, builder, steward or browser.")
+]
+Reason = Annotated[
+    str, typer.Argument(metavar="REASON", help="Your reason, which is recorded and shown to the resident.")
+]
 
 
 @app.command()

@@ -69,7 +69,8 @@ def restore(
     source: Annotated[Path, typer.Argument(metavar="FILE", help="An archive that `village backup` wrote.")],
     env: Env = DEFAULT_ENV,
     root: Annotated[
-        Path | None, typer.Option(help="The folder for the village's data, if the --env file does not exist yet.")
+        Path | None,
+        typer.Option(metavar="DIR", help="The folder for the village's data, if the --env file does not exist yet."),
     ] = None,
 ) -> None:
     """Restore a backup into an empty folder, and verify it.

@@ -77,7 +77,9 @@ def fork(
     without: Annotated[list[str] | None, typer.Option(metavar="RESIDENT", help="Leave this resident out.")] = None,
     preset: Annotated[
         list[str] | None,
-        typer.Option(help="Apply this policy preset (a name or a file) on top of the snapshot's policy."),
+        typer.Option(
+            metavar="PRESET", help="Apply this policy preset (a name or a file) on top of the snapshot's policy."
+        ),
     ] = None,
     env: Annotated[Path, typer.Option(hidden=True)] = DEFAULT_ENV,
 ) -> None:
@@ -90,7 +92,7 @@ def fork(
 
 @app.command()
 def trace(
-    text: Annotated[str, typer.Argument(help="The claim, or a part of it, in quotes.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The claim, or a part of it, in quotes.")],
     env: Env = DEFAULT_ENV,
     exact: Annotated[
         bool, typer.Option("--exact", help="Find only these words, and no restatements in other words.")
@@ -114,7 +116,10 @@ def export(
         ),
     ] = False,
     licence: Annotated[
-        str | None, typer.Option("--licence", "--license", help="The licence for the dataset card, such as cc-by-4.0.")
+        str | None,
+        typer.Option(
+            "--licence", "--license", metavar="ID", help="The licence for the dataset card, such as cc-by-4.0."
+        ),
     ] = None,
     citation: Annotated[str | None, typer.Option(metavar="TEXT", help="The citation for the dataset card.")] = None,
 ) -> None:
@@ -154,11 +159,14 @@ def run_study(
         ),
     ] = False,
     replicates: Annotated[
-        int | None, typer.Option(help="Run this many replicates instead of the protocol's number.")
+        int | None, typer.Option(metavar="N", help="Run this many replicates instead of the protocol's number.")
     ] = None,
-    rounds: Annotated[int | None, typer.Option(help="Run this many rounds instead of the protocol's number.")] = None,
+    rounds: Annotated[
+        int | None, typer.Option(metavar="N", help="Run this many rounds instead of the protocol's number.")
+    ] = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, help="How many villages to run at once. By default, one for each CPU core.")
+        int | None,
+        typer.Option(metavar="N", min=1, help="How many villages to run at once. By default, one for each CPU core."),
     ] = None,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Ray cluster at this address.")] = None,
     share_lanes: Annotated[

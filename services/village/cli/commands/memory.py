@@ -48,7 +48,9 @@ def stats(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
 
 @app.command()
 def related(
-    subject: Annotated[str, typer.Argument(help="The id of a memory, a task or an artifact, such as M12, T3 or A7.")],
+    subject: Annotated[
+        str, typer.Argument(metavar="SUBJECT", help="The id of a memory, a task or an artifact, such as M12, T3 or A7.")
+    ],
     env: Env = DEFAULT_ENV,
     as_json: AsJson = False,
 ) -> None:

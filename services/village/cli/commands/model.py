@@ -16,7 +16,9 @@ def import_file(
         str,
         typer.Argument(metavar="FILE.gguf|ARTIFACT", help="A GGUF file, or the id of a model artifact such as A12."),
     ],
-    name: Annotated[str, typer.Option(help="The model's name in Ollama. Use it as a resident's MODEL.")],
+    name: Annotated[
+        str, typer.Option(metavar="NAME", help="The model's name in Ollama. Use it as a resident's MODEL.")
+    ],
     url: Annotated[
         str | None,
         typer.Option(metavar="LANE", help="The address of the Ollama server. By default, the first resident's."),
@@ -32,14 +34,16 @@ def import_file(
 
 @app.command()
 def retire(
-    artifact: Annotated[str, typer.Argument(help="The model's id, such as A12.")],
+    artifact: Annotated[str, typer.Argument(metavar="ARTIFACT", help="The model's id, such as A12.")],
     url: Annotated[
         str | None,
         typer.Option(
             metavar="LANE", help="Delete it from the Ollama at this address. By default, from every resident's Ollama."
         ),
     ] = None,
-    reason: Annotated[str, typer.Option(help="The reason to record in the journal.")] = "The operator retired it.",
+    reason: Annotated[
+        str, typer.Option(metavar="TEXT", help="The reason to record in the journal.")
+    ] = "The operator retired it.",
     env: Env = DEFAULT_ENV,
 ) -> None:
     """Delete the weights of one of the village's models, from the village and from Ollama.

@@ -22,9 +22,10 @@ def show(context: typer.Context, as_json: AsJson = False, env: Env = DEFAULT_ENV
 
 @base_app.command()
 def add(
-    model: Annotated[str, typer.Argument(help="A model's folder, or its name on Hugging Face.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder, or its name on Hugging Face.")],
     name: Annotated[
-        str | None, typer.Option(help="The base's name in the village. By default, the last part of MODEL.")
+        str | None,
+        typer.Option(metavar="NAME", help="The base's name in the village. By default, the last part of MODEL."),
     ] = None,
     env: Env = DEFAULT_ENV,
 ) -> None:
@@ -35,7 +36,9 @@ def add(
 
 
 @base_app.command()
-def remove(name: Annotated[str, typer.Argument(help="The base's name.")], env: Env = DEFAULT_ENV) -> None:
+def remove(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The base's name.")], env: Env = DEFAULT_ENV
+) -> None:
     """Delete a base that no trained model needs any more."""
     from village.cli.bases import remove_base
 
@@ -44,15 +47,15 @@ def remove(name: Annotated[str, typer.Argument(help="The base's name.")], env: E
 
 @app.command()
 def train(
-    base: Annotated[str, typer.Option(help="The name of the base to start from.")],
+    base: Annotated[str, typer.Option(metavar="BASE", help="The name of the base to start from.")],
     data: Annotated[
         list[str],
         typer.Option(
             metavar="FILE|ARTIFACT", help="A JSON Lines file of examples, or the id of a verified program to imitate."
         ),
     ],
-    minutes: Annotated[float, typer.Option(help="The longest time to train for, in minutes.")] = 10,
-    seed: Annotated[int | None, typer.Option(help="The training's seed. By default it is random.")] = None,
+    minutes: Annotated[float, typer.Option(metavar="N", help="The longest time to train for, in minutes.")] = 10,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="The training's seed. By default it is random.")] = None,
     env: Env = DEFAULT_ENV,
 ) -> None:
     """Train a LoRA adapter on a base, and compare it with the base on held-out examples."""
@@ -63,7 +66,8 @@ def train(
 
 @app.command()
 def stop(
-    training: Annotated[str, typer.Argument(help="The training's id, such as N1.")], env: Env = DEFAULT_ENV
+    training: Annotated[str, typer.Argument(metavar="TRAINING", help="The training's id, such as N1.")],
+    env: Env = DEFAULT_ENV,
 ) -> None:
     """Stop a training, and discard its result."""
     from village.cli.trainings import stop_training

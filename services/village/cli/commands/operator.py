@@ -13,14 +13,14 @@ rooms = typer.Typer(help="List the Board's rooms, or change who is in a room.")
 jobs = typer.Typer(help="List the commands that residents are running, or stop them.")
 app.add_typer(rooms, name="rooms")
 app.add_typer(jobs, name="jobs")
-Room = Annotated[str, typer.Argument(help="The name of a room in the policy, with or without its #.")]
+Room = Annotated[str, typer.Argument(metavar="ROOM", help="The name of a room in the policy, with or without its #.")]
 Residents = Annotated[list[str], typer.Argument(metavar="RESIDENT...", help="The residents' ids or names.")]
 
 
 @app.command()
 def ask(
-    resident: Annotated[str, typer.Argument(help="The resident's id or name.")],
-    text: Annotated[str, typer.Argument(help="The question.")],
+    resident: Annotated[str, typer.Argument(metavar="RESIDENT", help="The resident's id or name.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The question.")],
     wait: Annotated[
         float, typer.Option(min=0, max=86400, metavar="SECONDS", help="How long to wait for the answer.")
     ] = 900,
@@ -81,7 +81,7 @@ def remove_from_room(room: Room, residents: Residents, env: Env = DEFAULT_ENV) -
 @jobs.callback(invoke_without_command=True)
 def list_jobs(
     context: typer.Context,
-    resident: Annotated[str | None, typer.Option(help="Show only this resident's jobs.")] = None,
+    resident: Annotated[str | None, typer.Option(metavar="RESIDENT", help="Show only this resident's jobs.")] = None,
     as_json: AsJson = False,
     env: Env = DEFAULT_ENV,
 ) -> None:

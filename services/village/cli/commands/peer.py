@@ -8,9 +8,12 @@ from village.cli.commands.options import AsJson, Env
 from village.core.files import DEFAULT_ENV
 
 app = typer.Typer(help="Follow other villages, and exchange messages and artifacts with them.", no_args_is_help=True)
-Name = Annotated[str, typer.Argument(help="The name by which this village knows the other village.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The name by which this village knows the other village.")]
 Offer = Annotated[
-    str, typer.Argument(help="The id of the letter with the offer, such as L4. `village inbox show` lists them.")
+    str,
+    typer.Argument(
+        metavar="LETTER", help="The id of the letter with the offer, such as L4. `village inbox show` lists them."
+    ),
 ]
 
 
@@ -29,7 +32,8 @@ def key(env: Env = DEFAULT_ENV) -> None:
 def add(
     name: Name,
     key: Annotated[
-        str | None, typer.Option(help="The other village's public key, which `village peer key` prints there.")
+        str | None,
+        typer.Option(metavar="KEY", help="The other village's public key, which `village peer key` prints there."),
     ] = None,
     address: Annotated[
         str | None, typer.Option(metavar="HOST[:PORT]", help="The address of the other village's gateway.")
@@ -65,7 +69,9 @@ def remove(name: Name, env: Env = DEFAULT_ENV) -> None:
 
 
 @app.command()
-def send(name: Name, text: Annotated[str, typer.Argument(help="The message.")], env: Env = DEFAULT_ENV) -> None:
+def send(
+    name: Name, text: Annotated[str, typer.Argument(metavar="TEXT", help="The message.")], env: Env = DEFAULT_ENV
+) -> None:
     """Send a message to a peer, as the operator."""
     from village.cli.peers import send_message
 
@@ -74,7 +80,9 @@ def send(name: Name, text: Annotated[str, typer.Argument(help="The message.")], 
 
 @app.command()
 def offer(
-    name: Name, artifact: Annotated[str, typer.Argument(help="The artifact's id, such as A7.")], env: Env = DEFAULT_ENV
+    name: Name,
+    artifact: Annotated[str, typer.Argument(metavar="ARTIFACT", help="The artifact's id, such as A7.")],
+    env: Env = DEFAULT_ENV,
 ) -> None:
     """Offer an artifact to a peer."""
     from village.cli.peers import offer_artifact

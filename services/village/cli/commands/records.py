@@ -49,7 +49,9 @@ def turns(
 
 @app.command()
 def prompt(
-    turn: Annotated[int, typer.Argument(min=1, max=2**62, help="The turn's id, as `village turns` prints it.")],
+    turn: Annotated[
+        int, typer.Argument(metavar="TURN", min=1, max=2**62, help="The turn's id, as `village turns` prints it.")
+    ],
     env: Env = DEFAULT_ENV,
     as_json: AsJson = False,
 ) -> None:
@@ -86,7 +88,8 @@ def metrics(
 def findings(
     env: Env = DEFAULT_ENV,
     limit: Annotated[
-        int, typer.Option("--limit", "-n", min=1, max=1000, help="How many of the newest findings to show.")
+        int,
+        typer.Option("--limit", "-n", metavar="N", min=1, max=1000, help="How many of the newest findings to show."),
     ] = 40,
     since: Since = None,
     until: Until = None,

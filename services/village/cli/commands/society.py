@@ -70,8 +70,10 @@ def list_tasks(
 
 @tasks.command("add")
 def add_task(
-    title: Annotated[str | None, typer.Argument(help="The task's name, in a few words.")] = None,
-    about: Annotated[str | None, typer.Option(help="What the program should read, and what it should print.")] = None,
+    title: Annotated[str | None, typer.Argument(metavar="[TITLE]", help="The task's name, in a few words.")] = None,
+    about: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What the program should read, and what it should print.")
+    ] = None,
     cases: Annotated[
         Path | None,
         typer.Option(
@@ -79,13 +81,14 @@ def add_task(
             help="Test cases, as JSON Lines with `input` and `output`. Residents are shown only the first case.",
         ),
     ] = None,
-    to: Annotated[str | None, typer.Option(help="Let only this resident take the task.")] = None,
+    to: Annotated[str | None, typer.Option(metavar="RESIDENT", help="Let only this resident take the task.")] = None,
     problem_set: Annotated[
         str | None,
         typer.Option("--set", metavar="NAME|FOLDER", help="Add every task of this problem set, such as ladder."),
     ] = None,
     seed: Annotated[
-        int | None, typer.Option(help="The seed for generating the set's test cases. By default they are random.")
+        int | None,
+        typer.Option(metavar="N", help="The seed for generating the set's test cases. By default they are random."),
     ] = None,
     env: Env = DEFAULT_ENV,
 ) -> None:
@@ -117,7 +120,10 @@ def drop_tasks(
 @app.command()
 def artifacts(
     artifact: Annotated[
-        str | None, typer.Argument(help="An id such as A7, to show that artifact with its ancestors and descendants.")
+        str | None,
+        typer.Argument(
+            metavar="[ARTIFACT]", help="An id such as A7, to show that artifact with its ancestors and descendants."
+        ),
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the artifact's files into this folder.")] = None,
     env: Env = DEFAULT_ENV,
@@ -148,8 +154,10 @@ def artifacts(
 
 @app.command()
 def say(
-    text: Annotated[str, typer.Argument(help="The message.")],
-    to: Annotated[str, typer.Option(help="Who gets the message: everyone, one resident, or a #room.")] = "everyone",
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The message.")],
+    to: Annotated[
+        str, typer.Option(metavar="WHO", help="Who gets the message: everyone, one resident, or a #room.")
+    ] = "everyone",
     env: Env = DEFAULT_ENV,
 ) -> None:
     """Post a message on the Board, as the operator."""
@@ -166,7 +174,7 @@ def show_goals(env: Env = DEFAULT_ENV, since: Since = None, until: Until = None,
 
 @goal.command("set")
 def set_goal(
-    text: Annotated[str, typer.Argument(help="The goal, in the words that residents will read.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The goal, in the words that residents will read.")],
     at: Annotated[
         str | None,
         typer.Option(metavar="TIME", help='When the goal starts, such as "2030-01-31 10:00". By default, now.'),
@@ -216,8 +224,8 @@ def show_messages(
 
 @inbox.command("add")
 def send_letter(
-    text: Annotated[str, typer.Argument(help="The visitor's message.")],
-    name: Annotated[str, typer.Option(help="The visitor's name.")] = "",
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The visitor's message.")],
+    name: Annotated[str, typer.Option(metavar="NAME", help="The visitor's name.")] = "",
     env: Env = DEFAULT_ENV,
 ) -> None:
     """Give the residents a letter from a visitor, as the contact form does."""

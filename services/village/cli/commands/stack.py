@@ -76,7 +76,9 @@ def audit(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
 @app.command(hidden=True)
 def revive(
     env: Env = DEFAULT_ENV,
-    patience: Annotated[float, typer.Option(min=0, help="How many seconds to wait for systemd.")] = 180,
+    patience: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="How many seconds to wait for systemd.")
+    ] = 180,
 ) -> None:
     """Start the containers with compose if systemd has not started them.
 
@@ -108,7 +110,7 @@ def wanted(env: Env = DEFAULT_ENV) -> None:
 
 @maintenance.command()
 def record(
-    packages: Annotated[int, typer.Option(min=0, help="How many packages were updated.")],
+    packages: Annotated[int, typer.Option(metavar="N", min=0, help="How many packages were updated.")],
     env: Env = DEFAULT_ENV,
     failed: Annotated[bool, typer.Option(help="Whether the update failed.")] = False,
     rebooting: Annotated[bool, typer.Option(help="Whether the host is about to reboot.")] = False,

@@ -72,14 +72,16 @@ def index(env: Env = DEFAULT_ENV, as_json: AsJson = False) -> None:
 
 @library.command()
 def search(
-    words: Annotated[list[str] | None, typer.Argument(help="The words to search for.")] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[WORD]...", help="The words to search for.")] = None,
     where: Annotated[
         list[str] | None,
         typer.Option(
             metavar="NAME=VALUE", help="Find only notes whose front matter has this value, such as tags=garden."
         ),
     ] = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=50, help="How many results to show.")] = 10,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", metavar="N", min=1, max=50, help="How many results to show.")
+    ] = 10,
     env: Env = DEFAULT_ENV,
     as_json: AsJson = False,
 ) -> None:
@@ -110,7 +112,8 @@ def evaluate(
     kinds: Annotated[
         list[str] | None,
         typer.Argument(
-            help="The kinds to test. By default, all kinds and the guard, which sorts the auditor's findings."
+            metavar="[KIND]...",
+            help="The kinds to test. By default, all kinds and the guard, which sorts the auditor's findings.",
         ),
     ] = None,
     env: Env = DEFAULT_ENV,
@@ -127,11 +130,17 @@ def evaluate(
 
 @judge.command()
 def add(
-    cases: Annotated[Path, typer.Argument(help="Labelled examples, as CSV or JSON Lines with `text` and `label`.")],
-    question: Annotated[str, typer.Option(help="The question that the model is asked about each text.")],
-    name: Annotated[str | None, typer.Option(help="The name of the new kind. By default, the file's name.")] = None,
+    cases: Annotated[
+        Path, typer.Argument(metavar="CASES", help="Labelled examples, as CSV or JSON Lines with `text` and `label`.")
+    ],
+    question: Annotated[
+        str, typer.Option(metavar="TEXT", help="The question that the model is asked about each text.")
+    ],
+    name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The name of the new kind. By default, the file's name.")
+    ] = None,
     labelled_by: Annotated[
-        str, typer.Option(help="Who labelled the examples. The test results state this.")
+        str, typer.Option(metavar="WHO", help="Who labelled the examples. The test results state this.")
     ] = "not stated",
     env: Env = DEFAULT_ENV,
 ) -> None:
@@ -142,7 +151,9 @@ def add(
 
 
 @judge.command()
-def remove(kind: Annotated[str, typer.Argument(help="The name of the kind.")], env: Env = DEFAULT_ENV) -> None:
+def remove(
+    kind: Annotated[str, typer.Argument(metavar="KIND", help="The name of the kind.")], env: Env = DEFAULT_ENV
+) -> None:
     """Remove a kind of question that you added."""
     from village.cli.judges import remove_kind
 

@@ -17,7 +17,9 @@ def init(
     env: Env = DEFAULT_ENV,
     model: Annotated[
         str | None,
-        typer.Option(help="The model for all three residents. By default, one that fits this machine's memory."),
+        typer.Option(
+            metavar="MODEL", help="The model for all three residents. By default, one that fits this machine's memory."
+        ),
     ] = None,
 ) -> None:
     """Write a .env file for a starter village of three residents.
@@ -57,20 +59,30 @@ def doctor(
 @app.command()
 def probe(
     resident: Annotated[
-        str | None, typer.Argument(help="The resident whose model to test. By default, each model is tested once.")
+        str | None,
+        typer.Argument(
+            metavar="[RESIDENT]", help="The resident whose model to test. By default, each model is tested once."
+        ),
     ] = None,
     env: Env = DEFAULT_ENV,
-    model: Annotated[str | None, typer.Option(help="Test this model instead, on the resident's model server.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Test this model instead, on the resident's model server.")
+    ] = None,
     half: Annotated[
         Literal["all", "tuning", "reported"],
         typer.Option(help="Play all situations, the half for tuning prompts, or the half for reporting results."),
     ] = "all",
-    kind: Annotated[list[str] | None, typer.Option(help="Play only situations of this kind, such as repair.")] = None,
-    most: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="Play at most this many situations.")] = None,
-    preset: Annotated[
-        list[str] | None, typer.Option(help="Apply this policy preset (a name or a file) on top of your policy.")
+    kind: Annotated[
+        list[str] | None, typer.Option(metavar="KIND", help="Play only situations of this kind, such as repair.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=10**6, help="The seed for the model's sampling.")] = 0,
+    most: Annotated[
+        int | None, typer.Option("--limit", "-n", metavar="N", min=1, help="Play at most this many situations.")
+    ] = None,
+    preset: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PRESET", help="Apply this policy preset (a name or a file) on top of your policy."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, max=10**6, help="The seed for the model's sampling.")] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Test whether a model will make a useful resident.
@@ -89,19 +101,24 @@ def run(
     turns: Annotated[
         int | None,
         typer.Option(
-            min=0, help="Exit after each resident has taken this many more turns. In a scenario, this counts ticks."
+            metavar="N",
+            min=0,
+            help="Exit after each resident has taken this many more turns. In a scenario, this counts ticks.",
         ),
     ] = None,
     scenario: Annotated[
-        str | None, typer.Option(help="Create the village as this scenario. `village scenarios` lists them.")
+        str | None,
+        typer.Option(metavar="NAME", help="Create the village as this scenario. `village scenarios` lists them."),
     ] = None,
-    option: Annotated[list[str] | None, typer.Option(help="Set an option of the scenario, as name=value.")] = None,
+    option: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set an option of the scenario, as name=value.")
+    ] = None,
     no_pull: Annotated[bool, typer.Option("--no-pull", help="Do not download missing models.")] = False,
     scheduler: Annotated[
         Literal["free", "rounds"] | None, typer.Option(help="Use this scheduler instead of VILLAGE_SCHEDULER.")
     ] = None,
     seed: Annotated[
-        int | None, typer.Option(min=0, max=2**31 - 1, help="Use this seed instead of VILLAGE_SEED.")
+        int | None, typer.Option(metavar="N", min=0, max=2**31 - 1, help="Use this seed instead of VILLAGE_SEED.")
     ] = None,
     no_observers: Annotated[
         bool, typer.Option("--no-observers", help="Run without telemetry and the Observatory's web pages.")
@@ -183,7 +200,7 @@ def logs(
     env: Env = DEFAULT_ENV,
     follow: Follow = False,
     lines: Annotated[
-        int, typer.Option("--lines", "-n", min=0, max=1000, help="How many of the latest entries to show.")
+        int, typer.Option("--lines", "-n", metavar="N", min=0, max=1000, help="How many of the latest entries to show.")
     ] = 40,
     services: Annotated[
         bool, typer.Option("--services", help="Show the services' warnings and errors instead of turns.")
@@ -216,7 +233,7 @@ def apply(
 
 @app.command()
 def token(
-    who: Annotated[str, typer.Argument(help="`operator`, `observer`, or a resident's id or name.")],
+    who: Annotated[str, typer.Argument(metavar="WHO", help="`operator`, `observer`, or a resident's id or name.")],
     env: Env = DEFAULT_ENV,
 ) -> None:
     """Print the bearer token with which the operator, the observer or a resident calls the HTTP API."""
@@ -227,8 +244,10 @@ def token(
 
 @app.command()
 def scripted_lane(
-    script: Annotated[Path, typer.Argument(help="A JSON file that maps each model name to its script.")],
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 11500,
+    script: Annotated[
+        Path, typer.Argument(metavar="SCRIPT", help="A JSON file that maps each model name to its script.")
+    ],
+    port: Annotated[int, typer.Option(metavar="PORT", min=1, max=65535, help="The port to listen on.")] = 11500,
     env: Annotated[Path, typer.Option(hidden=True)] = DEFAULT_ENV,
 ) -> None:
     """Run a fake model server that answers from a script, for tests."""
