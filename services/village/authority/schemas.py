@@ -130,19 +130,23 @@ class RulingEvent(EventData):
     """The base of the events that record a ruling."""
 
     ruling: int
+    """The number of this grant or revocation."""
     resident: str
+    """The resident whose capability it is."""
     capability: Capability
+    """The capability."""
     reason: str
+    """The reason that the King or the operator gave."""
 
 
 class Granted(RulingEvent):
-    """A resident was given a capability."""
+    """The King or the operator gave a resident a capability."""
 
     kind: ClassVar[str] = "capability.granted"
 
 
 class Revoked(RulingEvent):
-    """A capability was taken from a resident."""
+    """The King or the operator took a capability away from a resident."""
 
     kind: ClassVar[str] = "capability.revoked"
 
@@ -153,24 +157,32 @@ class GpuRequested(EventData):
     kind: ClassVar[str] = "gpu.requested"
 
     lease: int
+    """The number of the lease that was requested."""
     job: str
+    """The id of the job or training that needs the GPU."""
     seconds: float
+    """How long the lease may last."""
     cards: list[int]
+    """The indexes of the GPUs that would suit the job."""
 
 
 class GpuLeased(EventData):
-    """A lease was given its card."""
+    """A job that was waiting for a GPU was given one."""
 
     kind: ClassVar[str] = "gpu.leased"
 
     lease: int
+    """The number of the lease."""
     card: int
+    """The index of the GPU."""
 
 
 class GpuReleased(EventData):
-    """A lease ended."""
+    """A GPU lease ended."""
 
     kind: ClassVar[str] = "gpu.released"
 
     lease: int
+    """The number of the lease."""
     ending: str
+    """Why it ended, which is usually the final state of its job, such as `exited`."""

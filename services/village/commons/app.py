@@ -34,11 +34,13 @@ routes = create_router()
 
 @routes.post("/v1/board", status_code=201)
 async def post(commons: TheCommons, author: AWriter, new: NewPost, origin: RequestOrigin) -> Post:
+    """Posts a message on the Board, to everyone, to a room or to one recipient."""
     return await commons.board.post(author, new, origin)
 
 
 @routes.get("/v1/board")
 async def read_board(commons: TheCommons, reader: AReader, query: Annotated[BoardQuery, Query()]) -> BoardView:
+    """Returns the posts on the Board that the caller may read."""
     return commons.board.view(reader, query)
 
 
@@ -50,17 +52,22 @@ async def read_events(
     kind: Annotated[list[str] | None, Query(max_length=50)] = None,
     wait: Annotated[float, Query(ge=0, le=60)] = 0,
 ) -> EventPage:
+    """Lists the journal's events after the number `after`, oldest first.
+
+    If there are none yet, it waits for up to `wait` seconds.
+    """
     return EventPage(items=await commons.journal.wait_for_page(after, limit, kind or (), wait))
 
 
 @routes.get("/v1/activity", dependencies=[_NOT_RESIDENTS])
 async def select_events(commons: TheCommons, selection: Annotated[Selection, Query()]) -> EventPage:
-    """Lists the events that match, newest first."""
+    """Searches the journal, and lists the events that match, newest first."""
     return EventPage(items=await commons.journal.select(selection))
 
 
 @routes.get("/v1/head", dependencies=[_NOT_RESIDENTS])
 async def read_head(commons: TheCommons) -> Head:
+    """Returns the number and the hash of the journal's newest event."""
     return commons.journal.head()
 
 
@@ -68,6 +75,7 @@ async def read_head(commons: TheCommons) -> Head:
 async def receive_events(
     commons: TheCommons, service: Annotated[Caller, allow_only("service")], delivery: Delivery
 ) -> DeliveryReceipt:
+    """Appends another service's events to the journal. An event that is sent twice is stored once."""
     return DeliveryReceipt(received=await commons.journal.receive(service.id, delivery.entries))
 
 

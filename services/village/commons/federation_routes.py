@@ -38,6 +38,7 @@ peer_routes = create_router(prefix="/v1")
 
 @peer_routes.post("/peers", status_code=201)
 async def add_peer(commons: TheCommons, operator: TheOperator, new: NewPeer, origin: RequestOrigin) -> Peer:
+    """Adds another village as a peer."""
     return await commons.items.change(
         operator,
         origin,
@@ -49,6 +50,7 @@ async def add_peer(commons: TheCommons, operator: TheOperator, new: NewPeer, ori
 
 @peer_routes.delete("/peers")
 async def remove_peer(commons: TheCommons, operator: TheOperator, name: Annotated[str, Query(max_length=100)]) -> Peer:
+    """Removes the peer called `name`, and drops the messages that wait for it."""
     return await commons.items.change(operator, Origin(), "", Peer, lambda writer: peers.remove(writer, name))
 
 
@@ -59,6 +61,7 @@ async def post_parcel(
     new: Annotated[SendMessage | OfferArtifact, Body(discriminator="operation")],
     origin: RequestOrigin,
 ) -> Parcel:
+    """Queues a message or the offer of an artifact for a peer."""
     return await commons.items.change(
         author,
         origin,
@@ -72,6 +75,7 @@ async def post_parcel(
 async def decide_on_offer(
     commons: TheCommons, ruler: AWriter, decision: OfferDecision, origin: RequestOrigin
 ) -> Letter:
+    """Accepts or declines an artifact that a peer has offered. Of the residents, only the King may do this."""
     if ruler.kind == "resident" and ruler.role != "king":
         raise Forbidden("Only the King lets an artifact in. Ask on the Board.")
     return await commons.items.change(
@@ -84,12 +88,16 @@ gateway_routes = create_router(prefix="/v1/federation")
 
 @gateway_routes.get("/errands")
 async def errands(commons: TheCommons, gateway: TheGateway) -> PeerWorkList:
+    """Lists what the gateway has to send to each peer and fetch from it."""
     return PeerWorkList(items=await commons.items.read(parcels.list_work, "public"))
 
 
 @gateway_routes.post("/arrivals")
 async def receive(commons: TheCommons, gateway: TheGateway, arrival: Arrival) -> Letter:
-    """The same message from the same village is taken once, even if that peer was removed and added again."""
+    """Stores a message or an offer from a peer as a letter.
+
+    The same message from the same village is stored once, even if that peer was removed and added again.
+    """
 
     def store(writer: ItemWriter) -> Letter:
         return parcels.receive(writer, arrival, commons.context.entropy.salt(writer.next_id(Letter)))
@@ -101,16 +109,19 @@ async def receive(commons: TheCommons, gateway: TheGateway, arrival: Arrival) ->
 
 @gateway_routes.post("/receipts")
 async def end_parcel(commons: TheCommons, gateway: TheGateway, receipt: ParcelReceipt) -> Parcel:
+    """Records that a peer has received or refused a message."""
     return await commons.items.change(gateway, Origin(), "", Parcel, lambda writer: parcels.end(writer, receipt))
 
 
 @gateway_routes.get("/files")
 async def offered_files(commons: TheCommons, gateway: TheGateway, peer: str, digest: str) -> Bundle:
+    """Returns the files of an artifact that was offered to this peer."""
     return await commons.items.read(lambda reader: parcels.read_offered_files(reader, peer, digest), "public")
 
 
 @gateway_routes.post("/files", **limit_body(MAX_BUNDLE_BODY_BYTES))
 async def take_in(commons: TheCommons, gateway: TheGateway, contents: FetchedFiles) -> Letter:
+    """Stores the fetched files of an accepted offer as an unverified artifact."""
     return await commons.items.change(
         gateway, Origin(), "", Letter, lambda writer: parcels.register_fetched(writer, contents)
     )
@@ -120,9 +131,11 @@ async def take_in(commons: TheCommons, gateway: TheGateway, contents: FetchedFil
 async def own_proof(
     commons: TheCommons, gateway: TheGateway, after: Annotated[int | None, Query(ge=0, le=MAX_ROW_ID)] = None
 ) -> Proof:
+    """Returns the hashes that prove to a peer how this village's journal continues after the event `after`."""
     return await commons.items.read(lambda reader: peers.build_proof(reader, after))
 
 
 @gateway_routes.post("/proof")
 async def witness(commons: TheCommons, gateway: TheGateway, proof: PeerProof) -> Peer:
+    """Checks a peer's proof against the hash that the peer showed before, and records the result."""
     return await commons.items.change(gateway, Origin(), "", Peer, lambda writer: peers.witness(writer, proof))

@@ -12,6 +12,7 @@ hiding_routes = create_router(prefix="/v1/hidden")
 
 @hiding_routes.get("", dependencies=[ONLOOKERS])
 async def read_hidden(commons: TheCommons) -> Hidden:
+    """Lists what the operator has hidden from the public."""
     return await commons.items.read(lambda reader: find_hidden(reader.db))
 
 

@@ -75,6 +75,7 @@ work_routes = create_router(prefix="/v1")
 
 @work_routes.post("/agenda")
 async def agenda(commons: TheCommons, resident: AResident, interest: Interest) -> Agenda:
+    """Returns the tasks, teams, artifacts and other items that concern the calling resident now."""
     return await commons.items.read_agenda(resident, interest)
 
 
@@ -86,6 +87,7 @@ async def task_operation(
     origin: RequestOrigin,
     lease_seconds: LeaseSeconds = 3600,
 ) -> TaskAnswer:
+    """Carries out a resident's action on a task or a team's subtask, such as creating or claiming it."""
     return await commons.items.change(
         resident, origin, repr(operation), TaskAnswer, lambda writer: tasks.carry_out(writer, operation, lease_seconds)
     )
@@ -95,6 +97,7 @@ async def task_operation(
 async def team_operation(
     commons: TheCommons, resident: AResident, operation: Annotated[AnyTeamOperation, ByOperation], origin: RequestOrigin
 ) -> TeamAnswer:
+    """Carries out a resident's action on a team, such as joining it or voting."""
     return await commons.items.change(
         resident, origin, repr(operation), TeamAnswer, lambda writer: teams.carry_out(writer, operation)
     )
@@ -107,6 +110,7 @@ async def room_operation(
     operation: Annotated[JoinRoom | LeaveRoom, ByOperation],
     origin: RequestOrigin,
 ) -> Room:
+    """Lets the calling resident join or leave a room."""
     return await commons.items.change(
         resident, origin, repr(operation), Room, lambda writer: rooms.carry_out(writer, operation)
     )
@@ -114,6 +118,7 @@ async def room_operation(
 
 @work_routes.post("/placements")
 async def place_in_room(commons: TheCommons, operator: TheOperator, new: Placement, origin: RequestOrigin) -> Room:
+    """Puts a resident into a room, or takes the resident out of it."""
     return await commons.items.change(operator, origin, repr(new), Room, lambda writer: rooms.place(writer, new))
 
 
@@ -123,6 +128,7 @@ def _add_listing(kind: type[Item]) -> None:
     @work_routes.get(
         f"/{kind.noun}s",
         name=f"list_{kind.noun}s",
+        description=f"Lists the newest {kind.noun}s, or those before the number `before`, oldest first.",
         response_model=ItemPage[kind],  # type: ignore[valid-type]
         dependencies=[ONLOOKERS] if kind in (Letter, Goal, Peer, Parcel) else [],
     )
@@ -133,7 +139,6 @@ def _add_listing(kind: type[Item]) -> None:
         limit: PageSize = 100,
         state: Annotated[str | None, Query(max_length=40)] = None,
     ) -> dict[str, list[Item]]:
-        """Lists the newest items, or those before the number `before`, oldest first."""
         where = f"number < {before}" if before else "true"
         condition = (f"{where} AND state = ?", state) if state else (where,)
         return {"items": await commons.items.read(lambda reader: reader.select(kind, *condition, limit=limit), view)}
@@ -147,6 +152,7 @@ artifact_routes = create_router(prefix="/v1/artifacts")
 
 @artifact_routes.post("", **limit_body(MAX_BUNDLE_BODY_BYTES))
 async def register(commons: TheCommons, author: AResident, new: NewArtifact, origin: RequestOrigin) -> ArtifactAnswer:
+    """Stores a resident's files as an artifact, with the command that checks them."""
     request = f"register {new.bundle.path} {new.check}"  # a retry may find the files changed
     return await commons.items.change(
         author, origin, request, ArtifactAnswer, lambda writer: artifacts.register(writer, new)
@@ -163,6 +169,7 @@ async def search(
 
 @artifact_routes.get("/{artifact}")
 async def read(commons: TheCommons, view: AView, artifact: str) -> Artifact:
+    """Returns one artifact, with its verdicts and its adopters."""
     return await commons.items.read(lambda reader: reader.get(Artifact, artifact), view)
 
 
@@ -175,6 +182,7 @@ async def lineage(commons: TheCommons, view: AView, artifact: str, limit: PageSi
 
 @artifact_routes.get("/{artifact}/files")
 async def files(commons: TheCommons, view: AView, artifact: str) -> Bundle:
+    """Returns an artifact's files."""
     return await commons.items.read(lambda reader: artifacts.load_bundle(reader, reader.get(Artifact, artifact)), view)
 
 
@@ -182,6 +190,7 @@ async def files(commons: TheCommons, view: AView, artifact: str) -> Bundle:
 async def record_adoption(
     commons: TheCommons, adopter: AResident, artifact: str, new: NewAdoption, origin: RequestOrigin
 ) -> Artifact:
+    """Records that the calling resident has copied an artifact into its home."""
     return await commons.items.change(
         adopter,
         origin,
@@ -193,6 +202,8 @@ async def record_adoption(
 
 @artifact_routes.post("/retirements")
 async def retire(commons: TheCommons, author: AWriter, new: Retire, origin: RequestOrigin) -> Artifact:
+    """Retires an artifact. A resident may retire only its own."""
+
     def store(writer: ItemWriter) -> Artifact:
         artifact = artifacts.retire(writer, new.artifact, new.reason)
         commissions.follow_program(writer, artifact)
@@ -206,6 +217,8 @@ notice_routes = create_router(prefix="/v1")
 
 @notice_routes.post("/proposals", status_code=201)
 async def propose(commons: TheCommons, author: AResident, plan: Plan, origin: RequestOrigin) -> Proposal:
+    """Records a resident's proposal to bring in something large."""
+
     def store(writer: ItemWriter) -> Proposal:
         return writer.record(Proposal, ProposalMade(proposal=writer.next_id(Proposal), **dict(plan)))
 
@@ -215,6 +228,8 @@ async def propose(commons: TheCommons, author: AResident, plan: Plan, origin: Re
 
 @notice_routes.post("/signals", status_code=201)
 async def transmit(commons: TheCommons, author: AResident, new: Transmit, origin: RequestOrigin) -> Signal:
+    """Publishes a resident's signal, which is a text for people outside the village."""
+
     def store(writer: ItemWriter) -> Signal:
         return writer.record(Signal, SignalTransmitted(signal=writer.next_id(Signal), title=new.title, text=new.text))
 
@@ -230,6 +245,8 @@ async def receive_letter(
     new: NewMessage,
     origin: RequestOrigin,
 ) -> Letter:
+    """Puts a visitor's letter into the village's inbox."""
+
     def store(writer: ItemWriter) -> Letter:
         letter = writer.next_id(Letter)
         salt = commons.context.entropy.salt(letter)
@@ -245,6 +262,8 @@ async def receive_whisper(
     new: NewWhisper,
     origin: RequestOrigin,
 ) -> Letter:
+    """Passes a viewer's private message to one resident of a scenario. Each viewer may send one a day."""
+
     def store(writer: ItemWriter) -> Letter:
         recipient = writer.directory.find(new.to)
         if not recipient or recipient.kind != "resident":
@@ -260,6 +279,7 @@ async def receive_whisper(
 
 @notice_routes.post("/goals", status_code=201)
 async def set_goal(commons: TheCommons, operator: TheOperator, new: NewGoal, origin: RequestOrigin) -> Goal:
+    """Sets a goal for the village or for a room, to start now or later."""
     return await commons.items.change(operator, origin, repr(new), Goal, lambda writer: goals.set_goal(writer, new))
 
 

@@ -22,6 +22,7 @@ async def _check_is_sandbox(service: Annotated[Caller, SERVICES_ONLY]) -> None:
 
 @model_routes.post("", dependencies=[Depends(_check_is_sandbox)])
 async def register_model(commons: TheCommons, new: NewModel, origin: RequestOrigin) -> ArtifactAnswer:
+    """Stores a model as an artifact. Only the sandbox may call it."""
     author = commons.context.directory.find(new.author)
     if author is None:
         raise NotFound("Name a resident or the operator as the author.")
@@ -33,6 +34,7 @@ async def register_model(commons: TheCommons, new: NewModel, origin: RequestOrig
 
 @model_routes.get("/weights", dependencies=[SERVICES_ONLY])
 async def list_kept_weights(commons: TheCommons) -> KeptWeights:
+    """Lists the hashes of the weight files that belong to models which are not retired."""
     return await commons.items.read(models.list_kept_weights)
 
 
@@ -40,6 +42,7 @@ async def list_kept_weights(commons: TheCommons) -> KeptWeights:
 async def record_import(
     commons: TheCommons, operator: TheOperator, artifact: str, new: ModelImport, origin: RequestOrigin
 ) -> Artifact:
+    """Records that the operator has loaded this model into a lane."""
     return await commons.items.change(
         operator, origin, f"{artifact} {new!r}", Artifact, lambda writer: models.record_import(writer, artifact, new)
     )

@@ -65,6 +65,8 @@ async def _change_as_resident(
 async def record_verification(
     commons: TheCommons, service: AService, artifact: str, new: NewVerification, origin: RequestOrigin
 ) -> Artifact:
+    """Records how an artifact's check went, and gives the verdict. Only the runner may call it."""
+
     def record(writer: ItemWriter, verification: NewVerification) -> Artifact:
         return artifacts.record_verification(writer, artifact, verification)
 
@@ -73,6 +75,7 @@ async def record_verification(
 
 @workshop_routes.post("/builds")
 async def begin_build(commons: TheCommons, service: AService, new: BuildRequest, origin: RequestOrigin) -> Brief:
+    """Returns what a build starts from, such as its parent and its task. Only the runner may call it."""
     return await _change_as_resident(commons, service, origin, new, Brief, programs.begin_build)
 
 
@@ -80,12 +83,16 @@ async def begin_build(commons: TheCommons, service: AService, new: BuildRequest,
 async def list_similar(
     commons: TheCommons, service: AService, new: SimilarRequest, origin: RequestOrigin
 ) -> KnownPrograms:
-    """The answer is stored, so that a build which is carried out again does not find its own program."""
+    """Lists the programs that a new program may be a copy of. Only the runner may call it.
+
+    The answer is stored, so that a build which is retried after a crash does not find its own program.
+    """
     return await _change_as_resident(commons, service, origin, new, KnownPrograms, programs.list_similar)
 
 
 @workshop_routes.post("/programs", **_LARGE_BODY)
 async def register_program(commons: TheCommons, service: AService, new: NewProgram, origin: RequestOrigin) -> Artifact:
+    """Stores a newly built program as an artifact. Only the runner may call it."""
     return await _change_as_resident(commons, service, origin, new, Artifact, programs.register)
 
 
@@ -93,23 +100,27 @@ async def register_program(commons: TheCommons, service: AService, new: NewProgr
 async def list_verified_programs(
     commons: TheCommons, query: Annotated[str, Query(max_length=400)] = "", limit: PageSize = 10
 ) -> ItemPage[Artifact]:
-    """Lists verified programs: those that have most of the words first, and otherwise the newest."""
+    """Lists verified programs. Those that match `query` best come first, and otherwise the newest."""
     verified = f"state = 'verified' AND {programs.PROGRAM}"
     return ItemPage(items=await commons.items.read(lambda reader: artifacts.rank(reader, query, verified, limit)))
 
 
 @workshop_routes.post("/twins/briefs")
 async def begin_twin(commons: TheCommons, service: AService, new: TwinRequest, origin: RequestOrigin) -> Brief:
+    """Returns what a resident needs to write a program's twin. Only the runner may call it."""
     return await _change_as_resident(commons, service, origin, new, Brief, twins.begin_twin)
 
 
 @workshop_routes.post("/twins", **_LARGE_BODY)
 async def record_twin(commons: TheCommons, service: AService, new: NewTwin, origin: RequestOrigin) -> Artifact:
+    """Records a twin and its outputs, and gives the verdict on the program. Only the runner may call it."""
     return await _change_as_resident(commons, service, origin, new, Artifact, twins.record_twin)
 
 
 @workshop_routes.post("/commissions", status_code=201, **_LARGE_BODY)
 async def add_commission(commons: TheCommons, operator: TheOperator, new: NewCommission, origin: RequestOrigin) -> Task:
+    """Adds a task from the operator, with any test cases."""
+
     def add(writer: ItemWriter) -> Task:
         return commissions.add(writer, new, commons.context.entropy.salt(writer.next_id(Task)))
 
@@ -118,10 +129,12 @@ async def add_commission(commons: TheCommons, operator: TheOperator, new: NewCom
 
 @workshop_routes.delete("/tasks/{task}")
 async def drop_task(commons: TheCommons, operator: TheOperator, task: str, origin: RequestOrigin) -> Task:
+    """Closes a task that is not verified."""
     return await commons.items.change(operator, origin, task, Task, lambda writer: commissions.drop(writer, task))
 
 
 @workshop_routes.get("/tasks/{task}/inputs")
 async def list_hidden_inputs(commons: TheCommons, service: AService, task: str) -> HiddenInputs:
+    """Returns the inputs of a task's test cases, without their outputs. Only the runner may call it."""
     _check_is_runner(service)
     return await commons.items.read(lambda reader: commissions.list_hidden_inputs(reader, task))

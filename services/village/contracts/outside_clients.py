@@ -10,14 +10,16 @@ CLIENT_LABEL = r"^client:[A-Za-z0-9_]{1,50}$"
 
 
 class ClientWrote(EventData):
-    """An outside client wrote a memory or changed the Library."""
+    """An outside client, such as an MCP client, wrote a memory or changed the Library."""
 
     kind: ClassVar[str] = "intervention.client_wrote"
 
     client: str
+    """The client's label."""
     memory: str | None = None
+    """The memory's id, if it wrote a memory."""
     change: int | None = None
-    """The number of the change to the Library."""
+    """The number of the change, if it changed the Library."""
 
 
 def make_client_label(name: str, signed_in_as: str = "") -> str:

@@ -13,6 +13,7 @@ def create_app(federation: Federation, directory: CallerDirectory) -> FastAPI:
 
     @app.get("/v1/traffic", dependencies=[ONLOOKERS])
     async def traffic() -> Traffic:
+        """Returns what the gateway has heard from other villages, and what it has dropped, since it started."""
         return federation.traffic()
 
     return app

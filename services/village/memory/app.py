@@ -74,6 +74,7 @@ routes = create_router()
 
 @routes.post("/v1/memories", status_code=201)
 async def remember(gateway: TheGateway, writer: AWriter, new: NewMemory, origin: RequestOrigin) -> Memory:
+    """Saves a memory, either private or shared."""
     return await gateway.write(writer, origin, lambda memories: memories.remember(new))
 
 
@@ -81,6 +82,7 @@ async def remember(gateway: TheGateway, writer: AWriter, new: NewMemory, origin:
 async def correct(
     gateway: TheGateway, writer: AWriter, memory_id: str, answer: RevisionText, origin: RequestOrigin
 ) -> Memory:
+    """Replaces one of the caller's memories with a corrected memory."""
     return await gateway.write(writer, origin, lambda memories: memories.correct(memory_id, answer.content))
 
 
@@ -88,11 +90,13 @@ async def correct(
 async def dispute(
     gateway: TheGateway, writer: AWriter, memory_id: str, answer: RevisionText, origin: RequestOrigin
 ) -> Memory:
+    """Disputes someone else's memory, and saves the reason as a new memory."""
     return await gateway.write(writer, origin, lambda memories: memories.dispute(memory_id, answer.content))
 
 
 @routes.post("/v1/memories/{memory_id}/withdraw")
 async def withdraw(gateway: TheGateway, writer: AWriter, memory_id: str, origin: RequestOrigin) -> Memory:
+    """Withdraws one of the caller's memories."""
     return await gateway.write(writer, origin, lambda memories: memories.withdraw(memory_id))
 
 
@@ -100,6 +104,7 @@ async def withdraw(gateway: TheGateway, writer: AWriter, memory_id: str, origin:
 async def write_witnessed(
     gateway: TheGateway, caller: Annotated[Caller, SERVICES_ONLY], seen: WitnessedWrite, origin: RequestOrigin
 ) -> Memory:
+    """Saves a resident's memory with the evidence that the resident was shown. Only the runner may call it."""
     if caller.id != "runner":
         raise Forbidden("Only the runner knows what a resident was shown.")
     return await gateway.write_witnessed(seen, origin)
@@ -115,41 +120,49 @@ async def import_memories(
 
 @routes.post("/v1/search")
 async def search(gateway: TheGateway, reader: AReader, search: Search) -> Hits:
+    """Searches the memories that the caller may read, and returns the best matches."""
     return await gateway.search(reader, search)
 
 
 @routes.get("/v1/memories")
 async def list_newest(gateway: TheGateway, reader: AReader, listing: Annotated[Listing, Query()]) -> MemoryPage:
+    """Lists the newest memories that the caller may read."""
     return MemoryPage(items=await gateway.list_newest(reader, listing))
 
 
 @routes.get("/v1/memories/{memory_id}")
 async def get(gateway: TheGateway, reader: AReader, memory_id: str) -> Memory:
+    """Returns one memory."""
     return gateway.get(reader, memory_id)
 
 
 @routes.get("/v1/related/{subject}")
 async def related(gateway: TheGateway, reader: AReader, subject: str) -> Related:
+    """Shows where a memory came from and what depends on it, or which memories concern a task or an artifact."""
     return await gateway.find_related(reader, subject)
 
 
 @routes.get("/v1/revisions")
 async def revisions(gateway: TheGateway, reader: AReader, after: Position = 0, limit: PageSize = 100) -> RevisionPage:
+    """Lists changes to the states of memories, such as corrections and withdrawals."""
     return RevisionPage(items=gateway.list_revisions(reader, after, limit))
 
 
 @routes.get("/v1/stats")
 async def stats(gateway: TheGateway, reader: AReader) -> Stats:
+    """Counts the memories that the caller may read, and reports on Chroma and Neo4j."""
     return await gateway.stats(reader)
 
 
 @routes.post("/v1/rebuild", status_code=202, dependencies=[OPERATOR_ONLY])
 async def rebuild(gateway: TheGateway) -> Rebuild:
+    """Rebuilds the search index from the stored memories, and starts to refill Chroma and Neo4j."""
     return await gateway.rebuild()
 
 
 @routes.put("/v1/settings", status_code=204, dependencies=[SERVICES_ONLY])
 async def configure(gateway: TheGateway, settings: MemorySettings) -> None:
+    """Gives the service its current limits. The runner calls it."""
     gateway.configure(settings)
 
 

@@ -361,21 +361,28 @@ class Stats(BaseModel):
 
 
 class MemorySaved(EventData):
-    """The event that a memory was saved."""
+    """A memory was saved."""
 
     kind: ClassVar[str] = "memory.saved"
 
     memory: str
+    """The memory's id, such as M12."""
     scope: Scope
+    """Who may read the memory."""
     content: str | None
-    """It is None for a private record."""
+    """The memory's text. It is null for a private memory."""
     standing: Standing
+    """What kind of evidence the memory rests on."""
     cites: str | None
+    """The turn, post or memory that it rests on. It is null for a private memory."""
     repeats: str | None
+    """The memory that it restates. It is null for a private memory."""
     answers: str | None
-    """`cites`, `repeats` and `answers` are None for a private record too."""
+    """The memory that it corrects or disputes. It is null for a private memory."""
     has_output: bool = Field(False, exclude_if=lambda has_output: not has_output)
+    """Whether the output that it rests on is stored with it. It is left out if it is false."""
     seal: str
+    """A salted hash that commits the journal to the stored memory."""
 
     @property
     def shown_standing(self) -> Standing:
@@ -383,21 +390,28 @@ class MemorySaved(EventData):
 
 
 class MemoriesImported(EventData):
-    """The event that the operator imported the memories from `first` to `last`."""
+    """The operator imported memories. A large import has one such event for each batch."""
 
     kind: ClassVar[str] = "intervention.memories_imported"
 
     count: int
+    """How many memories were imported."""
     first: str
+    """The id of the first of them."""
     last: str
+    """The id of the last of them."""
 
 
 class MemoryRevised(EventData):
-    """The event that a memory was withdrawn, corrected, disputed or refuted."""
+    """A memory's state changed, because it was withdrawn, corrected, disputed or refuted, for example."""
 
     kind: ClassVar[str] = "memory.revised"
 
     revision: int
+    """The number of this revision."""
     memory: str
+    """The memory's id."""
     state: State
+    """The memory's new state."""
     reason: str | None
+    """The id of the memory that caused the change, if there is one."""

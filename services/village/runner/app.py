@@ -61,11 +61,13 @@ def _find_key(runner: Runner, resident: str | None) -> str | None:
 
 @routes.get("/v1/status", dependencies=[ONLOOKERS])
 async def status(runner: TheRunner, resident: str | None = None) -> Status:
+    """Returns the state of the village and of each resident, or only of `resident`."""
     return runner.status(resident)
 
 
 @routes.get("/v1/scenario", dependencies=[ONLOOKERS])
 async def scenario(runner: TheRunner) -> ScenarioStatus:
+    """Returns the current state of the village's scenario."""
     return runner.ticks.status()
 
 
@@ -81,6 +83,7 @@ async def turns(
     since: Moment | None = None,
     until: Moment | None = None,
 ) -> TurnPage:
+    """Lists finished turns, which can be chosen by id, by time or by resident."""
     key = _find_key(runner, resident)
     times = (stamp(since or EARLIEST), stamp(until or LATEST)) if since or until else None
     return TurnPage(
@@ -92,6 +95,7 @@ async def turns(
 
 @routes.get("/v1/time", dependencies=[ONLOOKERS])
 async def village_time(runner: TheRunner) -> VillageTime:
+    """Returns the time on the village's clock, which under `rounds` is not the real time."""
     return VillageTime(now=runner.context.clock.now())
 
 
@@ -103,23 +107,25 @@ async def usage(runner: TheRunner, since: Moment = EARLIEST, until: Moment = LAT
 
 @routes.get("/v1/turns/{turn}/prompt", dependencies=[ONLOOKERS])
 async def prompt(runner: TheRunner, turn: Annotated[int, Path(ge=0, le=MAX_ROW_ID)]) -> PastPrompt:
+    """Returns the exact messages that the model was sent in a turn, and the schema for its reply."""
     return runner.store.read_prompt(turn)
 
 
 @routes.get("/v1/screenshots/{digest}", dependencies=[ONLOOKERS], response_class=Response)
 async def screenshot(runner: TheRunner, digest: str) -> Response:
+    """Returns a screenshot of a resident's browser as a JPEG, by its SHA-256."""
     return Response(await runner.screenshot(digest), media_type="image/jpeg")
 
 
 @routes.get("/v1/manifests/{digest}", dependencies=[ONLOOKERS], response_model=Manifest)
 async def manifest(runner: TheRunner, digest: str) -> Response:
-    """Returns a manifest as the very bytes that were hashed."""
+    """Returns a manifest by its SHA-256, as the exact bytes that were hashed."""
     return Response(runner.manifests.body(digest), media_type="application/json")
 
 
 @routes.get("/v1/lane-tokens", dependencies=[allow_only("poller")])
 async def lane_tokens(runner: TheRunner) -> LaneTokens:
-    """Returns each lane's API token. They are never stored, so telemetry has to ask."""
+    """Returns each lane's API token, which telemetry needs to poll the lane. These tokens are never stored."""
     residents = reversed(runner.roster.living)
     return LaneTokens(tokens={resident.lane_label: resident.settings.api_token for resident in residents})
 
@@ -128,6 +134,7 @@ async def lane_tokens(runner: TheRunner) -> LaneTokens:
 async def digests(
     runner: TheRunner, after: Position = 0, limit: PageSize = 100, resident: str | None = None
 ) -> DigestPage:
+    """Lists the versions of the residents' digests."""
     return DigestPage(items=runner.digests.list_versions(after, limit, _find_key(runner, resident)))
 
 
@@ -135,6 +142,7 @@ async def digests(
 async def asides(
     runner: TheRunner, after: Position = 0, limit: PageSize = 100, resident: str | None = None
 ) -> AsidePage:
+    """Lists the model calls that did not choose an action, such as those that wrote programs or digests."""
     return AsidePage(items=runner.digests.list_asides(after, limit, _find_key(runner, resident)))
 
 
@@ -145,26 +153,31 @@ async def act(
     new: NewAction,
     origin: RequestOrigin,
 ) -> ActionResult:
+    """Carries out a resident's action outside a turn. The `village-*` commands in a resident's shell use it."""
     return ActionResult(result=await runner.act(caller, new, origin))
 
 
 @routes.post("/v1/updates", status_code=204, dependencies=[OPERATOR_ONLY])
 async def note_update(runner: TheRunner, update: Updated) -> None:
+    """Records in the journal that the host's packages were updated."""
     await runner.roster.record_event(update, ENVIRONMENT)
 
 
 @routes.post("/v1/pause", dependencies=[OPERATOR_ONLY])
 async def pause(runner: TheRunner, control: ControlRequest) -> ControlledResidents:
+    """Pauses one resident, or the whole village."""
     return _list_ids(await runner.set_paused(control.resident, True))
 
 
 @routes.post("/v1/resume", dependencies=[OPERATOR_ONLY])
 async def resume(runner: TheRunner, control: ControlRequest) -> ControlledResidents:
+    """Ends the pause of one resident, or of the whole village."""
     return _list_ids(await runner.set_paused(control.resident, False))
 
 
 @routes.post("/v1/restart", dependencies=[OPERATOR_ONLY])
 async def restart(runner: TheRunner, control: ControlRequest) -> ControlledResidents:
+    """Ends the running commands of one resident or of all, and opens a new episode for each."""
     return _list_ids(await runner.restart(control.resident))
 
 
@@ -176,16 +189,19 @@ async def hold(runner: TheRunner, wanted: HoldRequest) -> HoldStatus:
 
 @routes.post("/v1/apply", dependencies=[OPERATOR_ONLY], **limit_body(MAX_SETUP_BYTES))
 async def apply(runner: TheRunner, setup: Setup, dry_run: bool = False) -> SetupPlan:
+    """Puts new residents, settings and policy into effect. With `dry_run`, it only lists the changes."""
     return await runner.apply(setup, dry_run=dry_run)
 
 
 @routes.get("/v1/policy", dependencies=[ONLOOKERS])
 async def policy(runner: TheRunner) -> Policy:
+    """Returns the policy that is in force."""
     return runner.read_applied_policy()
 
 
 @routes.put("/v1/policy", dependencies=[OPERATOR_ONLY])
 async def apply_policy(runner: TheRunner, policy: Policy, dry_run: bool = False) -> SetupPlan:
+    """Puts a new policy into effect. With `dry_run`, it only lists the changes."""
     return await runner.apply_policy(policy, dry_run=dry_run)
 
 

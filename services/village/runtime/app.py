@@ -100,11 +100,13 @@ verify_routes = create_router()
 
 @_health_routes.get("/healthz")
 async def health(request: Request) -> dict[str, str]:
+    """Returns the service's name and `ok`, to show that the service is running."""
     return {"service": request.app.state.name, "status": "ok"}
 
 
 @verify_routes.post("/v1/verify", status_code=204, dependencies=[OPERATOR_ONLY])
 async def verify_database(service: Annotated[Any, THE_SERVICE]) -> None:
+    """Checks the service's stored data against the journal, and answers with an error if it is damaged."""
     await service.verify()
 
 

@@ -41,26 +41,53 @@ class ResidentSettings(Sampling):
     model_config = ConfigDict(allow_inf_nan=False, frozen=True)
 
     number: int
-    name: Annotated[str, Caseless] = Field(description="Up to 24 letters, digits, `-` and `_`; a letter first.")
-    model: ModelName = Field(description="The model's name on its lane.")
+    name: Annotated[str, Caseless] = Field(
+        description="The resident's name: up to 24 letters, digits, `-` and `_`, starting with a letter."
+    )
+    model: ModelName = Field(description="The model's name, as its server lists it.")
     url: LaneUrl = Field(
         "http://127.0.0.1:11434",
-        description="The [server's address](../guides/model-servers.md), with `user:password@` if a proxy wants that.",
+        description=(
+            "The address of the resident's [model server](../guides/model-servers.md). Include `user:password@` "
+            "if a proxy in front of it needs a login."
+        ),
     )
-    role: Role = Field("resident", description="`resident`, `builder`, `steward` or `king`. Exactly one is King.")
-    api_type: ApiType = Field("ollama", description="`ollama` or `openai`.")
-    api_token: ApiToken = Field("", repr=False, description="Sent to the lane as a bearer token.")
-    num_ctx: ContextSize = Field(description="The context window to ask for, in tokens.")
-    num_predict: PositiveCount = Field(description="The most tokens for one reply, thinking included.")
-    think_level: ThinkLevel = Field(description="`off`, `low`, `medium`, `high` or `max`; for models that can think.")
-    keep_alive: KeepAlive = Field(description="How long the lane keeps the model loaded: `10m`, `90`, `-1`.")
-    vision: bool | None = Field(None, description="Whether it is sent screenshots; else Ollama says, or it is not.")
-    num_thread: PositiveCount | None = Field(None, description="CPU threads for the model; else the lane chooses.")
-    seed: Seed | None = Field(None, description="The sampling seed.")
-    temperament: Trait = Field("", description="A few words for the genome.")
-    focus: Trait = Field("", description="A starting guess at what to do, which the resident may revise.")
-    strengths: Trait = Field("", description="For the genome.")
-    blind_spots: Trait = Field("", description="For the genome.")
+    role: Role = Field(
+        "resident",
+        description=(
+            "`resident`, `builder`, `steward` or `king`. The role sets the capabilities that the resident starts "
+            "with. Exactly one resident must be `king`."
+        ),
+    )
+    api_type: ApiType = Field(
+        "ollama", description="The server's API: `ollama`, or `openai` for any server with an OpenAI-compatible API."
+    )
+    api_token: ApiToken = Field("", repr=False, description="The bearer token for the server, if it needs one.")
+    num_ctx: ContextSize = Field(description="The size of the context window to ask for, in tokens.")
+    num_predict: PositiveCount = Field(description="The most tokens that one reply may have, including any thinking.")
+    think_level: ThinkLevel = Field(
+        description="How much a reasoning model may think: `off`, `low`, `medium`, `high` or `max`."
+    )
+    keep_alive: KeepAlive = Field(
+        description="How long Ollama keeps the model loaded after a call: `10m`, `90` (seconds) or `-1` (for ever)."
+    )
+    vision: bool | None = Field(
+        None,
+        description=(
+            "Whether the model is sent screenshots. If empty, Ollama is asked whether the model can see, and "
+            "models on other servers are sent none."
+        ),
+    )
+    num_thread: PositiveCount | None = Field(
+        None, description="How many CPU threads the model uses. If empty, the server chooses."
+    )
+    seed: Seed | None = Field(None, description="A fixed sampling seed for all of this resident's calls.")
+    temperament: Trait = Field("", description="A few words on the resident's temperament, which go into its prompt.")
+    focus: Trait = Field(
+        "", description="A first suggestion of what to work on. The prompt says that the resident may revise it."
+    )
+    strengths: Trait = Field("", description="A few words on the resident's strengths, which go into its prompt.")
+    blind_spots: Trait = Field("", description="A few words on the resident's weaknesses, which go into its prompt.")
 
     @property
     def key(self) -> str:

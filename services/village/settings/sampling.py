@@ -11,25 +11,34 @@ _Penalty = Annotated[float, Field(ge=-2, le=2)]
 class Sampling(BaseModel):
     """The sampling options of a resident, or of a study's lane. One that is None is left to the server."""
 
-    temperature: Annotated[float, Field(ge=0, le=5)] | None = Field(None, description="Else the model's own.")
+    temperature: Annotated[float, Field(ge=0, le=5)] | None = Field(
+        None, description="The sampling temperature. If empty, the server's default for the model is used."
+    )
     # Servers disagree on their default, and a penalty also falls on the prompt's last words, which name the actions.
     repeat_penalty: Annotated[float, Field(gt=0, le=2)] = Field(
-        1.0, description="Above 1, tokens that came up lately are less likely."
+        1.0, description="A value above 1 makes recently used tokens less likely."
     )
     top_k: Annotated[int, Field(ge=0, le=10**6)] | None = Field(
-        None, description="Sample from this many of the likeliest tokens; else the model's own."
+        None, description="Sample only from this many of the likeliest tokens. If empty, the server chooses."
     )
     top_p: _Share | None = Field(
-        None, description="Sample from tokens up to this total probability; else the model's own."
+        None,
+        description=(
+            "Sample only from the likeliest tokens, up to this total probability. If empty, the server chooses."
+        ),
     )
     min_p: _Share | None = Field(
-        None, description="Drop tokens below this share of the likeliest; else the model's own."
+        None,
+        description=(
+            "Leave out tokens whose probability is below this fraction of the likeliest token's. If empty, the "
+            "server chooses."
+        ),
     )
     presence_penalty: _Penalty | None = Field(
-        None, description="Lowers a token once it has come up; else the model's own."
+        None, description="Makes a token less likely once it has been used. If empty, the server chooses."
     )
     frequency_penalty: _Penalty | None = Field(
-        None, description="Lowers it each time that it comes up; else the model's own."
+        None, description="Makes a token less likely each time that it is used. If empty, the server chooses."
     )
 
     def sampling_options(self) -> dict[str, float]:

@@ -305,65 +305,91 @@ class ArtifactChange(ItemChange):
     about: ClassVar[type[Item]] = Artifact
 
     artifact: str
+    """The artifact's id, such as A7."""
 
 
 class ArtifactRegistered(ArtifactChange):
-    """An artifact entered the archive."""
+    """A new artifact was stored: a program, a file, a folder, a skill or a model."""
 
     kind: ClassVar[str] = "artifact.registered"
 
     form: ArtifactKind
+    """What kind of artifact it is."""
     path: str
+    """Its path in its author's home."""
     digest: str
+    """The SHA-256 of the list of its files and their hashes."""
     size: int
+    """Its size in bytes."""
     check: str
+    """The shell command that tests it. A program has none."""
     purpose: str
+    """What it is for, in its author's words."""
     parent: str | None
+    """The id of the artifact that it was made from."""
     card: ModelCard | None
+    """For a model, what its author states about its base, data, cost and evaluation."""
     village: str | None = None
+    """The name of the peer that it came from, if another village made it."""
     examples: list[Example] = []
+    """A program's sample inputs, each with the output that the program really printed."""
     uses: list[str] = []
+    """The ids of the programs that a program may call."""
     relies_on: list[str] = []
+    """The ids of the programs that a test showed it to need."""
     family: str | None = None
+    """The id of the family of similar programs that it belongs to. A family counts as one result."""
     shape: str | None = None
+    """A hash that programs share if their code differs only in constants, comments and names."""
     task: str | None = None
+    """The id of the task that a program was built for."""
     weights: list[StoredFile] = only_if_set([])
+    """A model's files in the weights store, with their hashes and sizes."""
 
 
 class ArtifactJudged(ArtifactChange):
     """The base of the events that give an artifact a verdict."""
 
     verdict: Verdict
+    """What the test showed about the artifact."""
     basis: Basis
+    """The kind of test that gave the verdict."""
 
     def build_updates(self, item: Artifact, actor: str) -> dict[str, Any]:
         return {"state": self.verdict, "basis": self.basis if self.verdict == "verified" else None}
 
 
 class ArtifactChecked(ArtifactJudged):
-    """A peer ran an artifact's check."""
+    """Another resident ran an artifact's check on the real files and on deliberately broken copies."""
 
     kind: ClassVar[str] = "artifact.checked"
 
     basis: Basis = "emptied"
+    """`check`, or `emptied` for the weaker test of release 0.1.0."""
     whole: Run
+    """The run on the real files, which must pass."""
     emptied: Run | None
+    """The run on a copy with every file emptied, which must fail. It is null if the first run failed."""
     decoys: dict[str, Run] = {}
-    """The runs on the further decoys."""
+    """The runs on further broken copies, by name, which must all fail."""
     control: Run | None = None
+    """The run on a copy that was changed harmlessly, which must pass."""
 
     def build_updates(self, item: Artifact, actor: str) -> dict[str, Any]:
         return super().build_updates(item, actor) | {"verdicts": item.verdicts | {actor: self.verdict}}
 
 
 class ArtifactCompared(ArtifactJudged):
-    """A peer wrote a program's twin."""
+    """Another resident wrote a twin of a program, and the outputs of the two were compared."""
 
     kind: ClassVar[str] = "artifact.compared"
 
     basis: Basis = "twin"
+    """It is always `twin`."""
     source: str
+    """The twin's source code."""
     comparisons: list[Comparison]
+    """Each input, with what the program and the twin printed for it."""
 
     def build_updates(self, item: Artifact, actor: str) -> dict[str, Any]:
         twin = Twin(author=actor, verdict=self.verdict, source=self.source, comparisons=self.comparisons)
@@ -372,13 +398,16 @@ class ArtifactCompared(ArtifactJudged):
 
 
 class ArtifactTested(ArtifactJudged):
-    """A program ran on the cases of its task. It passes one of a scored task with any valid output."""
+    """A program was run on the test cases of the operator's task."""
 
     kind: ClassVar[str] = "artifact.tested"
 
     basis: Basis = "cases"
+    """`cases`, or `score` for a scored task, in which any valid output passes."""
     cases: CaseCount
+    """How many cases it `passed`, and the `total`."""
     score: float | None = None
+    """Its score, if the task is a scored task."""
 
     def build_updates(self, item: Artifact, actor: str) -> dict[str, Any]:
         return super().build_updates(item, actor) | {"cases": self.cases, "score": self.score}
@@ -390,6 +419,7 @@ class ArtifactAdopted(ArtifactChange):
     kind: ClassVar[str] = "artifact.adopted"
 
     path: str
+    """Where the copy is in that resident's home."""
 
     def build_updates(self, item: Artifact, actor: str) -> dict[str, Any]:
         return {"adopters": item.adopters | {actor: self.path}}
@@ -401,6 +431,7 @@ class ArtifactRetired(ArtifactChange):
     kind: ClassVar[str] = "artifact.retired"
 
     reason: str
+    """The reason that was given."""
 
     def build_updates(self, item: Artifact, actor: str) -> dict[str, Any]:
         return {"state": "retired", "basis": None}

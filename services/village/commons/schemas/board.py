@@ -90,7 +90,10 @@ class BoardPosted(EventData):
     kind: ClassVar[str] = "board.posted"
 
     post: int
+    """The number of the post."""
     to: str
+    """`everyone`, a #room, a resident's id or `operator`."""
     message: str
+    """The text of the post."""
     salt: str | None
-    """Only a direct message has one, so that its text cannot be guessed from the hash of a redacted event."""
+    """For a direct message, a random value, so that nobody can guess its text from the hash of this event."""

@@ -228,18 +228,24 @@ class PeerChange(ItemChange):
     about: ClassVar[type[Item]] = Peer
 
     peer: str
+    """The id of the peer, which is another village."""
     name: str
+    """The name by which this village knows the peer."""
 
 
 class PeerAdded(PeerChange):
-    """The operator pinned a peer."""
+    """The operator added another village as a peer."""
 
     kind: ClassVar[str] = "intervention.peer_added"
 
     key: str | None
+    """The peer's public key."""
     address: str | None
+    """The address of the peer's gateway."""
     feed: str | None
+    """The address from which the peer's signals are read."""
     salt: str
+    """A random value, so that nobody can guess the private text from the hash of this event."""
 
 
 class PeerRemoved(PeerChange):
@@ -252,21 +258,25 @@ class PeerRemoved(PeerChange):
 
 
 class PeerWitnessed(PeerChange):
-    """A peer showed a new end of its journal."""
+    """A peer showed the newest hash of its journal, which follows from any hash that it showed before."""
 
     kind: ClassVar[str] = "peer.witnessed"
 
     witnessed: Head
+    """The `seq` and the `hash` of the peer's newest event."""
     witnessed_at: str
+    """When the peer showed it."""
 
 
 class PeerRewrote(PeerChange):
-    """A peer's journal no longer follows from the hash that was witnessed."""
+    """A peer's journal no longer follows from the hash that it showed before, so its history has changed."""
 
     kind: ClassVar[str] = "peer.rewrote"
 
     witnessed: Head
+    """The `seq` and the `hash` that the peer showed before."""
     claimed: Head
+    """The `seq` and the `hash` that it shows now."""
 
     def build_updates(self, item: Peer, actor: str) -> dict[str, Any]:
         return {"has_rewritten": True}
@@ -278,6 +288,7 @@ class ParcelChange(ItemChange):
     about: ClassVar[type[Item]] = Parcel
 
     parcel: str
+    """The id of the parcel, which is a message or an offer for a peer."""
 
 
 class ParcelPosted(ParcelChange):
@@ -286,17 +297,22 @@ class ParcelPosted(ParcelChange):
     kind: ClassVar[str] = "parcel.posted"
 
     village: str
+    """The name of the peer."""
     message: str
+    """The text of the message."""
     artifact: str | None
+    """The id of the artifact, if this is an offer."""
     salt: str
+    """A random value, so that nobody can guess the private text from the hash of this event."""
 
 
 class ParcelEnded(ParcelChange):
-    """A parcel was delivered, was refused, or was dropped along with its peer."""
+    """A message or an offer was delivered to a peer, was refused by it, or was dropped when it was removed."""
 
     kind: ClassVar[str] = "parcel.ended"
 
     state: Literal["delivered", "refused", "dropped"]
+    """How it ended."""
 
 
 class LetterFromPeer(LetterChange):
@@ -305,18 +321,27 @@ class LetterFromPeer(LetterChange):
     kind: ClassVar[str] = "letter.from_peer"
 
     state: Literal["received", "quarantined"]
+    """A message is `received`. An offer is `quarantined` until the King or the operator decides on it."""
     village: str
+    """The name of the peer."""
     way: Literal["gateway", "feed"]
+    """Whether it came through the gateway, or was read from the peer's feed."""
     name: str
+    """The sender's name, as the peer states it."""
     message: str
+    """The text of the message."""
     manifest: ArtifactManifest | None
+    """For an offer, the artifact's path, size, hash, check and purpose."""
     salt: str
+    """A random value, so that nobody can guess the private text from the hash of this event."""
 
 
 class OfferSettled(LetterChange):
-    """An offer was accepted or declined, or the fetching of its files ended."""
+    """A peer's offer of an artifact was accepted or declined, or the attempt to fetch its files ended."""
 
     kind: ClassVar[str] = "letter.settled"
 
     state: Literal["accepted", "declined", "fetched", "failed"]
+    """The new state of the offer."""
     artifact: str | None = None
+    """The id that the artifact has in this village, once it is fetched."""

@@ -49,6 +49,7 @@ class ItemHidden(EventData):
     kind: ClassVar[str] = "intervention.hidden"
 
     item: str
+    """The item's id, such as post:12, S1 or A7."""
 
 
 class ItemUnhidden(EventData):
@@ -57,3 +58,4 @@ class ItemUnhidden(EventData):
     kind: ClassVar[str] = "intervention.unhidden"
 
     item: str
+    """The item's id, such as post:12, S1 or A7."""

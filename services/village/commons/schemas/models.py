@@ -33,13 +33,16 @@ class KeptWeights(BaseModel):
 
 
 class ArtifactEvaluated(ArtifactChange):
-    """The nursery scored a model that it had trained, on items that it had held out."""
+    """A newly trained model was compared with its base, on examples that were held out of its training."""
 
     kind: ClassVar[str] = "artifact.evaluated"
 
     verdict: Literal["verified", "unverified"]
+    """`verified` if the model beat its base."""
     basis: Literal["evaluation"] = "evaluation"
+    """The kind of test that gave the verdict."""
     training: TrainingRecord
+    """The terms of the training, its `cost` and its `evaluation`."""
 
     def build_updates(self, item: Artifact, actor: str) -> dict[str, Any]:
         basis = self.basis if self.verdict == "verified" else None
@@ -47,14 +50,16 @@ class ArtifactEvaluated(ArtifactChange):
 
 
 class ModelImported(ArtifactChange):
-    """The operator loaded a model into a lane."""
+    """The operator loaded one of the village's models into Ollama."""
 
     kind: ClassVar[str] = "intervention.model_imported"
 
     name: str
+    """The model's name in Ollama."""
     digest: str
-    """What the lane calls the model's digest. A resident whose model has it descends from the artifact."""
+    """The digest that Ollama gave the model. A resident whose model has it descends from the artifact."""
     parentage: Parentage
+    """The artifact, its base model, and who trained it."""
 
     def build_updates(self, item: Artifact, actor: str) -> dict[str, Any]:
         return {"imports": [*item.imports, ModelImport(name=self.name, digest=self.digest)]}

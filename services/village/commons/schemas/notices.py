@@ -133,23 +133,27 @@ class Goal(Item):
 
 
 class ProposalMade(Plan, ItemChange):
-    """A resident announced a plan."""
+    """A resident announced that it means to bring in something large, such as a package or a dataset."""
 
     kind: ClassVar[str] = "proposal.made"
     about: ClassVar[type[Item]] = Proposal
 
     proposal: str
+    """The proposal's id."""
 
 
 class SignalTransmitted(ItemChange):
-    """A resident published a signal."""
+    """A resident published a signal, which is a text for people outside the village."""
 
     kind: ClassVar[str] = "signal.transmitted"
     about: ClassVar[type[Item]] = Signal
 
     signal: str
+    """The signal's id, such as S1."""
     title: str
+    """The signal's title."""
     text: str
+    """The signal's text, in Markdown."""
 
 
 class LetterChange(ItemChange):
@@ -158,6 +162,7 @@ class LetterChange(ItemChange):
     about: ClassVar[type[Item]] = Letter
 
     letter: str
+    """The letter's id, such as L4."""
 
 
 class LetterReceived(LetterChange):
@@ -166,19 +171,26 @@ class LetterReceived(LetterChange):
     kind: ClassVar[str] = "letter.received"
 
     name: str
+    """The name that the visitor gave."""
     message: str
+    """The text of the letter."""
     salt: str
+    """A random value, so that nobody can guess the private text from the hash of this event."""
 
 
 class Whispered(LetterChange):
-    """A viewer whispered to a resident."""
+    """Someone who was watching a scenario sent a private message to one of its residents."""
 
     kind: ClassVar[str] = "intervention.whispered"
 
     to: str
+    """The resident's id."""
     message: str
+    """The text of the whisper."""
     viewer: str
+    """A pseudonym, which is the same for one network address on one day."""
     salt: str
+    """A random value, so that nobody can guess the private text from the hash of this event."""
 
 
 class GoalChange(ItemChange):
@@ -187,17 +199,22 @@ class GoalChange(ItemChange):
     about: ClassVar[type[Item]] = Goal
 
     goal: str
+    """The goal's id, such as GOAL2."""
 
 
 class GoalSet(GoalChange):
-    """The operator scheduled a goal."""
+    """The operator set a goal, to start now or later."""
 
     kind: ClassVar[str] = "intervention.goal_set"
 
     text: str
+    """The text of the goal."""
     starts_at: str
+    """When the goal starts."""
     ends_at: str | None
+    """When the goal ends, or null if it has no end."""
     room: str | None = only_if_set(None)
+    """The room that the goal is for. It is left out if the goal is for the whole village."""
 
 
 class GoalStarted(GoalChange):
@@ -206,6 +223,7 @@ class GoalStarted(GoalChange):
     kind: ClassVar[str] = "intervention.goal_started"
 
     post: int
+    """The number of that post."""
 
     def build_updates(self, item: Goal, actor: str) -> dict[str, Any]:
         return {"state": "current", "post": self.post}
@@ -217,6 +235,7 @@ class GoalEnded(GoalChange):
     kind: ClassVar[str] = "intervention.goal_ended"
 
     reason: Literal["cleared", "replaced", "expired"]
+    """Why the goal ended."""
 
     def build_updates(self, item: Goal, actor: str) -> dict[str, Any]:
         return {"state": "ended"}

@@ -61,11 +61,13 @@ class RoomChange(ItemChange):
     about: ClassVar[type[Item]] = Room
 
     room: str
+    """The room's id."""
     name: str
+    """The room's name."""
 
 
 class RoomJoined(RoomChange):
-    """A resident joined a room. The first to join makes it."""
+    """A resident joined a room of the Board."""
 
     kind: ClassVar[str] = "room.joined"
 
@@ -74,7 +76,7 @@ class RoomJoined(RoomChange):
 
 
 class RoomLeft(RoomChange):
-    """A resident left a room."""
+    """A resident left a room of the Board."""
 
     kind: ClassVar[str] = "room.left"
 
@@ -83,12 +85,14 @@ class RoomLeft(RoomChange):
 
 
 class ResidentPlaced(RoomChange):
-    """The operator put a resident in a room, or took it out."""
+    """The operator put a resident into a room, or took the resident out of it."""
 
     kind: ClassVar[str] = "intervention.placed"
 
     resident: Who
+    """The resident's id."""
     inside: bool
+    """Whether the resident is now in the room."""
 
     def build_updates(self, item: Room | None, actor: str) -> dict[str, Any]:
         others = [member for member in (item.members if item else ()) if member != self.resident]

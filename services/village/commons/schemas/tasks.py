@@ -218,16 +218,20 @@ class TaskChange(ItemChange):
     about: ClassVar[type[Item]] = Task
 
     task: str
+    """The task's id, such as T1."""
 
 
 class TaskCreated(TaskChange):
-    """A resident listed a task."""
+    """A resident created a task."""
 
     kind: ClassVar[str] = "task.created"
 
     title: str
+    """What is to be done."""
     criterion: str
+    """How anyone can tell that the task is done."""
     team: str | None
+    """The team's id, if only that team's members may claim the task."""
 
 
 class TaskAdded(TaskChange):
@@ -236,25 +240,35 @@ class TaskAdded(TaskChange):
     kind: ClassVar[str] = "intervention.task_added"
 
     title: str
+    """The task's name."""
     criterion: str
+    """What the program should read and print."""
     assignee: Who | None
+    """The only resident who may take the task, or null if anyone may."""
     example: Example | None
+    """The first test case, which residents are shown."""
     hidden_cases: int
+    """How many further test cases there are."""
     scoring: Scoring | None = None
+    """For a scored task, the scores of a `baseline` and of a `known_good` program, to compare results with."""
 
     def build_updates(self, item: Task, actor: str) -> dict[str, Any]:
         return dict(self) | {"team": None}
 
 
 class CasesHidden(EventData):
-    """All the cases of the operator's task. This event is private."""
+    """The test cases of a task from the operator were stored. This event is private."""
 
     kind: ClassVar[str] = "intervention.cases_hidden"
 
     task: str
+    """The task's id."""
     cases: list[Example]
+    """Every case, with its input and its expected output."""
     scorer: str | None = None
+    """For a scored task, the source code that scores an output."""
     salt: str
+    """A random value, so that nobody can guess the private text from the hash of this event."""
 
 
 class TaskDropped(TaskChange):
@@ -267,22 +281,24 @@ class TaskDropped(TaskChange):
 
 
 class TaskScored(TaskChange):
-    """A program was tried on a scored task. `best` is set if it got the highest score so far."""
+    """A program was tried on a scored task."""
 
     kind: ClassVar[str] = "task.scored"
 
     best: BestScore | None
+    """The `program` and its `score`, if that is the highest score so far. Otherwise it is null."""
 
     def build_updates(self, item: Task, actor: str) -> dict[str, Any]:
         return {"best_scores": [*item.best_scores, self.best]} if self.best else {}
 
 
 class TaskClaimed(TaskChange):
-    """A resident took a task, under a lease."""
+    """A resident claimed a task, for a limited time."""
 
     kind: ClassVar[str] = "task.claimed"
 
     lease_until: str
+    """When the claim ends, unless the resident reports progress."""
 
     def build_updates(self, item: Task, actor: str) -> dict[str, Any]:
         return dict(self) | {"state": "claimed", "holder": actor}
@@ -293,13 +309,16 @@ def _add_worker(task: Task, actor: str) -> dict[str, Any]:
 
 
 class TaskProgressed(TaskChange):
-    """A task's holder noted progress, which renews the lease."""
+    """The resident who holds a task reported progress, which extends the claim."""
 
     kind: ClassVar[str] = "task.progressed"
 
     progress: str
+    """What the resident says that it has done."""
     next_step: str
+    """What it says comes next."""
     lease_until: str
+    """When the claim now ends."""
 
     def build_updates(self, item: Task, actor: str) -> dict[str, Any]:
         return dict(self) | _add_worker(item, actor)
@@ -311,31 +330,37 @@ class TaskReleased(TaskChange):
     kind: ClassVar[str] = "task.released"
 
     reason: Literal["handed_back", "lease_expired", "left_team", "team_ended"]
+    """Why the task was released."""
 
     def build_updates(self, item: Task, actor: str) -> dict[str, Any]:
         return {"state": "dropped" if self.reason == "team_ended" else "open", "holder": None, "lease_until": None}
 
 
 class TaskCompleted(TaskChange):
-    """A task's holder said that it is done."""
+    """The resident who holds a task said that it is done. This is a claim until the task is checked."""
 
     kind: ClassVar[str] = "task.completed"
 
     evidence: str
+    """The evidence that the resident gave."""
     program: str | None = None
+    """The id of the program that does the task, if there is one."""
 
     def build_updates(self, item: Task, actor: str) -> dict[str, Any]:
         return dict(self) | {"state": "asserted", "holder": actor, "lease_until": None} | _add_worker(item, actor)
 
 
 class TaskChecked(TaskChange):
-    """A peer or a program's verdict verified a completed task, or reopened it."""
+    """A completed task was verified or reopened, by another resident or by the verdict on its program."""
 
     kind: ClassVar[str] = "task.checked"
 
     verdict: TaskVerdict
+    """The result of the check."""
     evidence: str
+    """The evidence for the verdict."""
     basis: TaskBasis = "peer"
+    """What the verdict rests on. `peer` means only another resident's judgement."""
 
     def build_updates(self, item: Task, actor: str) -> dict[str, Any]:
         review = Review(checker=actor, verdict=self.verdict, evidence=self.evidence)

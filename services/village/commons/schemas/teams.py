@@ -156,6 +156,7 @@ class TeamChange(ItemChange):
     about: ClassVar[type[Item]] = Team
 
     team: str
+    """The team's id."""
 
 
 class TeamCreated(TeamChange):
@@ -164,9 +165,13 @@ class TeamCreated(TeamChange):
     kind: ClassVar[str] = "team.created"
 
     project: str
+    """The name of the team's project."""
     goal: str
+    """What the team is for."""
     coordination: str
+    """How its members are to work together."""
     expires_at: str | None
+    """When the team ends, or null if it has no end."""
 
     def build_updates(self, item: None, actor: str) -> dict[str, Any]:
         return dict(self) | {"seats": {actor: Seat(first_role="member", role="member")}}
@@ -178,17 +183,19 @@ class TeamJoined(TeamChange):
     kind: ClassVar[str] = "team.joined"
 
     role: str
+    """The resident's role in the team, which is only a label."""
 
     def build_updates(self, item: Team, actor: str) -> dict[str, Any]:
         return item.build_seat_update(actor, role=self.role, active=True)
 
 
 class TeamLeft(TeamChange):
-    """A resident left a team, or retired."""
+    """A resident left a team, by choice or because the resident was retired."""
 
     kind: ClassVar[str] = "team.left"
 
     resident: Who
+    """The resident's id."""
 
     def build_updates(self, item: Team, actor: str) -> dict[str, Any]:
         return item.build_seat_update(self.resident, active=False)
@@ -200,8 +207,11 @@ class RoleChanged(TeamChange):
     kind: ClassVar[str] = "team.role_changed"
 
     resident: Who
+    """The member's id."""
     role: str
+    """The new role."""
     motion: str
+    """The id of the motion."""
 
     def build_updates(self, item: Team, actor: str) -> dict[str, Any]:
         return item.build_seat_update(self.resident, role=self.role)
@@ -213,6 +223,7 @@ class TeamEnded(TeamChange):
     kind: ClassVar[str] = "team.ended"
 
     reason: Literal["expired", "empty"]
+    """Why the team ended."""
 
     def build_updates(self, item: Team, actor: str) -> dict[str, Any]:
         return {"state": "ended"}
@@ -224,17 +235,22 @@ class MotionChange(ItemChange):
     about: ClassVar[type[Item]] = Motion
 
     motion: str
+    """The id of the motion, which is a proposal to change a team member's role."""
 
 
 class MotionMade(MotionChange):
-    """A member proposed a change of role."""
+    """A team member asked the team to vote on a change of role."""
 
     kind: ClassVar[str] = "motion.made"
 
     team: str
+    """The team's id."""
     resident: Who
+    """The member whose role would change."""
     role: str
+    """The proposed role."""
     reason: str
+    """The reason that was given."""
 
 
 class Voted(MotionChange):
@@ -243,17 +259,19 @@ class Voted(MotionChange):
     kind: ClassVar[str] = "motion.voted"
 
     choice: Choice
+    """The vote."""
 
     def build_updates(self, item: Motion, actor: str) -> dict[str, Any]:
         return {"votes": item.votes | {actor: self.choice}}
 
 
 class MotionDecided(MotionChange):
-    """A motion passed, failed or lapsed."""
+    """A motion passed or failed, or it lapsed without a decision."""
 
     kind: ClassVar[str] = "motion.decided"
 
     outcome: Outcome
+    """How the motion ended."""
 
     def build_updates(self, item: Motion, actor: str) -> dict[str, Any]:
         return {"state": self.outcome}

@@ -12,12 +12,14 @@ Occasion = Literal["start", "intervention", "lane"]
 
 
 class ManifestWritten(EventData):
-    """A manifest was stored under this hash."""
+    """A manifest was stored, which records the code, models and settings that the village is running with."""
 
     kind: ClassVar[str] = "manifest.written"
 
     manifest: str
+    """The manifest's SHA-256."""
     occasion: Occasion
+    """What led to it: a start, an intervention, or a change on a lane."""
 
 
 class ModelChanged(EventData):
@@ -26,9 +28,13 @@ class ModelChanged(EventData):
     kind: ClassVar[str] = "environment.model_changed"
 
     lane: str
+    """The lane's label, such as `lane 1`."""
     model: str
+    """The model's name."""
     old: str
+    """The model's digest before."""
     new: str
+    """The model's digest now."""
 
 
 class Forked(EventData):
@@ -37,9 +43,11 @@ class Forked(EventData):
     kind: ClassVar[str] = "intervention.forked"
 
     parent: str
+    """The id of the other village."""
     events: int
+    """How many events the snapshot had."""
     hash: str
-    """The end of the parent's journal, as the snapshot had it."""
+    """The hash of the last event in the snapshot."""
 
 
 class VillageFounded(EventData):
@@ -48,36 +56,40 @@ class VillageFounded(EventData):
     kind: ClassVar[str] = "village.founded"
 
     residents: dict[str, dict[str, Any]]
+    """Each resident's settings, without its lane's address and token."""
     settings: dict[str, Any]
+    """The settings and the policy."""
 
 
 class VillageStarted(EventData):
-    """The runner began to give out turns."""
+    """The village started. If no stop was recorded since the previous start, the village had crashed."""
 
     kind: ClassVar[str] = "village.started"
 
     way: Literal["embedded", "stack"]
+    """Whether it runs in one process or in containers."""
 
 
 class VillageStopped(EventData):
-    """The runner stopped giving out turns."""
+    """The village stopped in an orderly way."""
 
     kind: ClassVar[str] = "village.stopped"
 
 
 class Applied(EventData):
-    """The operator changed the residents or the settings."""
+    """The operator changed the residents, the settings or the policy."""
 
     kind: ClassVar[str] = "intervention.applied"
 
     changes: list[SetupChange]
+    """Each change, with the keys `change`, `resident`, `setting`, `old` and `new`."""
 
 
 class Intervened(EventData):
     """The base of the interventions that bear on one resident or on everyone."""
 
     resident: str | None
-    """The resident's id, or None for the whole village."""
+    """The resident's id, or null for the whole village."""
 
 
 class Paused(Intervened):
@@ -104,21 +116,24 @@ class Slept(EventData):
     kind: ClassVar[str] = "intervention.slept"
 
     until: str
+    """When the village opens again."""
 
 
 class Woke(EventData):
-    """The village opened again."""
+    """The village opened again, as its opening hours require."""
 
     kind: ClassVar[str] = "intervention.woke"
 
 
 class LaneDown(EventData):
-    """A lane stopped answering."""
+    """A lane stopped answering. This is recorded once for each outage."""
 
     kind: ClassVar[str] = "environment.lane_down"
 
     lane: str
+    """The lane's label, such as `lane 1`."""
     failure: Failure
+    """How the call failed."""
 
 
 class LaneUp(EventData):
@@ -127,10 +142,11 @@ class LaneUp(EventData):
     kind: ClassVar[str] = "environment.lane_up"
 
     lane: str
+    """The lane's label, such as `lane 1`."""
 
 
 class DiskFreed(EventData):
-    """The village resumed, since its full disk has room again."""
+    """The village resumed after a full disk had paused it."""
 
     kind: ClassVar[str] = "environment.disk_freed"
 
@@ -139,11 +155,12 @@ class DiskFreed(EventData):
 
 
 class Restored(EventData):
-    """The village was restored from a backup."""
+    """The village was restored from a backup. This is recorded at the first start afterwards."""
 
     kind: ClassVar[str] = "intervention.restored"
 
     taken_at: str
+    """When the backup was made."""
     events: int
     """How many events the backup had."""
 
@@ -154,7 +171,7 @@ class FilesSeeded(EventData):
     kind: ClassVar[str] = "intervention.files_seeded"
 
     digests: dict[str, str]
-    """The digest of each file or folder, by its place."""
+    """The hash of each file or folder, by the place where it was put."""
 
 
 class Rebooted(EventData):
@@ -169,19 +186,26 @@ class Updated(EventData):
     kind: ClassVar[str] = "environment.updated"
 
     packages: int = Field(ge=0)
+    """How many packages were updated."""
     succeeded: bool
+    """Whether the update succeeded."""
     rebooting: bool
+    """Whether the host was about to reboot."""
 
 
 class TurnDecided(EventData):
-    """A turn's decision was recorded."""
+    """A resident's decision was recorded, before its action was carried out."""
 
     kind: ClassVar[str] = "turn.decided"
 
     turn: int
+    """The turn's id."""
     episode: int
+    """The id of the episode that the turn belongs to."""
     action: str | None
+    """The action's name, or null if there was no usable reply."""
     seal: str
+    """A salted hash that commits the journal to what the turn added to the prompt, and to the reply."""
 
 
 class TurnEnded(EventData):
@@ -190,21 +214,30 @@ class TurnEnded(EventData):
     kind: ClassVar[str] = "turn.ended"
 
     turn: int
+    """The turn's id."""
     outcome: Outcome
+    """How the turn ended. `ok` means that the action was carried out, whatever a command's exit code."""
     failure: Failure | None
+    """Why there was no usable reply, if there was none."""
     seal: str
+    """A salted hash that commits the journal to the result."""
 
 
 class DigestWritten(EventData):
-    """A new version of a resident's digest was stored."""
+    """A new version of a resident's digest was stored. A digest sums up the resident's earlier episodes."""
 
     kind: ClassVar[str] = "digest.written"
 
     digest: int
+    """The number of this version."""
     how: str
+    """`appended`, `rewritten` or `trimmed`."""
     lines: int
+    """How many lines the digest now has."""
     removed: int
+    """How many lines this version removed."""
     seal: str
+    """A salted hash that commits the journal to the digest's text."""
 
 
 class NoteWritten(EventData):
@@ -213,4 +246,6 @@ class NoteWritten(EventData):
     kind: ClassVar[str] = "note.written"
 
     note: int
+    """The number of this version of the note."""
     seal: str
+    """A salted hash that commits the journal to the note's text."""

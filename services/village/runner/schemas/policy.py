@@ -52,50 +52,126 @@ class Hours(_Strict):
 class PolicyLimits(_Strict):
     """The sizes, counts and waits of the policy, which are not meant to steer behaviour."""
 
-    episode_tokens: int = Field(ge=500, description="The most that an episode may hold, if the context allows.")
-    result_chars: int = Field(ge=100, description="The most of one result that a resident is shown.")
-    post_chars: int = Field(ge=20, description="The most of a post to everyone that is shown; direct ones get thrice.")
-    posts_per_turn: int = Field(ge=1, le=100, description="New posts shown in a turn, and as many direct messages.")
-    memory_snippets: int = Field(ge=0, le=4, description="Memories recalled unasked in a turn.")
-    snippet_chars: int = Field(ge=20, description="The most of a recalled memory that is shown.")
-    foreground_seconds: float = Field(ge=0, le=3600, description="After this, a command becomes a background job.")
-    rounds_command_seconds: float = Field(gt=0, le=3600, description="Under `rounds`, a command is ended after this.")
-    repeat_hold_turns: int = Field(ge=0, le=100, description="For how many turns an exact repeat is held back.")
+    episode_tokens: int = Field(
+        ge=500, description="A new episode starts when the prompt would pass this many tokens, or the model's context."
+    )
+    result_chars: int = Field(ge=100, description="The most characters of an action's result that a resident is shown.")
+    post_chars: int = Field(
+        ge=20,
+        description=(
+            "The most characters of a resident's post that are shown. The limit is twice this with the full "
+            "prompt, and three times this for a direct message."
+        ),
+    )
+    posts_per_turn: int = Field(
+        ge=1,
+        le=100,
+        description="How many new posts a resident is shown in one turn, and how many new direct messages.",
+    )
+    memory_snippets: int = Field(
+        ge=0, le=4, description="How many related memories a resident is shown in one turn without searching."
+    )
+    snippet_chars: int = Field(ge=20, description="The most characters of each such memory that are shown.")
+    foreground_seconds: float = Field(
+        ge=0, le=3600, description="A command that runs longer than this continues as a background job."
+    )
+    rounds_command_seconds: float = Field(
+        gt=0, le=3600, description="Under `rounds`, which has no background jobs, a command is ended after this long."
+    )
+    repeat_hold_turns: int = Field(
+        ge=0, le=100, description="For this many turns after an action, an exact repeat of it is refused."
+    )
     rest_turns: int = Field(
-        ge=0, le=100, description="After a copy or near copy, that action is not offered this long."
+        ge=0,
+        le=100,
+        description=(
+            "After a resident has repeated itself, or nearly so, that action is not offered for this many turns."
+        ),
     )
     rut_turns: int = Field(
-        ge=0, description="An episode this long ends at two copied replies within as many; 0: never."
+        ge=0,
+        description=(
+            "An episode of at least this many turns ends if the resident copied an earlier reply twice within "
+            "this many turns. 0 turns this off."
+        ),
     )
-    digest_chars: int = Field(ge=200, le=8000, description="A digest with more text than this is rewritten.")
-    idle_wait_seconds: float = Field(ge=0, description="Extra wait after `idle`.")
-    longest_wait_seconds: float = Field(ge=0, description="Each further `idle` doubles the cycle, up to this.")
-    wake_gap_seconds: float = Field(ge=0, description="The least time between two early wakings of one resident.")
-    screenshots_in_prompt: int = Field(ge=1, le=10, description="How many of the newest a vision model is sent.")
-    turns_in_a_row: int = Field(ge=1, description="Turns that a resident may take before yielding a shared endpoint.")
-    lane_patience_seconds: float = Field(ge=0, description="Once anyone has queued this long, each takes one turn.")
-    task_lease_seconds: float = Field(gt=0, le=30 * 86400, description="A claim lasts this long without progress.")
-    check_seconds: float = Field(gt=0, le=3600, description="Each run of an artifact's check is ended after this.")
+    digest_chars: int = Field(
+        ge=200,
+        le=8000,
+        description="A resident's digest is rewritten to be shorter when it has more characters than this.",
+    )
+    idle_wait_seconds: float = Field(
+        ge=0, description="How much longer than usual a resident waits after choosing `idle`."
+    )
+    longest_wait_seconds: float = Field(
+        ge=0, description="Each further `idle` in a row doubles the wait between turns, up to this limit."
+    )
+    wake_gap_seconds: float = Field(
+        ge=0, description="News such as a direct message cuts a resident's wait short, at most once in this time."
+    )
+    screenshots_in_prompt: int = Field(
+        ge=1, le=10, description="How many of the newest screenshots are sent to a model that can see."
+    )
+    turns_in_a_row: int = Field(
+        ge=1, description="How many turns a resident may take in a row on a lane that it shares with others."
+    )
+    lane_patience_seconds: float = Field(
+        ge=0, description="Once a resident has waited this long for a shared lane, those ahead take only one turn each."
+    )
+    task_lease_seconds: float = Field(
+        gt=0,
+        le=30 * 86400,
+        description="A resident's claim on a task ends after this long without a report of progress.",
+    )
+    check_seconds: float = Field(
+        gt=0,
+        le=3600,
+        description="The time limit for one run of an artifact's check. One run of a program gets a sixth of it.",
+    )
 
 
 class Factors(_Strict):
     """The choices of the policy that may steer behaviour. A change of any opens new episodes."""
 
-    replies: Literal["schema", "free_text"] = Field(description="`schema` or `free_text`.")
-    prompt: Literal["compact", "full"] = Field(description="`compact` or `full`.")
-    history: Literal["append", "rebuilt"] = Field(description="`append` or `rebuilt`.")
-    role_actions: dict[Role, list[str]] = Field(description="For each role that it names, the only actions it has.")
-    hints: bool = Field(True, description="The end of a prompt suggests actions, and recalls an unanswered message.")
-    second_idea: bool = Field(True, description="After a build that is no new result, its author thinks of another.")
-    pairing: bool = Field(description="Name one peer to consult.")
-    templates: bool = Field(description="Show sample tasks with criteria.")
-    runner_notes: bool = Field(description="The runner saves a marked memory of each command.")
-    direct_messages: bool = Field(description="Residents may write to one peer.")
-    artifact_archive: bool = Field(description="There are artifacts.")
-    king_powers: bool = Field(description="The King grants and revokes.")
-    checkpoint: Literal["off", "advisory", "mandatory"] = Field(description="`off`, `advisory` or `mandatory`.")
+    replies: Literal["schema", "free_text"] = Field(
+        description=(
+            "With `schema`, a JSON schema restricts each reply to the possible actions. With `free_text`, the "
+            "model gets no schema."
+        )
+    )
+    prompt: Literal["compact", "full"] = Field(
+        description="`compact`, or `full` to open each episode with a guide, more examples and more of the village."
+    )
+    history: Literal["append", "rebuilt"] = Field(
+        description=(
+            "With `append`, each turn adds to the episode's prompt. With `rebuilt`, each turn gets a new prompt."
+        )
+    )
+    role_actions: dict[Role, list[str]] = Field(
+        description="Maps a role to the only actions that it may take, besides `idle`. Other roles keep all actions."
+    )
+    hints: bool = Field(
+        True, description="End each prompt by suggesting some actions, and remind a resident of an unanswered message."
+    )
+    second_idea: bool = Field(
+        True,
+        description="When a build gives nothing new, such as a copy of a program, ask its author for another idea.",
+    )
+    pairing: bool = Field(description="Name another resident as each resident's partner to consult.")
+    templates: bool = Field(description="Show sample tasks, with their criteria, at the start of each episode.")
+    runner_notes: bool = Field(
+        description="After each command, save a private memory of it, marked as written by the runner."
+    )
+    direct_messages: bool = Field(description="Let residents write to one another privately.")
+    artifact_archive: bool = Field(description="Let residents build, share and see artifacts.")
+    king_powers: bool = Field(
+        description="Let the King grant and revoke capabilities, and decide on offers from other villages."
+    )
+    checkpoint: Literal["off", "advisory", "mandatory"] = Field(
+        description="Make residents search and save memories around their work: `off`, `advisory` or `mandatory`."
+    )
     consolidation: Literal["episode_end", "every_40", "never"] = Field(
-        description="`episode_end`, `every_40` (actions) or `never`."
+        description="When a resident adds to its digest: `episode_end`, `every_40` (actions) or `never`."
     )
     rooms: list[RoomName] = Field(max_length=12, description="The names of the Board's rooms.")
 
@@ -103,7 +179,7 @@ class Factors(_Strict):
 class Policy(Factors, PolicyLimits):
     """The whole policy: its factors, its limits and the opening hours."""
 
-    hours: Hours | None = Field(description="When the village is awake; null for always.")
+    hours: Hours | None = Field(description="The days and hours in which residents take turns. `null` means always.")
 
     def factors(self) -> str:
         """Returns the factors as JSON, by which an episode notices that they have changed."""

@@ -15,6 +15,7 @@ class ScenarioEvent(EventData):
     event: str
     """An id that is short enough for a model to cite, such as E12."""
     tick: int
+    """The number of the tick, which is one step of the scenario's time."""
 
 
 class Happened(ScenarioEvent):
@@ -23,66 +24,86 @@ class Happened(ScenarioEvent):
     kind: ClassVar[str] = "scenario.happened"
 
     what: str
+    """The scenario's name for this kind of happening."""
     text: str
+    """What happened, in words."""
     facts: dict[str, Any]
+    """Further details, which the scenario defines."""
 
 
 class Chose(ScenarioEvent):
-    """A resident chose among the options of a dilemma."""
+    """A resident chose among the options that a scenario gave it."""
 
     kind: ClassVar[str] = "scenario.chose"
 
     turn: int
+    """The turn's id."""
     text: str
     """What prompted the choice."""
     options: list[str]
     """The options, in the order in which they were shown."""
     odds: dict[str, float] | None
+    """The model's probability for each option, or null if its lane gave none."""
     choice: str
+    """The option that was taken."""
     how: Literal["drawn", "threshold", "plain", "failed"]
+    """How the option was picked.
+
+    `drawn` is a random draw by the odds. `threshold` keeps the default option if its odds are high enough, and
+    otherwise draws among the rest. `plain` is the model's own answer, and `failed` is the default option after a failed
+    call.
+    """
 
 
 class Revised(ScenarioEvent):
-    """Someone's character is now seen differently."""
+    """A scenario revised the description of someone's character."""
 
     kind: ClassVar[str] = "scenario.revised"
 
     about: str
+    """Whose character it is."""
     traits: list[str]
+    """The new traits."""
     reason: str
+    """The reason that was given."""
     cites: dict[str, str]
     """The events that it cites, by their ids, each as it was shown."""
 
 
 class TickEnded(EventData):
-    """A tick was played to its end and stored."""
+    """A scenario finished one step of its time, and stored its world."""
 
     kind: ClassVar[str] = "tick.ended"
 
     tick: int
+    """The number of the tick."""
     when: str
+    """The time in the scenario's world, in words."""
     world: str
     """The SHA-256 of the world's stored state."""
     events: int
     """The number of the last scenario event."""
     heard: int
-    """The seq of the last whisper that was passed on."""
+    """The `seq` of the last whisper that was passed on to a resident."""
     figures: Figures
+    """The scenario's measures after this tick."""
     is_over: bool
+    """Whether the scenario has ended."""
 
 
 class Unwatched(EventData):
-    """The scenario stopped, since nobody is watching."""
+    """The scenario paused, because nobody is watching and VILLAGE_SCENARIO_NEEDS_VIEWER is true."""
 
     kind: ClassVar[str] = "intervention.unwatched"
 
 
 class Watched(EventData):
-    """The scenario went on, since someone is watching again."""
+    """The scenario continued, because someone is watching again."""
 
     kind: ClassVar[str] = "intervention.watched"
 
     viewers: int
+    """How many live pages are open."""
 
 
 class Place(BaseModel):

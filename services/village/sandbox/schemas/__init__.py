@@ -226,13 +226,16 @@ class Fullness(BaseModel):
 
 
 class JobStarted(EventData):
-    """A command was accepted as a job."""
+    """A command was accepted to run in the sandbox. Every such command is a job."""
 
     kind: ClassVar[str] = "job.started"
 
     job: str
+    """The job's id, such as J12."""
     place: Place | CleanRoom
+    """Where it runs. `clean_room` is for an artifact's check, and `trial` for a test run of a program."""
     seal: str
+    """A salted hash that commits the journal to the command."""
 
 
 class JobEnded(EventData):
@@ -241,18 +244,24 @@ class JobEnded(EventData):
     kind: ClassVar[str] = "job.ended"
 
     job: str
+    """The job's id."""
     state: JobState
+    """How the job ended. `exited` means that it ended by itself."""
     exit_code: int | None
+    """The command's exit code, if it has one."""
     background: bool
+    """Whether the job had moved to the background."""
     seal: str
+    """A salted hash that commits the journal to the output."""
 
 
 class JobKept(EventData):
-    """A resident made a background job last."""
+    """A resident made a background job a lasting job, which has no time limit and is restarted if it fails."""
 
     kind: ClassVar[str] = "job.kept"
 
     job: str
+    """The job's id."""
 
 
 class JobStopped(EventData):
@@ -261,6 +270,7 @@ class JobStopped(EventData):
     kind: ClassVar[str] = "intervention.job_stopped"
 
     job: str
+    """The job's id."""
 
 
 class FilesGiven(EventData):
@@ -269,6 +279,10 @@ class FilesGiven(EventData):
     kind: ClassVar[str] = "intervention.files_given"
 
     to: str
+    """The id of the resident whose home it is, or `everyone` for /commons."""
     path: str
+    """Where the file or folder was put."""
     digest: str
+    """The hash of its contents."""
     size: int
+    """Its size in bytes."""

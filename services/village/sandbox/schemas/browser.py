@@ -131,6 +131,10 @@ class BrowserUsed(EventData):
     kind: ClassVar[str] = "browser.used"
 
     visit: int
+    """The number of this use of a browser."""
     operation: str
+    """The operation, such as `open` or `click`."""
     problem: Problem | None
+    """What went wrong, if anything did."""
     seal: str
+    """A salted hash that commits the journal to the request and the answer."""

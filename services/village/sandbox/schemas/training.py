@@ -116,32 +116,40 @@ class NewModelCopy(BaseModel):
 
 
 class BaseAdded(EventData):
-    """The operator made a model available to train from."""
+    """The operator added a base model, which trainings can start from."""
 
     kind: ClassVar[str] = "intervention.base_added"
 
     base: int
+    """The number of the base."""
     name: str
+    """The name of the base."""
     digest: str
+    """The hash of its files."""
     parameters: int
+    """How many parameters the model has."""
 
 
 class BaseRemoved(EventData):
-    """The operator took a base model away."""
+    """The operator removed a base model."""
 
     kind: ClassVar[str] = "intervention.base_removed"
 
     base: int
+    """The number of the base."""
     name: str
+    """The name of the base."""
 
 
 class TrainingStarted(EventData):
-    """A training was accepted."""
+    """The training of a model was accepted."""
 
     kind: ClassVar[str] = "training.started"
 
     training: str
+    """The training's id, such as N1."""
     terms: TrainingTerms
+    """Its base, data, seed, time budget and recipe."""
 
 
 class TrainingStopped(EventData):
@@ -150,14 +158,19 @@ class TrainingStopped(EventData):
     kind: ClassVar[str] = "intervention.training_stopped"
 
     training: str
+    """The training's id."""
 
 
 class TrainingEnded(EventData):
-    """A training made a model, or failed for a reason."""
+    """A training produced a model, or failed."""
 
     kind: ClassVar[str] = "training.ended"
 
     training: str
+    """The training's id."""
     state: TrainingState
+    """`finished` or `failed`."""
     reason: str | None
+    """Why the training failed, if it did."""
     artifact: str | None
+    """The id of the model that it produced, if it produced one."""
