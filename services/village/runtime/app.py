@@ -30,7 +30,7 @@ class _CallerCheck(HTTPBearer):
 
     def __init__(self, kinds: tuple[CallerKind, ...]) -> None:
         super().__init__(scheme_name="HTTPBearer")
-        self._kinds = kinds
+        self.allowed_kinds = kinds
 
     async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
         scheme, token = get_authorization_scheme_param(request.headers.get("Authorization"))
@@ -38,8 +38,8 @@ class _CallerCheck(HTTPBearer):
             raise Unauthorized("Send the header `Authorization: Bearer TOKEN`. `village token WHO` prints a token.")
         directory: CallerDirectory = request.app.state.directory
         caller = directory.identify(token)
-        if caller.kind not in self._kinds:
-            raise Forbidden(f"This route is for the {' or '.join(self._kinds)} token, and yours is {caller.id}'s.")
+        if caller.kind not in self.allowed_kinds:
+            raise Forbidden(f"This route is for the {' or '.join(self.allowed_kinds)} token, and yours is {caller.id}'s.")
         return caller
 
 
