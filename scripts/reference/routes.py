@@ -9,6 +9,7 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 
 from reference.markdown import code, escape, require_description, table
+from reference.pending import find_pending
 
 _SERVICES = {
     "memory": "The memory gateway stores and searches memories.",
@@ -65,7 +66,8 @@ def _format_name(route: APIRoute) -> str:
 
 def _describe(service: str, route: APIRoute) -> str:
     remedy = f"Give the route {_name_route(route)} of the {service} service a docstring."
-    return escape(require_description(route.description, remedy))
+    pending = find_pending("routes", service, _name_route(route))
+    return escape(require_description(pending or route.description, remedy))
 
 
 def _format_tokens(route: APIRoute) -> str:
