@@ -12,7 +12,10 @@ from reference.markdown import code, escape, require_description, table
 from reference.pending import find_pending
 
 _SERVICES = {
-    "memory": "The memory gateway stores and searches memories.",
+    "memory": (
+        "The memory gateway stores and searches memories. Where a route accepts both residents and services, the only "
+        "service that may call it is the tools service, on behalf of an MCP client."
+    ),
     "observatory": (
         "The Observatory serves the web pages, which are not listed here, and these routes for programs. Without a "
         "token, it leaves out what is private. With the operator's or the observer's token, it shows everything."

@@ -32,7 +32,7 @@ def back_up(env: Path, destination: str | Path, *, as_snapshot: bool = False) ->
         raise NotFound(f"There is no folder {destination}. Make it, or mount its disk.")
     check_out_of_reach(configuration, target)
     if target.exists():
-        raise Conflict(f"{target} exists already, and is never replaced. Name another.")
+        raise Conflict(f"{target} exists already, and a backup never replaces a file. Name another file.")
     with make_backup_lock(configuration.layout):
         write_verified(configuration, target, as_snapshot=as_snapshot)
 

@@ -20,7 +20,8 @@ def check_out_of_reach(configuration: Configuration, target: Path) -> None:
     """Refuses a target that this village's residents can read."""
     if not configuration.residents:
         raise Refused(
-            f"{configuration.path} has a mistake, so what residents can read is unknown. See `village check`."
+            f"{configuration.path} has a mistake, so it is unknown which folders residents can read. Run "
+            "`village check`, and correct the file."
         )
     # The inner folders are named too, since any of them may be a link.
     state_folders = map(configuration.layout.state, ("sandbox", "sandbox/homes", "tools", "tools/library"))

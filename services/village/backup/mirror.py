@@ -67,7 +67,10 @@ class _AppendOnlyFile:
         self._partial_line = b""
 
     def _make_unexpected_end_error(self) -> Damaged:
-        return Damaged(f"The end of {self.path} is not what a mirror wrote. Keep it, and mirror to a new folder.")
+        return Damaged(
+            f"The end of {self.path} was not written by `village mirror`. Keep that folder as evidence, and "
+            "mirror to a new folder."
+        )
 
 
 def _encode_lines(records: Iterable[BaseModel]) -> list[bytes]:
@@ -85,8 +88,8 @@ async def _copy_page(clients: Clients, folder: Path) -> int:
     page = await clients.commons.events(max(last_seq - 1, 0))
     if events.last and (not page or page.pop(0).hash != events.last.get("hash")):
         raise Conflict(
-            f"This journal is not the one in {folder}, so nothing was added. "
-            f"`village verify --against {folder}` says where they part. After a restore, mirror to a new folder."
+            f"This journal is not the one in {folder}, so nothing was added. `village verify --against "
+            f"{folder}` says where they differ. After a restore, mirror to a new folder."
         )
     lines = _encode_lines(page)
     complaint = "The journal is damaged, so nothing was added. See `village verify`."
@@ -143,7 +146,7 @@ def mirror(env: Path, folder: Path, follow: bool) -> None:
             if follow:
                 readers.follow(configuration, wait_and_catch_up)
     except filelock.Timeout:
-        raise Conflict(f"Another `village mirror` is writing to {folder}.") from None
+        raise Conflict(f"Another `village mirror` is writing to {folder}. Wait for it to finish, or stop it.") from None
 
 
 def _verify_hashes(lines: Iterable[bytes], prev: str, after: int, complaint: str) -> Iterator[str]:
@@ -179,5 +182,5 @@ async def check_against(journal: CommonsClient, folder: Path) -> int:
             raise Damaged(f"The journal was cut short: it ends at event {seq + len(events)}, and {folder} has {total}.")
         seq += len(hashes)
     if not seq:
-        raise Damaged(f"{folder / EVENTS} holds no event, and so shows nothing.")
+        raise Damaged(f"{folder / EVENTS} holds no event, so there is nothing to compare. Run `village mirror` first.")
     return seq

@@ -73,7 +73,10 @@ def _check_destination(root: Path, env: Path) -> None:
     if (root / "sandbox").is_symlink():
         raise Conflict(f"{root / 'sandbox'} is a link. Remove it, restore, and then move that folder to its disk.")
     if not os.access(make_private_folder(env.parent), os.W_OK):
-        raise Refused(f"The settings go into {env.parent}, where you may not write. Give --env another place.")
+        raise Refused(
+            f"The settings would be written to {env.parent}, where you may not write. Name a file in another "
+            "folder with --env."
+        )
 
 
 def _move_in(restored: Path, root: Path) -> None:

@@ -19,7 +19,9 @@ async def check_unpacked(staging: Path, head: Head, complaint: str) -> None:
     settings = Settings().model_copy(update={"root": staging / archive.STATE, "commons_disks": ""})
     try:
         if await check_record(Configuration(staging / archive.ENV, settings, [], [])) != head:
-            raise Damaged("The journal does not end where it should.")
+            raise Damaged(
+                "The journal does not end with the event that the backup names as its last, so the backup is damaged."
+            )
     except Unavailable:
         raise
     except VillageError as error:

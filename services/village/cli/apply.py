@@ -45,4 +45,4 @@ def _warn_of_lanes_with_no_relay(configuration: Configuration) -> None:
     relay = configuration.layout.socket("relay")
     missing = [port for port in list_relay_ports(configuration) if not relay.with_name(f"{port}.sock").exists()]
     if missing and is_running(configuration.layout) and inspect_containers(configuration.settings.stack_name):
-        warn(f"The relay does not yet pass on port {missing[0]}. `village up` adds it.")
+        warn(f"The relay does not yet forward port {missing[0]} to the containers. `village up` adds it.")

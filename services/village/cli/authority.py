@@ -23,7 +23,7 @@ def make_ruling(env: Path, resident: str, capability: str, reason: str, *, grant
     ruling = change_village(env, lambda clients: clients.authority.rule(request))
     say(f"{ruling.resident} {'now has' if granted else 'no longer has'} {ruling.capability}.")
     if granted and (remedy := _find_what_is_missing(load_leniently(env), ruling.capability)):
-        warn(f"That opens nothing yet. {remedy}")
+        warn(f"The capability has no use yet. {remedy}")
 
 
 def _find_what_is_missing(configuration: Configuration, capability: str) -> str | None:

@@ -61,7 +61,7 @@ def _find_folder(model: str) -> Path:
         raise NotFound(f"There is no folder {model}. Name one, or a model such as HuggingFaceTB/SmolLM2-360M-Instruct.")
     for downloaded in download_from_hub(model, patterns=FILE_PATTERNS).values():
         return downloaded.parent
-    raise Refused(f"{model} has no model in Hugging Face's own format. Name the original, and not a GGUF copy.")
+    raise Refused(f"{model} has no model in Hugging Face's own format. Name the original model, not a GGUF copy of it.")
 
 
 def remove_base(env: Path, typed_name: str) -> None:
@@ -70,7 +70,10 @@ def remove_base(env: Path, typed_name: str) -> None:
     async def remove(clients: Clients) -> None:
         for model in await clients.commons.list_all(Artifact):
             if model.training and model.training.base == name and model.state != "retired":
-                raise Conflict(f"{model.id} cannot be used without {name}. First: village model retire {model.id}")
+                raise Conflict(
+                    f"{model.id} cannot be used without the base {name}. Retire that model first: village model "
+                    f"retire {model.id}"
+                )
         await clients.sandbox.remove_base(name)
 
     change_village(env, remove)

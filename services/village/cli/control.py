@@ -58,7 +58,7 @@ def show_status(env: Path, resident: str | None, as_json: bool) -> None:
 def _print_disk_use(disk: DiskUse) -> None:
     say(f"\n{disk.describe()}")
     if disk.uncounted:
-        say("Not all of it could be counted quickly. `village prune --dry-run` takes the time.")
+        say("Not all of it could be counted quickly. `village prune --dry-run` counts everything.")
 
 
 def _print_backups(backups: ScheduleStatus, *, is_running: bool) -> None:

@@ -29,7 +29,8 @@ def give_files(env: Path, paths: list[Path], to: str | None) -> None:
         bundles.append(read_bundle(path))
         if sum(bundle.size for bundle in bundles) > MAX_BUNDLE_BYTES:
             raise TooLarge(
-                f"One gift may hold {MAX_BUNDLE_BYTES >> 20} MiB. Give less at a time, or see VILLAGE_COMMONS_DISKS."
+                f"One gift may hold {MAX_BUNDLE_BYTES >> 20} MiB. Give fewer files at a time, or share a whole "
+                "folder with VILLAGE_COMMONS_DISKS."
             )
     layout = load_leniently(env).layout
     if layout.founded and not is_running(layout):

@@ -53,7 +53,9 @@ async def examine_lane(runner: Runner, settings: ResidentSettings, *, pulls_mode
             advice = f"The village pulls it when it starts, as does `ollama pull {settings.model}`."
         return [CheckResult("FAIL", f"model missing: {settings.model}", advice)]
     except TimedOut:
-        return [CheckResult("FAIL", "timed out", "The lane takes connections and does not answer. Restart it.")]
+        return [
+            CheckResult("FAIL", "timed out", "The model server accepts connections but does not answer. Restart it.")
+        ]
     except LaneError as error:
         return [CheckResult("FAIL", str(error), advise(error, settings.number))]
     return [CheckResult("ok", "reachable"), *await _take_turn(runner, settings)]
@@ -108,7 +110,9 @@ def judge_facts(resident: ResidentSettings, facts: ModelFacts, episode_tokens: i
     elif facts.context < resident.num_ctx:
         text = f"context: really {facts.context} tokens, not {resident.num_ctx}"
         yield CheckResult(
-            "warn", text, f"Episodes keep to the real size. Set {key('num_ctx')}={facts.context} to match."
+            "warn",
+            text,
+            f"The village uses the model's real context size. Set {key('num_ctx')}={facts.context} to match.",
         )
     elif resident.api_type == "openai":
         yield CheckResult("ok", f"context: {facts.context} tokens; this API cannot set it, so check the server's own")

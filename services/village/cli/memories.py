@@ -32,7 +32,7 @@ def rebuild_indexes(env: Path) -> None:
     async def rebuild(clients: Clients) -> None:
         say("Indexing the records.")
         if not (await clients.memory.stats()).projections:
-            say("No projection is on. MEMORY_SEMANTIC and MEMORY_GRAPH turn them on, from the next start.")
+            say("Chroma and Neo4j are off. MEMORY_SEMANTIC and MEMORY_GRAPH turn them on, from the next start.")
         last_percent: dict[str, int] = {}
         async for name, done, total in clients.memory.rebuild():
             percent = done * 100 // total if total else 100

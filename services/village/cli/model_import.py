@@ -51,7 +51,10 @@ def _import_artifact(env: Path, typed: str, name: str, url: str | None, replace:
     artifact = ask_village(configuration, lambda clients: clients.commons.artifact(typed))
     artifact.check_usable()
     if artifact.form != "model":
-        raise Refused(f"{artifact.id} is a {artifact.form}, and no model. `village artifacts` lists them.")
+        raise Refused(
+            f"{artifact.id} is a {artifact.form}, so there is no model to import. `village artifacts` lists "
+            "the artifacts."
+        )
     build_request(ModelImport, name=name, digest="0")
     lane = find_lane(configuration, name, url)
     with serving_lane(configuration, lane) as lane, explain_lane_errors(f"{artifact.id} was not imported"):
@@ -59,7 +62,7 @@ def _import_artifact(env: Path, typed: str, name: str, url: str | None, replace:
         with _provide_gguf(configuration, artifact) as file:
             digest = asyncio.run(_upload(lane, file, artifact.id))
     if not digest:
-        raise Unavailable(f"{lane.url} has {name}, and does not state its digest. Import it again, with --replace.")
+        raise Unavailable(f"{lane.url} has {name}, but does not state its digest. Import it again, with --replace.")
     change_village(env, lambda clients: clients.commons.record_import(artifact, ModelImport(name=name, digest=digest)))
     if artifact.state != "verified":
         warn(f"{artifact.id} is {artifact.state}: nothing has shown it to be better than its parent.")

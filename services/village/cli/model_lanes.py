@@ -17,7 +17,7 @@ from village.settings.types import OLLAMA_PORT
 _TRIAL_CONTEXT = 2048
 _ADVICE: dict[type[LaneError], str] = {
     Unreachable: "Start Ollama there, or name another with --url.",
-    WrongAddress: "Only an Ollama takes a model in this way. Name one with --url.",
+    WrongAddress: "Only an Ollama server can import a model. Give the address of one with --url.",
     LoginRefused: "Give the login as --url http://user:password@host.",
 }
 

@@ -23,7 +23,10 @@ def retire_model(env: Path, typed: str, url: str | None, reason: str) -> None:
     configuration = load_founded_village(env)
     artifact = ask_village(configuration, lambda clients: clients.commons.artifact(typed))
     if artifact.form != "model":
-        raise Refused(f"{artifact.id} is a {artifact.form}, and no model. `village artifacts` lists them.")
+        raise Refused(
+            f"{artifact.id} is a {artifact.form}, so there is no model to retire. `village artifacts` lists "
+            "the artifacts."
+        )
     retirement = build_request(Retire, artifact=artifact.id, reason=reason)
     imports = _list_own_imports(configuration, artifact)
     _check_nobody_runs_on(configuration, artifact, imports)
@@ -57,8 +60,8 @@ def _check_nobody_runs_on(configuration: Configuration, artifact: Artifact, impo
         runs_on_it = resident.model_digest in digests if resident.model_digest else full_name(resident.model) in names
         if runs_on_it and resident.phase != "retired":
             raise Conflict(
-                f"{resident.id} runs on {artifact.id}. "
-                f"First take its block out of {configuration.path}, and run `village apply`."
+                f"{resident.id} runs on {artifact.id}. First remove that resident's keys from "
+                f"{configuration.path}, and run `village apply`."
             )
 
 
@@ -75,7 +78,10 @@ def _delete_from_lanes(configuration: Configuration, artifact: Artifact, digests
         except Unavailable as error:
             warn(str(error))
     if not is_deleted:
-        warn(f"No lane was found to have it. For another Ollama, run: village model retire {artifact.id} --url LANE")
+        warn(
+            f"It was not found on any lane. If another Ollama has it, run: village model retire {artifact.id} "
+            "--url LANE"
+        )
 
 
 async def _delete(lane: ResidentSettings, digests: set[str]) -> list[str]:

@@ -39,7 +39,10 @@ def add_peer(env: Path, **fields: str | None) -> None:
         and settings.federation_bind.is_loopback
         and not peer.address.startswith(("127.", "localhost:", "[::1]"))
     ):
-        warn("The gateway listens only on this machine. For another, set VILLAGE_FEDERATION_BIND=0.0.0.0.")
+        warn(
+            "The gateway listens only on this machine. For a peer on another machine, set "
+            "VILLAGE_FEDERATION_BIND=0.0.0.0."
+        )
 
 
 def remove_peer(env: Path, name: str) -> None:
@@ -109,5 +112,8 @@ def _list_details(peer: Peer, contact: Contact | None) -> Iterator[str]:
     if head := peer.witnessed:
         yield f"journal at {format_local_time(peer.witnessed_at or peer.at)}: event {head.seq} has the hash {head.hash}"
     if peer.has_rewritten:
-        yield "REWRITTEN: its journal no longer leads on from there. To trust it anew, remove it and add it again."
+        yield (
+            "REWRITTEN: its journal no longer follows from that hash, so its history has changed. To trust "
+            "it again, remove the peer and add it again."
+        )
     yield from (f"trouble: {one_line(text)}" for text in (contact.troubles.values() if contact else ()))

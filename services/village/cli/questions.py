@@ -29,7 +29,7 @@ def ask_resident(env: Path, typed: str, text: str, seconds: float) -> None:
         (resident,) = status.residents
         if not status.running:
             raise Conflict(
-                "The village is stopped, so nobody would answer. Start it, or leave word with `village say`."
+                "The village is stopped, so nobody would answer. Start it, or leave a message with `village say`."
             )
         if resident.paused:
             raise Conflict(f"{resident.id} is paused, so it would not answer. First: village resume {resident.id}")

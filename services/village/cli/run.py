@@ -50,11 +50,14 @@ def run_village(env: Path, turns: int | None, flags: dict[str, Any], *, observed
     configuration = _override_settings(configuration, flags)
     scenario = check_scenario(configuration)
     if scenario and configuration.settings.scenario_needs_viewer and not observed:
-        raise Refused("Nobody could watch, and VILLAGE_SCENARIO_NEEDS_VIEWER is set. Leave out --no-observers.")
+        raise Refused(
+            "VILLAGE_SCENARIO_NEEDS_VIEWER is set, so the scenario waits for someone to open its pages. "
+            "Leave out --no-observers, which turns those pages off."
+        )
     if "scenario_options" in flags and not scenario:
         raise Refused("--option is for a scenario. Name one with --scenario.")
     if configuration.settings.federation != "off" and (scenario or configuration.settings.scheduler == "rounds"):
-        warn("Federation stays off: other villages keep real time, and a run in rounds does not.")
+        warn("Federation stays off, because other villages run in real time and a run in rounds does not.")
         configuration = _override_settings(configuration, {"federation": "off"})
     layout = configuration.layout
     already_running = (
@@ -164,7 +167,7 @@ def _print_started(village: EmbeddedVillage, ports: list[Port]) -> None:
     for port in ports:
         say(f"The {port.title} is at {port.url}.")
     if settings.scenario and settings.scenario_needs_viewer:
-        say("Its world moves only while a live page is open.")
+        say("The scenario runs only while a live page of the Observatory is open.")
     if not settings.scenario and (problem := village.sandbox.shell_problem):
         warn(f"Residents have no shell: {problem}. `village doctor` names the remedy.")
     if village.configuration.settings.browser and not find_host_browser():

@@ -63,7 +63,7 @@ def search_library(env: Path, words: str, where: list[str], limit: int, as_json:
     for hit in hits.items:
         say(Text.assemble((one_line(hit.link), "bold"), f"\n  {hit.snippet}".rstrip()))
     if not hits.items:
-        say("Nothing was found. `village library index` takes in files that are new.")
+        say("Nothing was found. If you have added files, run `village library index` first.")
 
 
 def print_lookups(env: Path) -> None:

@@ -54,7 +54,7 @@ def _describe(training: Training) -> str:
 def stop_training(env: Path, typed: str) -> None:
     name = typed.strip().upper()
     if not re.fullmatch("N[0-9]{1,15}", name):
-        raise Refused("A training's id is like N1. `village nursery` lists them.")
+        raise Refused("Give a training's id, such as N1. `village nursery` lists them.")
     training = change_village(env, lambda clients: clients.sandbox.cancel_training(name))
     say(f"{training.id} has ended. {_describe(training)}")
 

@@ -110,5 +110,7 @@ def wait_for_ollama(configuration: Configuration, url: str) -> None:
         errors = [line for line in log.read_text(errors="replace").splitlines() if line.startswith("Error:")]
         if errors or time.monotonic() > deadline:
             reason = errors[0] if errors else f"see {log}"
-            raise Unavailable(f"Ollama did not start at {url} ({reason}). If the port is taken, change that URL.")
+            raise Unavailable(
+                f"Ollama did not start at {url} ({reason}). If the port is taken, change that URL in the .env."
+            )
         time.sleep(0.1)

@@ -76,8 +76,8 @@ async def connect(
                 if is_running(layout):
                     raise
                 raise Stopped(
-                    "The village stopped in the middle of this command. Run it again; "
-                    "if it changes something, first look in `village events` whether it has done so."
+                    "The village stopped in the middle of this command. Run it again. If the command changes "
+                    "something, first check with `village events` whether the change was already made."
                 ) from error
             return
 
@@ -123,8 +123,9 @@ async def wait_for_village_or_lock(layout: Layout, state_lock: StateLock) -> boo
             return False
         if time.monotonic() > deadline:
             raise Unavailable(
-                f"Something has held {layout.root} for a minute: another `village` command, or a stack with no runner. "
-                "Let it finish, or see `village logs --services` and `village down`."
+                f"{layout.root} has been locked for a minute, by another `village` command or by a stack whose "
+                "runner is not running. Let the command finish. For a stack, look at `village logs --services`, "
+                "or stop it with `village down`."
             )
         await asyncio.sleep(0.05)
     return True

@@ -27,7 +27,10 @@ def show(env: Path, prefix: str | None) -> None:
             else:
                 matches = {digest for digest in digests if digest.startswith(prefix.lower())}
             if len(matches) != 1:
-                raise NotFound(f"{len(matches)} manifests have a hash that starts so. `village manifests` lists them.")
+                raise NotFound(
+                    f"{len(matches)} manifests have a hash that starts with those characters, and exactly one must. "
+                    "`village manifests` lists them."
+                )
             sys.stdout.buffer.write(await clients.runner.manifest(matches.pop()))
 
     asyncio.run(fetch_and_print())

@@ -33,7 +33,7 @@ async def run_own_command(text: str, files: Iterable[Bundle], read_only: Mapping
     with temporary_tree("village-command-") as folder:
         habitat = Bubblewrap(find_bubblewrap(), Folders.under(folder, folder, {}))
         if problem := await habitat.problem():
-            raise Unavailable(f"This needs the sandbox, and {problem}. `village doctor` names the remedy.")
+            raise Unavailable(f"This needs the sandbox, but {problem}. `village doctor` names the remedy.")
         command = Command(0, "00-operator", INNER_UID, text, _LIMITS, read_only=read_only)
         with open_folder(make_private_folder(habitat.folders.home(command.key))) as home:
             for bundle in files:

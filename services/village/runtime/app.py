@@ -39,7 +39,9 @@ class _CallerCheck(HTTPBearer):
         directory: CallerDirectory = request.app.state.directory
         caller = directory.identify(token)
         if caller.kind not in self.allowed_kinds:
-            raise Forbidden(f"This route is for the {' or '.join(self.allowed_kinds)} token, and yours is {caller.id}'s.")
+            raise Forbidden(
+                f"This route is for the {' or '.join(self.allowed_kinds)} token, and yours is {caller.id}'s."
+            )
         return caller
 
 

@@ -36,7 +36,9 @@ def check_channels(typed: str) -> str:
         raise ValueError(f"give at most {MOST_CHANNELS} URLs")
     for number, url in enumerate(urls, 1):
         if not _ADDRESS.match(url):
-            raise ValueError(f"entry {number} is no URL; write such as ntfys://ntfy.example.org/topic, with no space")
+            raise ValueError(
+                f"entry {number} is no URL; write one such as ntfys://ntfy.example.org/topic, with no space in it"
+            )
         port = find_local_port(url)
         if port is not None and not 0 < port < 2**16:
             raise ValueError(f"{describe_channel(number, url)} is on this host, so write its port after the host")

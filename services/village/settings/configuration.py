@@ -123,7 +123,10 @@ def _list_warnings(settings: Settings, residents: list[ResidentSettings]) -> Ite
     for use in ("review", "judge"):
         url = getattr(settings, f"{use}_url").removesuffix("/v1")
         if getattr(settings, f"{use}_model") and url in lane_labels(residents):
-            yield f"{key_for(f'{use}_url')} is a resident's lane, which each call will slow. Give it one of its own."
+            yield (
+                f"{key_for(f'{use}_url')} is a resident's lane, so its calls will slow that resident. Use a "
+                "separate model server."
+            )
     first_by_model: dict[tuple[str, str], ResidentSettings] = {}
     for resident in (resident for resident in residents if resident.api_type == "ollama"):
         first = first_by_model.setdefault((resident.endpoint, resident.model), resident)
@@ -131,7 +134,7 @@ def _list_warnings(settings: Settings, residents: list[ResidentSettings]) -> Ite
             field = "num_ctx" if first.num_ctx != resident.num_ctx else "num_thread"
             yield (
                 f"{resident.setting(field)} differs from {first.setting(field)}, so their lane loads "
-                f"{resident.model} again whenever they change places. Give both the same."
+                f"{resident.model} again whenever it switches between them. Give both the same value."
             )
     if settings.wikipedia_enabled and not settings.has_wikipedia:
         yield f"{key_for('wikipedia_user_agent')} is empty, so Wikipedia stays closed. Give a name and a contact."
@@ -188,7 +191,10 @@ def _collect_blocks(env: EnvFile) -> list[_Block]:
                 number = int(match[1])
                 block = blocks.setdefault(number, _Block(number, f"OLLAMA_AGENT_{match[1]}_", {}))
                 if block.values.setdefault(field, value) != value:
-                    env.problems.append(f"{key}: {block.key(field)} is the same block. Give one another number.")
+                    env.problems.append(
+                        f"{key}: {block.key(field)} is the same block, since its number is the same. Give one of them "
+                        "another number."
+                    )
         elif key not in VILLAGE_KEYS and key not in env.referenced:
             env.warnings.append(
                 f"{shorten(one_line(key), 80)} is not a setting. The nearest is {_find_nearest_key(key)}."

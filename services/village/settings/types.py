@@ -62,7 +62,9 @@ def parse_networks(typed: str) -> list[str]:
 
 def _check_token(token: str) -> str:
     if token == _TWO_LOGINS:
-        raise ValueError("the URL has a login too, and a request can carry only one of them; remove the other")
+        raise ValueError(
+            "the URL has a login too, and a request cannot carry both a login and a token; remove one of them"
+        )
     if not re.fullmatch(r"[!-~]*|Basic [A-Za-z0-9+/]+=*", token):
         raise ValueError("a token is ASCII with no spaces; leave out the word Bearer")
     return token
@@ -112,7 +114,7 @@ def check_packages(typed: str) -> str:
     for name in names:
         # apt would take a last hyphen or a pattern as an order of its own.
         if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", name):
-            raise ValueError(f"{name[:40]!r} is no name of a Debian package")
+            raise ValueError(f"{name[:40]!r} is not a valid name for a Debian package")
     return " ".join(names)
 
 

@@ -129,7 +129,9 @@ class Compose:
             return Stack.model_validate(yaml.safe_load(self.run("--dry-run", "config")))
         except ValidationError as error:
             where = ".".join(map(str, error.errors()[0]["loc"]))
-            raise Refused(f"The compose files have a {where} that `village` cannot use. Undo that edit.") from None
+            raise Refused(
+                f"The compose files have an entry that `village` cannot use: {where}. Undo that edit."
+            ) from None
 
     def _render_overlay(self) -> str:
         """Returns a last compose file, with the mounts and ports that a variable cannot express."""

@@ -62,7 +62,9 @@ def build_missing(configuration: Configuration, stack: Stack, *, afresh: bool = 
         if result.returncode:
             log.write_text(result.stdout + result.stderr, encoding="utf-8")
             has_base = inspect("image", configuration.settings.base_image)
-            remedy = "" if has_base else " With no registry in reach, `make base-image` builds the base."
+            remedy = (
+                "" if has_base else " If no image registry can be reached, `make base-image` builds the base image."
+            )
             remedy += " Check the names in VILLAGE_HABITAT_PACKAGES." if packages else ""
             raise Unavailable(f"{service.image} could not be built: {summarise_failure(result)} See {log}.{remedy}")
     ids = {name: inspect("image", service.image)[0]["Id"] for name, service in sorted(stack.services.items())}
@@ -73,7 +75,7 @@ def _pull(image: str) -> None:
     say(f"Downloading {image}.")
     result = attempt("podman", "pull", image)
     if result.returncode:
-        remedy = f"With no registry in reach, set MEMORY_NEO4J_IMAGE={_OUR_PREFIX}arcadedb."
+        remedy = f"If no image registry can be reached, set MEMORY_NEO4J_IMAGE={_OUR_PREFIX}arcadedb."
         raise Unavailable(f"{image} could not be downloaded: {summarise_failure(result)} {remedy}")
 
 

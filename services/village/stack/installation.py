@@ -23,9 +23,15 @@ def install(env: Path, check_lanes: bool) -> None:
     configuration = lifecycle.up(env, check_lanes=check_lanes, install=True)
     backup_timer.install(configuration)
     if not is_lingering() and attempt("loginctl", "--no-ask-password", "enable-linger").returncode:
-        warn(f"It stops when you log out, and waits for a login after a boot, until you run: {format_linger_command()}")
+        warn(
+            "The village stops when you log out, and after a reboot it starts only when you log in. To "
+            f"change that, run: {format_linger_command()}"
+        )
     if problem := _set_cron_line(configuration, _build_cron_line(configuration)):
-        warn(f"There is no second way back after a reboot ({problem}). Install cron, then run this again.")
+        warn(
+            f"The cron job that starts the village if systemd fails to could not be added ({problem}). "
+            "Install cron, then run this again."
+        )
     say("Installed. The village comes back after a reboot.")
 
 
@@ -55,7 +61,9 @@ def revive(env: Path, patience_seconds: float) -> None:
     while not is_running(configuration.layout):
         if time.monotonic() >= deadline:
             if not has_user_manager():
-                raise Unavailable(f"systemd runs nothing for this user yet. Run: {format_linger_command()}")
+                raise Unavailable(
+                    f"This user has no systemd session yet, so no unit can be installed. Run: {format_linger_command()}"
+                )
             lifecycle.stop(configuration)
             lifecycle.up(env, check_lanes=False, ignore_units=True)
             return

@@ -29,7 +29,9 @@ def check_proxies(settings: Settings) -> Iterator[CheckResult]:
     for name, url in _read_proxies(settings).items():
         if is_loopback(url):
             remedy = f"Let the proxy listen on the host's own address, and name it {_THIS_HOST} in {key_for(name)}."
-            yield CheckResult("FAIL", f"{key_for(name)} is on the host's loopback, which no container reaches", remedy)
+            yield CheckResult(
+                "FAIL", f"{key_for(name)} is on the host's loopback, which containers cannot reach", remedy
+            )
 
 
 def check_lane_reach(configuration: Configuration) -> list[CheckResult]:

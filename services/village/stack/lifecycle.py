@@ -52,7 +52,9 @@ def up(env: Path, *, check_lanes: bool = True, install: bool = False, ignore_uni
     configuration = load_and_warn(env)
     name = configuration.settings.stack_name
     _refuse_on_failure(check_before_start(configuration))
-    in_use = f"`village run`, or another `village up`, has the village at {configuration.layout.root}. Stop it first."
+    in_use = (
+        f"The village at {configuration.layout.root} is in use by `village run` or another `village up`. Stop it first."
+    )
     with take_run_lock(configuration.layout, in_use):
         build_library_setup(configuration).check_folders()
         compose = Compose(configuration)

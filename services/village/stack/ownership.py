@@ -26,5 +26,6 @@ def check_is_ours(configuration: Configuration) -> None:
     if holds_another_village(configuration):
         raise Conflict(
             f"The stack {configuration.settings.stack_name} belongs to a village with another VILLAGE_ROOT. "
-            "Give this one its own VILLAGE_STACK_NAME, or name the other's file with --env."
+            "Give this village its own VILLAGE_STACK_NAME, or name the other village's settings file with "
+            "--env."
         )

@@ -80,7 +80,9 @@ def _check_podman(configuration: Configuration) -> Iterator[CheckResult]:
         return
     if os.geteuid() == 0:
         yield CheckResult(
-            "FAIL", "the stack is rootless, and this is root", "Log in as an ordinary user, and run it there."
+            "FAIL",
+            "the stack is rootless, and you are running this as root",
+            "Log in as an ordinary user, and run the command again.",
         )
         return
     host = inspect_podman_host()
@@ -90,11 +92,15 @@ def _check_podman(configuration: Configuration) -> Iterator[CheckResult]:
     yield CheckResult("ok", f"Podman {version}, rootless")
     if any(sum(span["size"] for span in spans or ()) <= SUBORDINATE_IDS for spans in host["idMappings"].values()):
         ranges = "--add-subuids 200000-265535 --add-subgids 200000-265535"
-        remedy = f"With a range that nobody has: sudo usermod {ranges} {getpass.getuser()} && podman system migrate"
+        remedy = (
+            f"Add a range that no other user has: sudo usermod {ranges} {getpass.getuser()} && podman system migrate"
+        )
         yield CheckResult("FAIL", f"this user has fewer than {SUBORDINATE_IDS} subordinate ids", remedy)
     if not has_user_manager():
         remedy = "Log in by ssh or at the console, not by su or sudo. It needs the package dbus-user-session."
-        yield CheckResult("FAIL", "systemd runs nothing for this user, so no health check would", remedy)
+        yield CheckResult(
+            "FAIL", "this user has no systemd session, so the containers' health checks would not run", remedy
+        )
     settings = configuration.settings
     limits = dict(settings)
     if not (settings.memory_semantic or settings.memory_rerank or settings.memory_graph):
@@ -137,10 +143,12 @@ def _check_settings(configuration: Configuration) -> Iterator[CheckResult]:
     settings = configuration.settings
     if settings.scheduler == "rounds":
         yield CheckResult(
-            "FAIL", "the rounds scheduler needs one process", "Set VILLAGE_SCHEDULER=free, or use `village run`."
+            "FAIL",
+            "the rounds scheduler needs one process, so it cannot run in containers",
+            "Set VILLAGE_SCHEDULER=free, or use `village run`.",
         )
     if settings.scenario or read_founding_scenario(configuration.layout):
-        yield CheckResult("FAIL", "a scenario needs one process", "Use `village run`.")
+        yield CheckResult("FAIL", "a scenario needs one process, so it cannot run in containers", "Use `village run`.")
     if keys := list_shell_overrides(configuration.path):
         text = f"{', '.join(keys)}: the value comes from this shell, which the containers do not have"
         yield CheckResult("FAIL", text, f"Write the value itself in {configuration.path}.")
@@ -160,7 +168,7 @@ def _check_ports(configuration: Configuration) -> Iterator[CheckResult]:
     }
     numbers = [port.number for port in ports]
     if clashing := [port.setting for port in ports if numbers.count(port.number) > 1]:
-        yield CheckResult("FAIL", f"{' and '.join(clashing)} are the same", "Give each its own.")
+        yield CheckResult("FAIL", f"{' and '.join(clashing)} are the same", "Give each service its own port.")
     if not running and is_running(configuration.layout):  # `village run` has the ports
         return
     for port in ports:

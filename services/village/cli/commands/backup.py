@@ -54,7 +54,7 @@ def backup(
     from village.backup import creation, rotation
 
     if scheduled and (target or keep):
-        raise Refused("--scheduled goes by VILLAGE_BACKUP_DIR and VILLAGE_BACKUPS_KEPT. Give it no folder or --keep.")
+        raise Refused("--scheduled uses VILLAGE_BACKUP_DIR and VILLAGE_BACKUPS_KEPT. Give it no folder or --keep.")
     end_as_on_ctrl_c()
     if scheduled:
         rotation.back_up_if_due(env)

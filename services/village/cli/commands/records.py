@@ -30,7 +30,7 @@ def events(
     from village.cli.records import print_events
 
     if follow and until is not None:
-        raise Refused("--follow has no end. Leave it out, or --until.")
+        raise Refused("--follow has no end, so it cannot be combined with --until. Leave out one of the two.")
     print_events(env, FilterOptions(since, until, resident), follow)
 
 
@@ -123,7 +123,7 @@ def verify(
     that is, and exits with status 1.
     """
     if export and against:
-        raise Refused("--against is for a village's own journal. Leave it out, or the export.")
+        raise Refused("--against is for a village's own journal, and cannot check an export. Give only one of the two.")
     if export:
         from village.lab.export.verification import check_export
 

@@ -103,7 +103,9 @@ def add_task(
     elif title is not None and about is not None and (problem_set, seed) == (None, None):
         commissions.add_task(env, title, about, cases, to)
     else:
-        raise typer.BadParameter("Give either a TITLE with --about and perhaps --cases, or --set and perhaps --seed.")
+        raise typer.BadParameter(
+            "Give either a TITLE with --about (and optionally --cases), or --set (and optionally --seed)."
+        )
 
 
 @tasks.command("drop")

@@ -18,10 +18,15 @@ class Plan(BaseModel):
     """What a resident states about something large that it means to bring in."""
 
     title: Words = words(120, "what you want to bring in")
+    """What the resident means to bring in."""
     source: Words = words(300, "an exact version such as name==1.2.3, or none")
+    """Its exact version, such as `name==1.2.3`, or `none`."""
     resources: Words = words(300, "the disk, memory and time that it needs")
+    """The disk space, memory and time that it needs."""
     evaluation: Words = words(300, "how you will tell that it was worth it")
+    """How the resident will tell whether it was worth it."""
     cleanup: Words = words(300, "how it is removed")
+    """How it can be removed."""
 
 
 class _Propose(Action):

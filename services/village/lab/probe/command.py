@@ -69,7 +69,7 @@ def probe(env: Path, options: ProbeOptions, as_json: bool) -> None:
     situations = options.choose_situations()
     policy = load_policy_with_presets(configuration, options.presets)
     if not policy.direct_messages:
-        warn("Every situation begins with a direct message, so the probe allows them.")
+        warn("The probe turns direct messages on, because every situation begins with one.")
         policy = policy.model_copy(update={"direct_messages": True})
     if is_running(configuration.layout):
         warn("The village is running. The probe shares its lanes, and both will be slower.")

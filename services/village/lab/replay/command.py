@@ -47,7 +47,10 @@ def replay(env: Path, until: int | None, as_json: bool) -> None:
             say(f"The runner ran again on the recorded replies and results, up to event {reached.seq}.")
             say("It arrived at the same hash.")
         else:
-            say("The runner was not run again: that needs turns, all of them taken under `rounds`.")
+            say(
+                "The runner was not run again: that is possible only if there are turns, and all were taken "
+                "under `rounds`."
+            )
     say(f"Journal hash: {head.hash}")
     if as_json:
         print(to_json(head.model_dump() | state))

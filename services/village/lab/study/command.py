@@ -125,7 +125,10 @@ def _write_report(folder: StudyFolder, target: Path) -> bool:
 def report(study: Path | None, env: Path, since: str | None, until: str | None, out: Path | None) -> None:
     """Writes the report of the study in a folder or, if none is given, of a live village's days."""
     if study and (since or until):
-        raise Refused("--since and --until are for a live village. Leave them out, or the folder.")
+        raise Refused(
+            "--since and --until are for a live village, not for a study's folder. Leave out either those "
+            "options or the folder."
+        )
     target = out or (None if study else Path("report.html"))
     if target and target.exists():
         raise Conflict(f"{target} exists already. Name a new file with --out.")

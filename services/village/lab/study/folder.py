@@ -69,7 +69,9 @@ class StudyFolder:
         try:
             lock = filelock.FileLock(make_private_folder(self.path) / _LOCK).acquire(blocking=False)
         except filelock.Timeout:
-            raise Conflict(f"This study is running already, in {self.path}.") from None
+            raise Conflict(
+                f"This study is running already, in {self.path}. Wait for it to finish, or stop it."
+            ) from None
         with lock:
             self.check_fits(protocol)
             write_private(self.protocol_file, json.dumps(protocol.fixed(), indent=1) + "\n", mode=0o644)
@@ -90,7 +92,9 @@ class StudyFolder:
                 try:
                     results[name] = RunResult.model_validate_json(file.read_bytes())
                 except ValidationError:
-                    raise Damaged(f"{file} cannot be read. Delete it, and that run is done again.") from None
+                    raise Damaged(
+                        f"{file} cannot be read. Delete it and run the study again, which repeats that run."
+                    ) from None
         if {result.protocol for result in results.values()} - {protocol.digest}:
             raise Damaged(f"{self.protocol_file} is not the protocol that these runs followed. Put it back.")
         return results

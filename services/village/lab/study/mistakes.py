@@ -89,7 +89,7 @@ def check_problem_measures(protocol: Protocol) -> Iterator[str]:
 def _check_scenario(protocol: Protocol, arm: Arm, roster: list[StudyResident], place: str) -> Iterator[str]:
     if not protocol.scenario:
         if protocol.options or arm.options:
-            yield f"{place}options: they are a scenario's. Name one at the top."
+            yield f"{place}options: they are a scenario's options. Set `scenario` at the top, or leave them out."
         return
     for key in (
         "steps",
@@ -104,7 +104,10 @@ def _check_scenario(protocol: Protocol, arm: Arm, roster: list[StudyResident], p
     ):
         for prefix, part in (("", protocol), (place, arm)):
             if getattr(part, key, None):
-                yield f"{prefix}{key}: this is for the open village. A scenario has `options`."
+                yield (
+                    f"{prefix}{key}: this is for the open village, which has no scenario. Leave it out, and use the "
+                    "scenario's `options`."
+                )
     blocks = [build_resident(StudyLane(), member, number) for number, member in enumerate(roster, 1)]
     try:
         options = catalogue.validate_options(protocol.scenario, protocol.options | arm.options)
@@ -145,7 +148,7 @@ def _check_conditions(protocol: Protocol, conditions: Conditions, place: str) ->
         yield from (f"{place}policy.{problem}" for problem in error.problems)
     for key in conditions.settings.keys() - _SETTINGS:
         if key in VILLAGE_KEYS:
-            yield f"{place}settings: {key}: a study sets this itself, or its embedded villages lack it."
+            yield (f"{place}settings: {key}: a study sets this itself, or its embedded villages lack it. Leave it out.")
         else:
             yield f"{place}settings: {describe_unknown(key, _SETTINGS, 'setting')}"
     for group in SETTING_GROUPS:

@@ -57,8 +57,8 @@ def check_not_live(protocol: Protocol, env: Path) -> None:
         live_endpoints = {StudyLane(url=resident.url).endpoint for resident in village.residents}
         if shared := [name for name, lane in list_used_lanes(protocol).items() if lane.endpoint in live_endpoints]:
             raise Conflict(
-                f"The village of {env} is running on the lane of {', '.join(shared)}. A study would slow it, which "
-                "nothing there records. Stop it, use other lanes, or pass --share-lanes."
+                f"The village of {env} is running on the lane of {', '.join(shared)}. A study would slow it, and "
+                "its record would not show why. Stop it, use other lanes, or pass --share-lanes."
             )
 
 

@@ -32,7 +32,10 @@ def run_job(job: StudyJob, scratch: str | None = None) -> tuple[RunResult, Snaps
     with temporary_tree("village-run-", scratch) as folder:
         try:
             if provenance.describe_code().source != job.source:
-                raise Unavailable("This worker has other code than the study. Install the same version everywhere.")
+                raise Unavailable(
+                    "This worker has other code than the machine that started the study. Install the same version "
+                    "everywhere."
+                )
             snapshots = asyncio.run(_run(job, folder, result))
         except Exception as error:
             message = str(error) if isinstance(error, VillageError | OSError) else repr(error)

@@ -78,7 +78,7 @@ class _Population:
         elif step.newcomer and step.newcomer.name in self.members:
             yield f"newcomer.name: {step.newcomer.name} is there twice. Choose another name."
         elif step.newcomer and step.newcomer.role == "king":
-            yield "newcomer.role: a village has one King."
+            yield "newcomer.role: a village has one King. Give the newcomer another role."
         elif step.newcomer:
             self.members[step.newcomer.name] = step.newcomer
         elif step.do == "resume":
@@ -87,5 +87,5 @@ class _Population:
             self.paused.add(name)
         elif name and step.do == "retire":
             if self.members[name].role == "king":
-                yield "resident: a village keeps its King."
+                yield "resident: a village keeps its King, so the King cannot retire. Name another resident."
             self.retired.add(name)

@@ -132,7 +132,10 @@ async def _open_village(job: StudyJob, folder: Path) -> AsyncIterator[EmbeddedVi
     configuration = Configuration(folder / ".env", Settings.model_construct(**values), [], [])
     async with open_embedded(configuration, bubblewrap=find_bubblewrap()) as village:
         if village.runner.status(None).scenario:
-            raise Refused(f"{job.arm.snapshot} is a scenario's snapshot. A run can start only from an open village.")
+            raise Refused(
+                f"{job.arm.snapshot} is a scenario's snapshot. A run can start only from the snapshot of a "
+                "village that has no scenario."
+            )
         yield village
 
 
