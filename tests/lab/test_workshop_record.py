@@ -89,6 +89,7 @@ async def test_a_public_export_has_the_programs_and_their_cost_and_nothing_of_th
     ]
     causes = {event["cause"] for event in tables["events"] if event["kind"].startswith("artifact.")}
     assert {f"turn:{row['turn']}" for row in tables["work_calls"]} == causes
+    assert len(tables["work_calls"]) == 6 + 2, "the calls for files, and those for inputs and for a second idea"
     assert [word for word in ("kestrel", "lertsek") if word in str(tables)] == []
     (metrics,) = site.lines("metrics", "--by", "village", "--json")
     summary = json.loads((folder / "export.json").read_text())["programs"]

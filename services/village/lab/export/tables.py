@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, get_args
+
+from village.runner.schemas import WorkPurpose
 
 # Secrets are masked in `text` and `json`, which is text too.
 Kind = Literal["int", "float", "bool", "name", "text", "json"]
@@ -167,12 +169,16 @@ TABLES = (
         "work_calls",
         "The model calls that wrote programs and twins. To find the artifact, match `turn` with an event's `cause`.",
         "runner",
-        "asides JOIN calls ON id = call WHERE purpose IN ('build', 'twin', 'inputs') ORDER BY id",
+        f"asides JOIN calls ON id = call WHERE purpose IN {get_args(WorkPurpose)} ORDER BY id",
         (
             Column("id", "int", "The call's id."),
             _RESIDENT,
             Column("turn", "int", "The turn that made the call.", "CAST(substr(request_key, 6) AS INTEGER)"),
-            Column("purpose", "name", "`build` wrote a program, `twin` wrote a twin, and `inputs` chose test inputs."),
+            Column(
+                "purpose",
+                "name",
+                "`build` wrote a program, `twin` a twin, `inputs` test inputs, and `idea` a second idea for a program.",
+            ),
             *_CALL,
         ),
     ),
@@ -212,11 +218,7 @@ TABLES = (
             Column("id", "int", "The call's id."),
             _RESIDENT,
             Column("at", "name", "When the call was made."),
-            Column(
-                "purpose",
-                "name",
-                "`consolidation`, `rewrite`, `history`, `idea`, or as in `work_calls`.",
-            ),
+            Column("purpose", "name", "`consolidation`, `rewrite`, `history`, or as in `work_calls`."),
             Column("follows", "int", "The turn whose prompt was sent before the question, if one was."),
             Column("question", "text", "What the model was asked."),
             Column("reply", "text", "What the model answered."),
