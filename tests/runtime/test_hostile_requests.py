@@ -15,10 +15,10 @@ from village.runtime.server import listen, serving
 pytestmark = [pytest.mark.thorough, pytest.mark.timeout(1200)]
 EXAMPLES = os.environ.get("EXAMPLES", "3")
 CALLERS = {
-    "commons": ["ada", "operator", "runner", "visitor", "federation"],
+    "commons": ["ada", "operator", "runner", "visitor", "federation", "sandbox"],
     "memory": ["ada", "operator", "runner"],
     "authority": ["ada", "sandbox"],
-    "sandbox": ["ada", "runner"],
+    "sandbox": ["ada", "runner", "operator"],
     "tools": ["ada", "operator"],
     "runner": ["ada", "operator"],
     "telemetry": ["operator"],
