@@ -17,7 +17,7 @@ from village.settings.residents import ResidentSettings
 
 PATIENCE_SECONDS = 5
 # Kept short and plain, since it goes into a published record.
-_Label = Annotated[str, Field(pattern=r"^[\w.:+-]{0,100}$")]
+_Label = Annotated[str, Field(pattern=r"^[\w.:+-]*$", max_length=100)]
 
 
 class ModelIdentity(BaseModel):

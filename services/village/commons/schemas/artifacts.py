@@ -192,8 +192,9 @@ class ModelImport(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    name: str = Field(pattern=r"^[\w./:+-]{1,200}$")
-    digest: str = Field(pattern=r"^[\w.:+-]{1,100}$")
+    # A bound within these patterns would take 20 MB to compile, since `\w` covers all of Unicode.
+    name: str = Field(pattern=r"^[\w./:+-]+$", max_length=200)
+    digest: str = Field(pattern=r"^[\w.:+-]+$", max_length=100)
 
 
 class NewAdoption(BaseModel):

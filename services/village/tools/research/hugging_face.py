@@ -14,7 +14,8 @@ from village.tools.schemas.research import Dataset, DatasetInfo
 
 NAME = "Hugging Face"
 _SITE = "https://huggingface.co/datasets/"
-_ID = r"(?:\w[\w.-]{0,95}/)?\w[\w.-]{0,95}"
+_ID_PART = "[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}"
+_ID = f"(?:{_ID_PART}/)?{_ID_PART}"
 _MOST_FILES = 100
 
 
