@@ -53,7 +53,7 @@ class Shelf:
     def text(self, path):
         return (self.notes / path).read_bytes().decode()
 
-    async def call(self, tool, key=None, **arguments):
+    async def call(self, tool, /, key=None, **arguments):
         user = User("operator", "operator", frozenset(SCOPES), Origin(key=key))
         return (await self.tools.use(tool, arguments, user)).model_dump()
 

@@ -1,14 +1,16 @@
 """A tool as its callers see it, whether they come by a resident's action or over MCP."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
 
 from village.contracts.actions import Action
 from village.core.errors import Refused
-from village.text.plain import encodable, one_line, shorten
+from village.text.plain import one_line
+from village.tools.arguments import read_arguments
 from village.tools.schemas.base import Scope, ToolAction, ToolCard
 from village.tools.users import User
 
@@ -37,6 +39,11 @@ class Tool:
             return self.request.tool()
         return self.given_name or self._tags["action"]
 
+    @property
+    def fields(self) -> dict[str, FieldInfo]:
+        """The tool's arguments by their names."""
+        return {name: field for name, field in self.request.model_fields.items() if name not in self._tags}
+
     def card(self) -> ToolCard:
         """Describes the tool for the catalogue, leaving out the fields that only say which action it is."""
         schema = self.request.model_json_schema()
@@ -45,23 +52,17 @@ class Tool:
         return ToolCard(
             name=self.name,
             description=one_line(self.about or self.request.__doc__ or ""),
-            input_schema=outline | {"properties": fields, "additionalProperties": False},
+            input_schema=outline | {"properties": fields},
             output_schema=self.result.model_json_schema(mode="serialization"),
             effect=self.effect,
             is_outside=self.is_outside,
         )
 
-    async def use(self, arguments: dict[str, Any], user: User) -> BaseModel:
-        """Checks the arguments and runs the tool.
-
-        A misspelt argument is refused, since it may be the one that guards a write.
-        """
+    async def use(self, arguments: dict[str, Any], user: User, related_names: Collection[str]) -> BaseModel:
+        """Checks the arguments and runs the tool. `related_names` are the arguments of the tools of its family."""
         user.require(self.scope)
-        known = [name for name in self.request.model_fields if name not in self._tags]
-        if unknown := [shorten(one_line(encodable(name)), 40) for name in arguments if name not in known]:
-            raise Refused(f"{self.name} has no argument {unknown[0]!r}. It takes: {', '.join(known) or 'none'}.")
         try:
-            request = self.request.model_validate({name: encodable(value) for name, value in arguments.items()})
+            request = self.request.model_validate(read_arguments(self.name, arguments, self.fields, related_names))
         except ValidationError as error:
             problems = {str(detail["loc"][0]): detail["msg"].removeprefix("Value error, ") for detail in error.errors()}
             raise Refused(

@@ -1,5 +1,6 @@
 """A set of tools, and what one user is shown of it."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,6 +27,9 @@ class Toolset:
 
     def __init__(self, tools: Iterable[Tool]) -> None:
         self._tools = {tool.name: tool for tool in tools}
+        self._arguments_by_family = defaultdict[str, set[str]](set)
+        for tool in self._tools.values():
+            self._arguments_by_family[_get_family(tool.name)].update(tool.fields)
 
     async def catalogue(self, user: User) -> Catalogue:
         """Lists the tools that this user may use now, with the instructions that go with them."""
@@ -43,8 +47,13 @@ class Toolset:
     async def use(self, name: str, arguments: dict[str, Any], user: User) -> BaseModel:
         if name not in self._tools:
             raise NotFound(f"There is no tool {shorten(one_line(name), 60)!a}. List the tools again.")
-        return await self._tools[name].use(arguments, user)
+        return await self._tools[name].use(arguments, user, self._arguments_by_family[_get_family(name)])
 
     async def _list_kinds(self) -> list[JudgeQuestion]:
         """Lists the kinds of question that `classify` answers. There are none without judges."""
         return []
+
+
+def _get_family(name: str) -> str:
+    """Returns the first word of a tool's name, such as `library` or `memory`."""
+    return name.partition("_")[0]
