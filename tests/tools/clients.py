@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 import httpx
 import httpx2
 from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import Implementation
 
@@ -22,14 +23,11 @@ CALCULATORS = {"calc", "unit_convert", "subnet_info", "hash_digest", "stats_summ
 NAMED = Implementation(name="Desk Helper", version="1")
 
 
-def over_stdio(*arguments, cwd, mode="auto", **environment):
+def over_stdio(*arguments, cwd, mode="auto", log=None, **environment):
     command = ["-m", "village", "mcp", *map(str, arguments)]
     environment = {name: str(value) for name, value in environment.items()}
-    return Client(
-        StdioServerParameters(command=sys.executable, args=command, cwd=cwd, env=environment),
-        client_info=NAMED,
-        mode=mode,
-    )
+    server = StdioServerParameters(command=sys.executable, args=command, cwd=cwd, env=environment)
+    return Client(stdio_client(server, log) if log else server, client_info=NAMED, mode=mode)
 
 
 @asynccontextmanager

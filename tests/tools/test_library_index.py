@@ -4,6 +4,8 @@ import io
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -64,6 +66,37 @@ async def test_front_matter_and_tags_are_searched(shelf):
             == paths
         )
     assert await shelf.links("egret") == ["a.md"]
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        ("created: {{date}}", "{{date}}"),
+        ("created: {{date:YYYY-[W]ww}} {{time:HH:mm}}", "{{date:YYYY-[W]ww}} {{time:HH:mm}}"),
+        ("created:\n  - {{title}}\n  - b", ["{{title}}", "b"]),
+        ("created: [a, {{date:MMM D, YYYY}}]", ["a", "{{date:MMM D, YYYY}}"]),
+        ("created: '{{it''s}}'", "{{it's}}"),
+        ('created: "<% tp.date.now("D: M") %>"', '<% tp.date.now("D: M") %>'),
+        ("<%* if (a) {\n b: 1 } %>\ncreated: <% tp.file.title %>", "<% tp.file.title %>"),
+        ("created: {a: {b: c}}", {"a": {"b": "c"}}),
+    ],
+)
+async def test_a_templates_placeholders_are_read_as_text(shelf, line, value):
+    shelf.put({"Template.md": f"---\n{line}\nkind: book\n---\n# {{{{title}}}}"})
+    assert (await shelf.do("index"))["skipped"] == []
+    assert (await shelf.do("read", path="Template"))["properties"] == {"created": value, "kind": "book"}
+    assert await shelf.links(properties={"kind": "book"}) == ["Template.md"]
+
+
+async def test_an_index_in_the_first_format_learns_the_links_that_it_lacked(tmp_path):
+    (shelf := Shelf(tmp_path)).put({"a.md": "[it](b.md)", "b.md": ""})
+    async with shelf.open():
+        await shelf.do("index")
+    with closing(sqlite3.connect(shelf.state / "index.db")) as db:
+        db.executescript("DELETE FROM links; PRAGMA user_version = 1")
+    async with shelf.open():
+        assert (await shelf.do("index"))["unchanged"] == 2
+        assert (await shelf.do("related", path="b"))["backlinks"] == ["a.md"]
 
 
 async def test_related_notes_are_linked_or_alike(shelf):

@@ -149,9 +149,27 @@ async def test_daily_notes_follow_obsidians_settings(shelf):
         await shelf.do("append_daily", text=line)
     found = await shelf.do("daily")
     assert (found["path"][:14], found["text"]) == ("Days/2030/Day ", "- sun\n- wind\n")
-    shelf.put({".obsidian/daily-notes.json": json.dumps({"format": "gggg-ww"})})
-    assert "has gggg" in await shelf.refusal("daily")
+    shelf.put({".obsidian/daily-notes.json": json.dumps({"format": "YYYY-MM-DD HH"})})
+    assert "has HH" in await shelf.refusal("daily")
     assert "2030-01-31" in await shelf.refusal("daily", date="7.1.2030")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "day", "name"),
+    [
+        ("MMM Do YYYY", "2030-03-02", "Mar 2nd 2030"),
+        ("YYYY/[W]ww/MM-DD", "2030-03-02", "2030/W09/03-02"),
+        ("YYYY/[Q]Q/MM-DD", "2030-03-02", "2030/Q1/03-02"),
+        ("gggg-wo e, GGGG-WW E", "2030-03-03", "2030-10th 0, 2030-09 7"),  # a Sunday
+        ("gggg-ww GGGG-Wo", "2026-12-31", "2027-01 2026-53rd"),
+        ("YYYYMMDD dddd DDDD", "2030-01-11", "20300111 Friday 011"),
+        ("YYYY年M月D日 \\Q ll", "2030-03-02", "2030年3月2日 Q Mar 2, 2030"),
+    ],
+)
+async def test_a_daily_note_is_named_as_obsidian_names_it(shelf, pattern, day, name):
+    shelf.put({".obsidian/daily-notes.json": json.dumps({"format": pattern}), f"Archive/{name}.md": "old"})
+    assert (await shelf.do("append_daily", text="rain", date=day))["path"] == f"{name}.md"
+    assert (await shelf.do("daily", date=day))["text"] == "rain\n"
 
 
 async def test_a_retry_writes_once(shelf):
@@ -188,6 +206,9 @@ async def test_a_move_that_a_crash_cut_short_is_finished_and_logged_once(tmp_pat
 async def test_appending_to_a_name_finds_the_note_that_has_it(shelf):
     await shelf.do("write", path="Ideas/Garden", text="Dig.\n")
     assert (await shelf.do("append", path="Garden", text="Sow."))["path"] == "Ideas/Garden.md"
+    shelf.put({"Ideas/Not indexed yet.md": "Dig.\n"})
+    for typed in ("Not indexed yet", "not indexed yet.md"):
+        assert (await shelf.do("append", path=typed, text="Sow."))["path"] == "Ideas/Not indexed yet.md"
     await shelf.do("write", path="Other/Garden", text="x")
     assert "whole path" in await shelf.refusal("append", path="Garden", text="Rake.")
 

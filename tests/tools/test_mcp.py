@@ -45,6 +45,37 @@ async def test_stdio_serves_a_vault_with_no_village(tmp_path):
 
 
 @pytest.mark.thorough
+async def test_stdio_names_a_bad_note_and_a_step_that_needs_no_village(tmp_path):
+    (vault := tmp_path / "vault").mkdir()
+    for number in range(7):
+        (vault / f"{number}.md").write_text("---\ntitle: a: b\n---\n")
+    with (tmp_path / "log").open("w") as log:
+        async with over_stdio("--library", vault, cwd=tmp_path, log=log, HOME=tmp_path) as client:
+            await eventually(lambda: "The tool library_index names them all" in (tmp_path / "log").read_text())
+            assert len((await use(client, "library_index"))["skipped"]) == 7
+    warnings = (tmp_path / "log").read_text()
+    assert "0.md: Its front matter is skipped" in warnings
+    assert "`village" not in warnings
+
+
+@pytest.mark.thorough
+async def test_stdio_sees_an_editors_changes_while_the_village_is_stopped(site):
+    async def search_herons():
+        return [hit["snippet"] for hit in (await use(client, "library_search", query="heron"))["items"]]
+
+    async def is_current():
+        return await search_herons() == ["A heron flies."]
+
+    (vault := site.folder / "vault").mkdir()
+    (vault / "a.md").write_text("A heron wades.")
+    site.settle(ada=[]).set(VILLAGE_LIBRARY_DIR="vault")
+    async with over_stdio("--env", site.env, cwd=site.folder) as client:
+        assert await search_herons() == ["A heron wades."]
+        (vault / "a.md").write_text("A heron flies.")
+        await eventually(is_current)
+
+
+@pytest.mark.thorough
 async def test_stdio_follows_a_village_that_starts_and_the_port_is_opened_when_it_is_set(site):
     site.settle(ada=[]).set(VILLAGE_MCP_PORT=(port := free_port()))
     async with over_stdio("--env", site.env, cwd=site.folder) as client:

@@ -15,7 +15,8 @@ from village.contracts.outside_clients import make_client_label
 from village.core.clock import SystemClock
 from village.core.errors import BadSettings, Refused
 from village.core.files import DEFAULT_ENV, default_root
-from village.downloads.library_models import provide_library, provide_library_models
+from village.core.tasks import in_background
+from village.downloads.library_models import build_library_setup, provide_library, provide_library_models
 from village.embedded.changes import connect_founded
 from village.embedded.configuration import load_env
 from village.embedded.connection import is_running
@@ -24,7 +25,9 @@ from village.settings.briefs import ToolsBrief
 from village.settings.configuration import Configuration, load_environment_settings
 from village.text.plain import encodable
 from village.tools import catalogue
+from village.tools.client import ToolsClient
 from village.tools.library.setup import LibrarySetup
+from village.tools.library.watching import watch_folders
 from village.tools.mcp.server import LocalTools, serve_stdio
 from village.tools.schemas.base import SCOPES, Catalogue
 from village.tools.service import Tools
@@ -40,6 +43,7 @@ class _VillageTools:
     configuration: Configuration
     origin: Origin
     indexed: asyncio.Event
+    """It is set while no file of the Library has changed since the last index run."""
 
     async def catalogue(self) -> Catalogue:
         async with connect_founded(self.configuration) as clients:
@@ -49,9 +53,17 @@ class _VillageTools:
         async with connect_founded(self.configuration) as clients:
             is_stopped = not is_running(self.configuration.layout)
             if name in ("library_search", "library_related") and is_stopped and not self.indexed.is_set():
-                await clients.tools.use_by_name("library_index", {})  # as a village does when it starts
-                self.indexed.set()
+                await self._index(clients.tools)
             return await clients.tools.use_by_name(name, arguments, self.origin)
+
+    async def _index(self, tools: ToolsClient) -> None:
+        """Indexes the Library, as a village that runs would have done."""
+        self.indexed.set()  # first, so that a change during the run is not forgotten
+        try:
+            await tools.use_by_name("library_index", {})
+        except BaseException:
+            self.indexed.clear()
+            raise
 
 
 def serve_tools(env: Path | None, notes: Path | None, documents: Path | None) -> None:
@@ -62,10 +74,7 @@ def serve_tools(env: Path | None, notes: Path | None, documents: Path | None) ->
         if notes:
             asyncio.run(_serve_library(notes.expanduser().resolve(), documents and documents.expanduser().resolve()))
         elif configuration := _find_village(env):
-            indexed = asyncio.Event()
-            asyncio.run(
-                serve_stdio(lambda name: _VillageTools(configuration, Origin(client=make_client_label(name)), indexed))
-            )
+            asyncio.run(_serve_village(configuration))
         else:
             asyncio.run(_serve_without_village(Toolset(catalogue.build_calculator_tools())))
 
@@ -87,6 +96,18 @@ def _find_village(env: Path | None) -> Configuration | None:
     if not is_running(configuration.layout):
         provide_library(configuration)
     return configuration
+
+
+async def _serve_village(configuration: Configuration) -> None:
+    """Serves a village's tools, and watches its Library for the times when the village is stopped."""
+    indexed = asyncio.Event()
+
+    async def note_changes() -> None:
+        async for _ in watch_folders(build_library_setup(configuration).folders.all):
+            indexed.clear()
+
+    async with in_background(note_changes()):
+        await serve_stdio(lambda name: _VillageTools(configuration, Origin(client=make_client_label(name)), indexed))
 
 
 async def _serve_without_village(toolset: Toolset) -> None:

@@ -59,7 +59,7 @@ async def offerings(tools: TheTools) -> Offerings:
 
 @operator_routes.get("/progress")
 async def progress(tools: TheTools) -> dict[str, Progress]:
-    return {"library": tools.library.progress, "judges": tools.judges.progress}
+    return {"library": tools.library.upkeep.progress, "judges": tools.judges.progress}
 
 
 @operator_routes.get("/lookups")

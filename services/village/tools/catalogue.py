@@ -79,7 +79,7 @@ def build_library_tools(service: Library, authority: AuthorityClient | None) -> 
 
     async def index(request: library.IndexLibrary, user: User) -> library.IndexReport:
         await require_steward(user)
-        return await service.run_index()
+        return await service.upkeep.run()
 
     def build_reader(request: type[BaseModel], result: type[BaseModel], work: Any, about: str = "") -> Tool:
         return Tool(request, result, ignore_user(work), "library:read", about)
@@ -103,7 +103,7 @@ def build_library_tools(service: Library, authority: AuthorityClient | None) -> 
             library.ReadNote,
             library.NoteText,
             service.reader.read,
-            "Read a note, a section of one, a text file or a page of a PDF.",
+            "Read a note, a section or block of one, a text file or a page of a PDF.",
         ),
         build_reader(library.RelatedNotes, library.Relatives, service.find_related),
         build_reader(library.ReadDaily, library.NoteText, service.read_daily),
@@ -116,7 +116,7 @@ def build_library_tools(service: Library, authority: AuthorityClient | None) -> 
             library.AppendToNote, "Add lines to the end of a note, which is made if it is missing.", adds=True
         ),
         build_writer(library.AppendToDaily, adds=True),
-        build_writer(library.MoveNote, "Move or rename a note or an attachment. Wikilinks to it follow."),
+        build_writer(library.MoveNote, "Move or rename a note or an attachment. Links to it follow."),
         build_writer(library.DeleteNote, "Move a note or an attachment to .trash/."),
         Tool(library.IndexLibrary, library.IndexReport, index, "library:write", effect="adds"),
     ]

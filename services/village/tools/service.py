@@ -17,8 +17,10 @@ from village.lanes.hosts import ModelHosts
 from village.memory.client import MemoryClient
 from village.runtime.refusals import RefusalStore
 from village.settings.briefs import ToolsBrief
+from village.text.plain import one_line
 from village.tools import catalogue, judges
 from village.tools.library import changes
+from village.tools.library.folder import format_path
 from village.tools.library.service import Library
 from village.tools.library.setup import LibrarySetup
 from village.tools.research import service as research
@@ -30,6 +32,7 @@ from village.tools.view import ViewClient, VillageReader
 
 log = logging.getLogger(__name__)
 _CLOCK_CHECK_SECONDS = 60
+_PROBLEMS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Tools(Toolset):
         self._brief = brief
         self._index_hour = setup.settings.library_index_hour
         self._store = store
+        self._index_command = "`village library index`" if clients else "The tool library_index"
         hosts = ModelHosts(brief, setup.state, relay)
         self.library = Library(setup, self._store, hosts)
         self.research = research.Research(self._store, brief, relay)
@@ -85,7 +89,7 @@ class Tools(Toolset):
 
     @asynccontextmanager
     async def indexing(self) -> AsyncIterator[None]:
-        """Indexes the Library at the start, and then nightly, for the length of the block.
+        """Indexes the Library at the start, whenever a file changes, and nightly, for the length of the block.
 
         Under `rounds` it indexes only once, and finishes before the block begins, so that a run can be repeated.
         """
@@ -93,7 +97,7 @@ class Tools(Toolset):
             await self._index()
             yield
             return
-        async with in_background(self._keep_indexed()):
+        async with in_background(self._keep_indexed(), self.library.upkeep.follow_files()):
             yield
 
     async def index_if_due(self) -> None:
@@ -123,13 +127,14 @@ class Tools(Toolset):
     async def _index(self) -> None:
         self._indexed_at = self._store.clock.now()
         try:
-            report = await self.library.run_index()
+            report = await self.library.upkeep.run()
         except Exception as error:  # the next night may go better
             log.warning("The Library was not indexed: %s", error, exc_info=not isinstance(error, VillageError))
             return
         for notice in report.notices:
             log.warning(notice)
-        if report.skipped and report.added + report.changed:
-            log.warning(
-                "The Library has %d files with problems. `village library index` names them.", len(report.skipped)
-            )
+        if report.added + report.changed:
+            for file in report.skipped[:_PROBLEMS_SHOWN]:
+                log.warning("In the Library, %s: %s", format_path(file.path), one_line(file.problem))
+            if len(report.skipped) > _PROBLEMS_SHOWN:
+                log.warning("%d files have problems. %s names them all.", len(report.skipped), self._index_command)

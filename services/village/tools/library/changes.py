@@ -107,9 +107,8 @@ class ChangeWriter:
         """
         plan = WritePlan.model_validate_json(row["steps"])
         first, *links = plan.steps
-        written = Written(
-            change=row["id"], path=first.to or first.path, version=row["version"], not_repointed=plan.unread
-        )
+        written = Written(change=row["id"], path=first.to or first.path, version=row["version"])
+        left = {*plan.unread, *plan.unmended}
         try:
             await asyncio.to_thread(self._take_step, first)
         except Refused:
@@ -120,7 +119,8 @@ class ChangeWriter:
                 await asyncio.to_thread(self._take_step, step)
                 written.repointed.append(step.path)
             except Refused:
-                written.not_repointed.append(step.path)
+                left.add(step.path)
+        written.not_repointed = sorted(left)
         await self._store.write(lambda db: self._record(db, row, written))
         return written
 

@@ -6,19 +6,23 @@ import json
 import os
 import signal
 import sys
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import BinaryIO, Literal, NamedTuple
 
 from village.contracts.events import short_digest
 from village.core.errors import Refused, TooLarge
 from village.text.plain import encodable
-from village.tools.library.folder import LibraryFolders, format_path
+from village.tools.library.folder import ConfinedFolder, LibraryFolders, format_path
 
-Form = Literal["markdown", "text", "pdf", "picture"]
+Form = Literal["markdown", "canvas", "base", "text", "pdf", "picture"]
+SETTINGS = ".obsidian/"
 MAX_TEXT_BYTES = 2 * 2**20
 _STOP_SIGNALS = (signal.SIGALRM, signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _FORMS: dict[str, Form] = {
     ".md": "markdown",
+    ".canvas": "canvas",
+    ".base": "base",
     ".pdf": "pdf",
     **dict.fromkeys((".txt", ".text", ".markdown", ".rst", ".org", ".tex", ".csv", ".tsv", ".log"), "text"),
     **dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"), "picture"),
@@ -42,6 +46,16 @@ def detect_form(path: str) -> Form | None:
     return _FORMS.get(path[path.rfind(".") :].lower())
 
 
+def needs_decoder(path: str) -> bool:
+    """Tells whether a file is a PDF or a picture, which are slow to read."""
+    return detect_form(path) in ("pdf", "picture")
+
+
+def can_link(path: str) -> bool:
+    """Tells whether a file is of a form that can refer to other files."""
+    return detect_form(path) in ("markdown", "canvas", "base")
+
+
 def get_stem(path: str) -> str:
     return PurePosixPath(path).stem
 
@@ -61,6 +75,12 @@ def read_raw(folders: LibraryFolders, path: str) -> str:
         return content.decode()
     except UnicodeDecodeError:
         raise Refused(f"{format_path(path)} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_setting(folders: LibraryFolders, path: str) -> str:
+    """Reads a file in `.obsidian/`. That folder may be a link, since vaults often share their settings."""
+    settings = ConfinedFolder(folders.notes.root / SETTINGS, SETTINGS)
+    return read_raw(replace(folders, notes=settings), path)
 
 
 def compute_digest(folders: LibraryFolders, path: str) -> str:

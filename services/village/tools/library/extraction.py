@@ -9,9 +9,10 @@ from itertools import accumulate
 from village.core.errors import Refused
 from village.text.plain import encodable
 from village.text.terms import record_terms
-from village.tools.library import contents, wikilinks
+from village.tools.library import canvas, contents, links
 from village.tools.library.folder import LibraryFolders, fold_name
 from village.tools.library.markdown import Note, normalise_text
+from village.tools.library.resolver import to_link_name
 from village.tools.schemas.library import DOCUMENTS, Medium
 
 ANY_VALUE = "*"
@@ -74,8 +75,14 @@ def make_property_label(name: str, value: str) -> str:
 
 
 def extract_text(folders: LibraryFolders, path: str, stamp: str, known_digest: str | None) -> Extract:
-    """Extracts a note or a text file. If it cannot be read, the extract says why."""
+    """Extracts a file that needs no decoder. If it cannot be read, the extract says why.
+
+    Of a file in no form that the Library reads, only the name is kept, so that links can lead to it.
+    """
     extract = Extract(path, stamp)
+    form = contents.detect_form(path)
+    if not form:
+        return extract
     try:
         raw = contents.read_raw(folders, path)
     except Refused as error:
@@ -83,10 +90,15 @@ def extract_text(folders: LibraryFolders, path: str, stamp: str, known_digest: s
         return extract
     extract.digest = contents.compute_version(raw)
     extract.is_same = extract.digest == known_digest
-    if contents.detect_form(path) == "text" and not extract.is_same:
-        extract.add(normalise_text(raw))
-    elif not extract.is_same:
+    if extract.is_same:
+        return extract
+    if form == "markdown":
         _add_note(extract, Note(raw))
+    elif form == "text":
+        extract.add(normalise_text(raw))
+    else:
+        _add_links(extract, links.find_links(path, raw))
+        extract.add(encodable(canvas.read_words(raw)) if form == "canvas" else "")
     return extract
 
 
@@ -113,7 +125,11 @@ def _add_note(extract: Extract, note: Note) -> None:
     facets = list(note.list_facets())
     extract.problem = note.front_matter[1]
     extract.properties = {make_property_label(name, match) for name, value in facets for match in (value, ANY_VALUE)}
-    extract.links = {wikilinks.to_link_name(target) for _, target in wikilinks.find_targets(note)}
+    _add_links(extract, links.find_in_note(note))
     keywords = encodable(" ".join(dict.fromkeys(value for _, value in facets)))
     for section in [section for section in note.sections if section.text.strip()] or note.sections[:1]:
         extract.add(section.text, section.heading, keywords="" if extract.passages else keywords)
+
+
+def _add_links(extract: Extract, found: list[links.Link]) -> None:
+    extract.links = {to_link_name(link.target) for link in found}

@@ -28,6 +28,11 @@ def format_path(path: str) -> str:
     return shorten(one_line(encodable(path)), 200)
 
 
+def is_usable(path: str) -> bool:
+    """Tells whether a path on disk is one that a caller could type."""
+    return not _BARRED_CHARACTERS.search(path) and "\\" not in path
+
+
 def fold_name(text: str) -> str:
     """Normalises a name so that it can be compared.
 
@@ -138,7 +143,7 @@ class ConfinedFolder:
         while waiting:
             path, status = waiting.pop()
             try:
-                if _BARRED_CHARACTERS.search(path) or "\\" in path:
+                if not is_usable(path):
                     raise Refused("Its name is not UTF-8, or has a backslash or a control character. Rename it.")
                 if stat.S_ISLNK(status.st_mode) or path.count("/") >= _MAX_DEPTH:
                     self.locate(path)
@@ -149,6 +154,17 @@ class ConfinedFolder:
             except Refused as error:
                 problems[format_path(path)] = str(error)
         return files, problems
+
+    def walk_names(self) -> Iterator[tuple[str, list[str]]]:
+        """Yields how the paths in each folder start, and its files' names. It reads no status, so it is quick."""
+        for place, folders, names in os.walk(self.root):
+            parts = Path(place).relative_to(self.root).parts
+            if not self.prefix and parts == (DOCUMENTS.rstrip("/"),):
+                folders.clear()
+                continue
+            is_too_deep = len(parts) >= _MAX_DEPTH
+            folders[:] = [] if is_too_deep else [name for name in folders if is_usable(name) and name[0] != "."]
+            yield self.prefix + "".join(f"{part}/" for part in parts), [name for name in names if name[0] != "."]
 
     @contextmanager
     def _opening_parent(self, path: str, *, make: bool = False) -> Iterator[tuple[int, str]]:
@@ -200,6 +216,10 @@ class LibraryFolders:
     notes: ConfinedFolder
     documents: ConfinedFolder | None
     max_file_bytes: int
+
+    @property
+    def all(self) -> list[ConfinedFolder]:
+        return [self.notes, self.documents] if self.documents else [self.notes]
 
     def get_folder(self, path: str) -> ConfinedFolder:
         """Returns the folder to which a path belongs."""

@@ -10,8 +10,10 @@ from pyroaring import BitMap
 from village.core.errors import Damaged
 from village.runtime.database import Connection, Database, insert
 from village.text.plain import to_json
-from village.tools.library import contents, wikilinks
+from village.tools.library import contents
 from village.tools.library.extraction import Extract, detect_medium
+from village.tools.library.resolver import to_link_name
+from village.tools.schemas.library import DOCUMENTS
 
 ALL_PASSAGES = ""
 """The term under which every passage is filed."""
@@ -42,8 +44,9 @@ def _list_index_terms(terms: str, labels: list[str]) -> set[str]:
 
 
 def list_unreadable(db: Connection) -> list[str]:
-    """Lists the notes that could not be read when they were indexed."""
-    return [row[0] for row in db.execute("SELECT path FROM files WHERE medium = 'note' AND digest = '' ORDER BY path")]
+    """Lists the vault's notes, canvases and bases that could not be read when they were indexed."""
+    paths = [row[0] for row in db.execute("SELECT path FROM files WHERE digest = '' ORDER BY path")]
+    return [path for path in paths if contents.can_link(path) and not path.startswith(DOCUMENTS)]
 
 
 def read_postings(db: Connection, term: str) -> BitMap:
@@ -53,12 +56,12 @@ def read_postings(db: Connection, term: str) -> BitMap:
 
 
 def list_named(db: Connection, name: str) -> list[str]:
-    """Lists the paths of the files that a wikilink calls by this name."""
+    """Lists the paths of the files that a link calls by this name."""
     return [row[0] for row in db.execute("SELECT path FROM files WHERE name = ?", [name])]
 
 
 def list_linking_to(db: Connection, *names: str) -> list[str]:
-    """Lists the paths of the files that have a wikilink to any of these names."""
+    """Lists the paths of the files that have a link to any of these names."""
     query = """SELECT DISTINCT path FROM links JOIN files ON files.id = file
         WHERE links.name IN (SELECT value FROM json_each(?)) ORDER BY path"""
     return [row[0] for row in db.execute(query, [to_json(names)])]
@@ -104,7 +107,7 @@ def _add(db: Connection, extract: Extract, added: defaultdict[str, list[int]]) -
         db,
         "files",
         path=extract.path,
-        name=wikilinks.to_link_name(extract.path),
+        name=to_link_name(extract.path),
         medium=detect_medium(extract.path),
         stamp=extract.stamp,
         digest=extract.digest,

@@ -2,15 +2,17 @@
 
 import asyncio
 import os
+import posixpath
 from collections.abc import Iterable
+from typing import Literal
 
 from village.contracts.progress import Progress
 from village.runtime.database import Connection, Database
 from village.text.plain import to_json
 from village.tools.library import extraction, index
-from village.tools.library.contents import detect_form
+from village.tools.library.contents import detect_form, needs_decoder
 from village.tools.library.extraction import Extract
-from village.tools.library.folder import LibraryFolders
+from village.tools.library.folder import LibraryFolders, is_usable
 from village.tools.schemas.library import DOCUMENTS, IndexReport, Skipped
 
 _BATCH_FILES = 100
@@ -24,55 +26,69 @@ class Indexer:
         self._folders = folders
         self._database = database
         self._batch_lock = asyncio.Lock()
+        self._scan_lock = asyncio.Lock()
 
-    async def catch_up(self, report: IndexReport, progress: Progress, *, only_text: bool = False) -> None:
-        """Finds and indexes every change.
+    async def catch_up(
+        self, report: IndexReport, progress: Progress, part: Literal["all", "quick", "slow"] = "all"
+    ) -> None:
+        """Finds and indexes every change, or only those to the files that are quick to read, or only the others."""
 
-        With `only_text`, the documents' folder is left alone, and no PDF or picture is read.
-        """
-        files, problems = await asyncio.to_thread(self._walk, only_text)
-        known_stamps = await self._database.read(
-            lambda db: dict(map(tuple, db.execute("SELECT path, stamp FROM files")))
-        )
-        gone = [path for path in known_stamps.keys() - files.keys() if not (only_text and path.startswith(DOCUMENTS))]
-        stale = sorted(path for path, status in files.items() if self._make_stamp(status) != known_stamps.get(path))
-        report.unchanged = len(files) - len(stale)
-        stale = [path for path in stale if _is_text(path) or not only_text]
-        progress.step = "Reading"
-        progress.done = 0
-        progress.total = len(gone) + len(stale)
-        for batch in (*_split_into_batches(gone, {}), *_split_into_batches(stale, files)):
-            await self.update(batch, report)
-            progress.done += len(batch)
+        def is_wanted(path: str) -> bool:
+            return part == "all" or is_quick(path) == (part == "quick")
+
+        async with self._scan_lock:
+            files, problems = await asyncio.to_thread(self._walk, part == "quick")
+            known_stamps = await self._database.read(
+                lambda db: dict(map(tuple, db.execute("SELECT path, stamp FROM files")))
+            )
+            gone = list(filter(is_wanted, known_stamps.keys() - files.keys()))
+            stale = sorted(path for path, status in files.items() if self._make_stamp(status) != known_stamps.get(path))
+            report.unchanged = len(files) - len(stale)
+            quick = [path for path in stale if is_wanted(path) and is_quick(path)]
+            slow = sorted((path for path in stale if is_wanted(path) and not is_quick(path)), key=needs_decoder)
+            progress.step = "Reading"
+            progress.done = 0
+            progress.total = len(gone) + len(quick) + len(slow)
+            await self._update_in_batches([*gone, *quick], files, report, progress)
+        await self._update_in_batches(slow, files, report, progress)
         problems |= await self._database.read(_read_problems)
         report.skipped = [Skipped(path=path, problem=problem) for path, problem in sorted(problems.items())]
 
+    async def wait_for_scan(self) -> None:
+        """Waits until a scan that is under way has indexed the files that are quick to read."""
+        async with self._scan_lock:
+            pass
+
     async def update(self, paths: Iterable[str], report: IndexReport) -> None:
         """Indexes these paths, removes those that are gone, and counts both in the report."""
-        paths = [path for path in paths if detect_form(path) and not path.startswith(".")]
-        query = "SELECT path, digest FROM files WHERE path IN (SELECT value FROM json_each(?))"
+        paths = list(filter(_belongs_in_index, paths))
+        query = "SELECT path, digest, stamp FROM files WHERE path IN (SELECT value FROM json_each(?))"
         stamps: dict[str, str] = {}
         digests: dict[str, str] = {}
+        reusable: dict[str, str] = {}
 
         def note_stamps(group: list[str]) -> None:
-            digests.update(map(tuple, self._database.rows(query, [to_json(group)])))
+            for path, digest, stamp in self._database.rows(query, [to_json(group)]):
+                digests[path] = digest
+                if stamp:  # without one, what the index has of the file is incomplete
+                    reusable[path] = digest
             for path in group:
                 if status := self._folders.get_folder(path).read_status(path):
                     stamps[path] = self._make_stamp(status)
 
         def read_texts() -> list[Extract]:
             return [
-                extraction.extract_text(self._folders, path, stamps[path], digests.get(path))
+                extraction.extract_text(self._folders, path, stamps[path], reusable.get(path))
                 for path in stamps
-                if _is_text(path)
+                if not needs_decoder(path)
             ]
 
-        note_stamps([path for path in paths if not _is_text(path)])
+        note_stamps(list(filter(needs_decoder, paths)))
         extracts = [
-            await extraction.extract_binary(self._folders, path, stamps[path], digests.get(path)) for path in stamps
+            await extraction.extract_binary(self._folders, path, stamps[path], reusable.get(path)) for path in stamps
         ]
         async with self._batch_lock:  # or a slow run could put an older text over the one that was just written
-            note_stamps(list(filter(_is_text, paths)))
+            note_stamps([path for path in paths if not needs_decoder(path)])
             extracts += await asyncio.to_thread(read_texts)
             gone = digests.keys() - stamps.keys()
             await self._database.write(lambda db: index.update(db, extracts, gone))
@@ -80,6 +96,13 @@ class Indexer:
         report.added += sum(extract.path not in digests for extract in extracts)
         report.changed += sum(extract.digest != digests.get(extract.path, extract.digest) for extract in extracts)
         report.unchanged += sum(extract.digest == digests.get(extract.path) for extract in extracts)
+
+    async def _update_in_batches(
+        self, paths: list[str], files: dict[str, os.stat_result], report: IndexReport, progress: Progress
+    ) -> None:
+        for batch in _split_into_batches(paths, files):
+            await self.update(batch, report)
+            progress.done += len(batch)
 
     def _walk(self, only_notes: bool) -> tuple[dict[str, os.stat_result], dict[str, str]]:
         """Lists the files and their problems. A missing folder is an error, since its disk may only be unplugged."""
@@ -91,7 +114,7 @@ class Indexer:
             documents, document_problems = self._folders.documents.walk()
             files |= documents
             problems |= document_problems
-        return {path: status for path, status in files.items() if detect_form(path)}, problems
+        return {path: status for path, status in files.items() if _belongs_in_index(path)}, problems
 
     def _make_stamp(self, status: os.stat_result) -> str:
         """Sums up a file's size and times in a text that changes when the file does."""
@@ -99,8 +122,18 @@ class Indexer:
         return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {fits:d}"
 
 
-def _is_text(path: str) -> bool:
-    return detect_form(path) in ("markdown", "text")
+def is_quick(path: str) -> bool:
+    """Tells whether a file is quick to index. PDFs, pictures and the documents may take long."""
+    return not needs_decoder(path) and not path.startswith(DOCUMENTS)
+
+
+def _belongs_in_index(path: str) -> bool:
+    """Tells whether the index holds a file. Among the notes, a link can lead to any file that has a suffix."""
+    if path.startswith(".") or not is_usable(path):
+        return False
+    suffix = posixpath.splitext(path)[1]
+    is_attachment = suffix[1:].isalnum() and not path.startswith(DOCUMENTS)  # an editor's backup, a.md~, is none
+    return is_attachment or bool(detect_form(path))
 
 
 def _read_problems(db: Connection) -> dict[str, str]:
@@ -108,10 +141,10 @@ def _read_problems(db: Connection) -> dict[str, str]:
 
 
 def _split_into_batches(paths: list[str], files: dict[str, os.stat_result]) -> list[list[str]]:
-    """Groups paths into batches. Texts come first, as they are quick, and a PDF is a batch of its own."""
+    """Groups paths into batches. A PDF is a batch of its own."""
     batches: list[list[str]] = []
     size = _BATCH_BYTES
-    for path in sorted(paths, key=lambda path: not _is_text(path)):
+    for path in paths:
         weight = 0 if path not in files else _BATCH_BYTES if detect_form(path) == "pdf" else files[path].st_size
         size += weight
         if size >= _BATCH_BYTES or len(batches[-1]) == _BATCH_FILES:

@@ -2,24 +2,29 @@
 
 import posixpath
 import re
-from contextlib import suppress
+from collections import defaultdict
 from itertools import count, islice
 
 from pydantic import BaseModel
 
 from village.core.errors import Conflict, Forbidden, Refused, TooLarge
 from village.runtime.database import Connection
-from village.tools.library import contents, index, wikilinks
+from village.tools.library import contents, index
 from village.tools.library.contents import compute_version
 from village.tools.library.extraction import is_note
 from village.tools.library.folder import LibraryFolders, format_path
-from village.tools.library.markdown import BOM, NEWLINE, Note, normalise_text
+from village.tools.library.markdown import BOM, NEWLINE, normalise_text
 from village.tools.library.reader import LibraryReader
+from village.tools.library.repointing import Move
+from village.tools.library.resolver import LinkResolver, to_link_name
 from village.tools.schemas.library import DOCUMENTS, AppendToNote, DeleteNote, EditNote, MoveNote, WriteNote
 
 TRASH = ".trash"
 # Obsidian cannot link to the last five, and Windows cannot store the others.
 _BARRED = re.compile(r'[*"<>:?|#^\[\]]')
+_SETTINGS_WITH_PATHS = [
+    f".obsidian/{name}.json" for name in ("bookmarks", "daily-notes", "note-composer", "zk-prefixer")
+]
 
 
 class WriteStep(BaseModel):
@@ -38,6 +43,8 @@ class WritePlan(BaseModel):
     version: str | None
     unread: list[str] = []
     """The notes that could not be read, and so may have links that were not repointed."""
+    unmended: list[str] = []
+    """The files with a reference that the move breaks, and that cannot be repointed."""
 
 
 def build_conflict_error(path: str) -> Conflict:
@@ -58,16 +65,12 @@ class Planner:
         version = compute_version(self._read_checked(path, request.version) or "") if request.version else None
         if isinstance(request, DeleteNote):
             return WritePlan(steps=[self._plan_trash(path)], version=version)
-        steps = self._plan_move(db, path, request.to)
-        version = next((compute_version(step.text) for step in steps[1:] if step.path == steps[0].to), version)
-        unread = [note for note in index.list_unreadable(db) if note != path]
-        return WritePlan(steps=steps, version=version, unread=unread)
+        return self._plan_move(db, path, self._choose_destination(path, request.to), version)
 
     def _plan_text(self, request: WriteNote | EditNote | AppendToNote) -> WritePlan:
         """Plans a write that gives one note a new text."""
         typed = request.path
-        is_name = not typed.lower().endswith(".md") and self._reader.list_named(wikilinks.to_link_name(typed))
-        means_existing = request.version or (isinstance(request, AppendToNote) and is_name and "/" not in typed)
+        means_existing = request.version or (isinstance(request, AppendToNote) and self._is_known_name(typed))
         path = self._find_note(typed) if means_existing or isinstance(request, EditNote) else self._choose_path(typed)
         raw = self._read_checked(path, request.version)
         if raw is not None and not request.version and not isinstance(request, AppendToNote):
@@ -87,6 +90,10 @@ class Planner:
             raise TooLarge(f"A note holds at most {contents.MAX_TEXT_BYTES // 2**20} MiB. Start another.")
         step = WriteStep(path=path, old_version=None if raw is None else compute_version(raw), text=text)
         return WritePlan(steps=[step], version=compute_version(text))
+
+    def _is_known_name(self, typed: str) -> bool:
+        """Tells whether this is a name with no folder that some file has."""
+        return "/" not in typed and bool(self._reader.list_named(to_link_name(typed.strip())))
 
     def _read_checked(self, path: str, version: str) -> str | None:
         """Reads a note, or returns None if it is missing. If a version is given, the note must still have it."""
@@ -126,8 +133,8 @@ class Planner:
         places = (f"{stem} {number}{suffix}" if number > 1 else stem + suffix for number in count(1))
         return WriteStep(path=path, to=next(place for place in places if not self._folders.notes.exists(place)))
 
-    def _plan_move(self, db: Connection, old_path: str, typed: str) -> list[WriteStep]:
-        """Plans a move, and the edits that keep each wikilink pointing where it did."""
+    def _choose_destination(self, old_path: str, typed: str) -> str:
+        """Returns the path that a file is to be moved to."""
         typed = typed.strip().replace("\\", "/")
         if typed == "/" or (typed[0] != "/" and typed.endswith("/")):  # a folder, so the file keeps its name
             typed = typed.lstrip("/") + posixpath.basename(old_path)
@@ -139,21 +146,45 @@ class Planner:
             )
         if self._folders.notes.exists(new_path):
             raise Conflict(f"{format_path(new_path)} is there already. Choose another name.")
+        return new_path
 
-        before = wikilinks.LinkResolver(
-            lambda name: {*index.list_named(db, name), *wikilinks.select_named([old_path], name)}
-        )
-        after = before.apply_move(old_path, new_path)
-        steps = [WriteStep(path=old_path, to=new_path)]
-        linking = index.list_linking_to(db, wikilinks.to_link_name(old_path), wikilinks.to_link_name(new_path))
-        for source in filter(is_note, dict.fromkeys([old_path, *linking])):
-            with suppress(Refused):
-                raw = contents.read_raw(self._folders, source)
-                text = wikilinks.repoint_links(Note(raw), source, {old_path: new_path}, before, after)
-                if text != raw:
-                    path = new_path if source == old_path else source
-                    steps.append(WriteStep(path=path, old_version=compute_version(raw), text=text))
-        return steps
+    def _plan_move(self, db: Connection, old_path: str, new_path: str, version: str | None) -> WritePlan:
+        """Plans a move, and the edits that keep each link pointing where it did."""
+        move = Move(old_path, new_path, self._build_resolver(db))
+        plan = WritePlan(steps=[WriteStep(path=old_path, to=new_path)], version=version)
+        linking = index.list_linking_to(db, to_link_name(old_path), to_link_name(new_path))
+        sources = filter(contents.can_link, dict.fromkeys([old_path, *linking, *index.list_unreadable(db)]))
+        for source in (*sources, *filter(self._folders.notes.exists, _SETTINGS_WITH_PATHS)):
+            path = move.follow(source)
+            read = contents.read_setting if source.startswith(contents.SETTINGS) else contents.read_raw
+            try:
+                raw = read(self._folders, source)
+            except Refused:
+                plan.unread.append(path)
+                continue
+            text, is_complete = move.repoint(source, raw)
+            is_read_only = source.startswith(DOCUMENTS)
+            if not is_complete or (is_read_only and text != raw):
+                plan.unmended.append(path)
+            if text != raw and not is_read_only:
+                plan.steps.append(WriteStep(path=path, old_version=compute_version(raw), text=text))
+                if source == old_path:
+                    plan.version = compute_version(text)
+        return plan
+
+    def _build_resolver(self, db: Connection) -> LinkResolver:
+        """Returns a resolver for the notes' folder as it is on disk, since the index may lack a new picture."""
+        notes = self._folders.notes
+        on_disk = defaultdict[str, list[str]](list)
+        for start, names in notes.walk_names():
+            for name in names:
+                on_disk[to_link_name(name)].append(start + name)
+
+        def list_named(name: str) -> list[str]:
+            documents = [path for path in index.list_named(db, name) if path.startswith(DOCUMENTS)]
+            return [*filter(notes.read_status, on_disk[name]), *documents]
+
+        return LinkResolver(list_named)
 
 
 def _match_line_ends(text: str, raw: str) -> str:

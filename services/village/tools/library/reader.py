@@ -3,19 +3,21 @@
 import json
 import re
 import stat
-from itertools import takewhile
+from urllib.parse import unquote
 
 from pydantic import JsonValue
 
 from village.core.errors import NotFound, Refused
 from village.runtime.database import Database
 from village.text.plain import encodable, to_json
-from village.tools.library import contents, index, wikilinks
-from village.tools.library.folder import LibraryFolders, fold_name, format_path
+from village.tools.library import anchors, contents, index
+from village.tools.library.folder import LibraryFolders, fold_name, format_path, is_usable
 from village.tools.library.markdown import Note, normalise_text
+from village.tools.library.resolver import select_named, to_link_name
 from village.tools.schemas.library import DOCUMENTS, Entries, ListLibrary, NoteText, Picture, ReadNote, ShowPicture
 
-_FIRST_HEADINGS = 10
+_WIKILINK = re.compile(r"!?\[\[(.*?)(?:\\?\|.*)?]]")
+_MARKDOWN_LINK = re.compile(r"""!?\[.*]\(<?(.*?)>?(?: +"[^"]*")?\)""")
 
 
 class LibraryReader:
@@ -26,15 +28,26 @@ class LibraryReader:
         self._database = database
 
     def list_named(self, name: str) -> list[str]:
-        return self._database.read_at_once(lambda db: index.list_named(db, name))
+        """Lists the files that have this name. If the index has none, the notes are looked through, as it may lag."""
+        indexed = self._database.read_at_once(lambda db: index.list_named(db, name))
+        if paths := [path for path in indexed if self._folders.get_folder(path).is_file(path)]:
+            return paths
+        notes = self._folders.notes
+        paths = [start + other for start, names in notes.walk_names() for other in select_named(names, name)]
+        return [path for path in paths if is_usable(path) and notes.read_status(path)]
 
     def find(self, typed: str, *, by_name: bool = True) -> str:
-        """Finds a file by its path, with or without `.md`, or by a name that only one file has."""
+        """Finds a file by its path, with or without `.md`, or by a name or a path's end that only one file has."""
+        paths = []
         for candidate in (typed, f"{typed.strip()}.md"):
             path = self._folders.locate(candidate)
             if self._folders.get_folder(path).is_file(path):
                 return path
-        namesakes = sorted(self.list_named(wikilinks.to_link_name(path))) if "/" not in path else []
+            paths.append(path)
+        endings = tuple(fold_name(f"/{path}") for path in paths)
+        namesakes = sorted(
+            path for path in self.list_named(to_link_name(paths[0])) if fold_name(path).endswith(endings)
+        )
         if by_name and len(namesakes) == 1:
             return self._folders.locate(namesakes[0])
         remedy = (
@@ -45,7 +58,7 @@ class LibraryReader:
         raise NotFound(f"There is no file {format_path(typed)}. {remedy}.")
 
     async def read(self, request: ReadNote) -> NoteText:
-        path, part = self._split_link(request.path)
+        path, part = self.split_link(request.path)
         result = NoteText(path=path, version=None, properties={}, text="", next_start=None)
         match contents.detect_form(path):
             case "pdf":
@@ -56,10 +69,10 @@ class LibraryReader:
                 note = Note(text)
                 result.version = contents.compute_version(text)
                 result.properties = _make_storable(note.front_matter[0])
-                text = _extract_section(note, part) if part else text
+                text = anchors.extract_part(note, part) if part else text
             case "picture":
                 raise Refused(f"{format_path(path)} is a picture, and has no text to read.")
-            case "text":
+            case "text" | "canvas" | "base":
                 text = contents.read_raw(self._folders, path)
             case _:
                 raise Refused(
@@ -74,7 +87,7 @@ class LibraryReader:
         return result
 
     async def render_picture(self, request: ShowPicture) -> Picture:
-        path, part = self._split_link(request.path)
+        path, part = self.split_link(request.path)
         form = contents.detect_form(path)
         if form not in ("pdf", "picture"):
             raise Refused(f"{format_path(path)} is neither a PDF nor a picture. Read it instead.")
@@ -95,10 +108,13 @@ class LibraryReader:
         remaining = sorted(path for path in paths if path > request.after)
         return Entries(items=remaining[: request.limit], more=max(len(remaining) - request.limit, 0))
 
-    def _split_link(self, typed: str) -> tuple[str, str]:
+    def split_link(self, typed: str) -> tuple[str, str]:
         """Returns the file's path, and what follows its `#`. A file's own name may have a `#` too."""
         typed = typed.strip()
-        typed = typed[2:-2].partition("|")[0] if typed.startswith("[[") and typed.endswith("]]") else typed
+        if link := _WIKILINK.fullmatch(typed):
+            typed = link[1].strip().removeprefix("/")
+        elif link := _MARKDOWN_LINK.fullmatch(typed):
+            typed = unquote(link[1]).strip().removeprefix("/")
         cuts = [*(mark.start() for mark in re.finditer("#", typed)), len(typed)][:5]
         errors = []
         for cut in cuts:
@@ -116,21 +132,8 @@ def _make_storable(properties: dict[str, object]) -> dict[str, JsonValue]:
 
 
 def _parse_page(part: str) -> int:
-    if not (number := re.fullmatch(r"(?:page=)?([0-9]{1,6})", part or "1")):
+    """Reads a PDF's page from what follows the `#`, where Obsidian also puts a height or a selection."""
+    options = [option for option in part.split("&") if not re.match("(height|selection|annotation|offset)=", option)]
+    if not (number := re.fullmatch(r"(?:page=)?([0-9]{1,6})", "".join(options[:1]) or "1")):
         raise Refused("Name a PDF's page as in book.pdf#page=3.")
     return int(number[1])
-
-
-def _extract_section(note: Note, heading: str) -> str:
-    """Returns the text of each section that has this heading, with its subsections."""
-    texts = []
-    for position, section in enumerate(note.sections):
-        if section.heading and fold_name(section.heading) == fold_name(" ".join(heading.split())):
-            below = takewhile(lambda other, level=section.level: other.level > level, note.sections[position + 1 :])  # type: ignore[misc]
-            texts += [section.text, *(other.text for other in below)]
-    if not texts:
-        headings = format_path(
-            ", ".join(section.heading for section in note.sections[:_FIRST_HEADINGS] if section.heading)
-        )
-        raise NotFound(f"It has no such heading. Read it whole{headings and f', or choose among: {headings}'}.")
-    return "".join(texts)

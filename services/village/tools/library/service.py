@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import date
 from itertools import islice
 
-from village.contracts.ids import OPERATOR
 from village.contracts.progress import Progress
 from village.core.clock import LogicalClock
 from village.core.errors import NotFound, OutOfReach, Refused
@@ -13,22 +12,24 @@ from village.core.files import make_private_folder
 from village.lanes.embedder import LaneEmbedder
 from village.lanes.hosts import ModelHosts
 from village.runtime.database import Connection
-from village.tools.library import contents, index, search, wikilinks
+from village.tools.library import contents, index, links, search
 from village.tools.library.changes import ChangeWriter, list_touched_paths
 from village.tools.library.daily import build_daily_path
-from village.tools.library.folder import ConfinedFolder, LibraryFolders, format_path
+from village.tools.library.folder import format_path
 from village.tools.library.indexer import Indexer
-from village.tools.library.markdown import Note
 from village.tools.library.planner import Planner
 from village.tools.library.reader import LibraryReader
+from village.tools.library.resolver import LinkResolver, to_link_name
 from village.tools.library.setup import LibrarySetup
 from village.tools.library.spaces import ImageSpace, MeaningSpace, VectorSpace
+from village.tools.library.upkeep import IndexUpkeep
 from village.tools.schemas import library as schemas
-from village.tools.schemas.library import DOCUMENTS, IndexReport, Written
+from village.tools.schemas.library import IndexReport, Written
 from village.tools.store import ToolsStore
 from village.tools.users import User
 
 _EMBEDDED_AT_ONCE = 5
+_SCAN_PATIENCE_SECONDS = 3
 
 
 class Library:
@@ -36,11 +37,9 @@ class Library:
 
     def __init__(self, setup: LibrarySetup, store: ToolsStore, hosts: ModelHosts) -> None:
         settings = setup.settings
-        notes = setup.notes or make_private_folder(setup.state / "library")
-        documents = ConfinedFolder(setup.documents, DOCUMENTS) if setup.documents else None
-        self._folders = folders = LibraryFolders(
-            ConfinedFolder(notes), documents, settings.library_max_file_mib * 2**20
-        )
+        self._folders = folders = setup.folders
+        if not setup.notes:
+            make_private_folder(folders.notes.root)
         self._store = store
         self._index = index.open_index(setup.state / "index.db")
         self.reader = LibraryReader(folders, self._index)
@@ -53,9 +52,8 @@ class Library:
             self._spaces.append(MeaningSpace(self._index, embedder, hosts))
         if model := setup.image_model:
             self._spaces.append(ImageSpace(self._index, model, folders))
-        self._indexing = asyncio.Lock()
+        self.upkeep = IndexUpkeep(folders, self._indexer, self._spaces, self._changes, store)
         self._writes = set[asyncio.Task[Written]]()
-        self.progress = Progress()
 
     @property
     def has_files(self) -> bool:
@@ -63,26 +61,28 @@ class Library:
 
     async def search(self, request: schemas.SearchLibrary) -> schemas.LibraryHits:
         folder = self._folders.locate_folder(request.folder)
+        await self._wait_for_scan()
         hits = await search.search(self._index, self._spaces, request.model_copy(update={"folder": folder}))
         hits.items = [hit for hit in hits.items if self._folders.get_folder(hit.path).exists(hit.path)]
-        if self._indexing.locked():
+        if self.upkeep.is_running:
             hits.notices.append("The Library is being indexed, so some files may be missing.")
         return hits
 
     async def find_related(self, request: schemas.RelatedNotes) -> schemas.Relatives:
         """Lists what a file links to, the notes that link to it, and the notes that are like it."""
-        path = self.reader.find(request.path)
+        await self._wait_for_scan()
+        path, _ = self.reader.split_link(request.path)
         text = contents.read_raw(self._folders, path) if contents.detect_form(path) == "markdown" else ""
         alike = await search.find_alike(self._index, self._spaces, path, text[:10_000], request.limit)
 
         def follow_links(db: Connection) -> schemas.Relatives:
-            resolver = wikilinks.LinkResolver(lambda name: index.list_named(db, name))
-            sources = index.list_linking_to(db, wikilinks.to_link_name(path))
+            resolver = LinkResolver(lambda name: index.list_named(db, name))
+            sources = index.list_linking_to(db, to_link_name(path))
             backlinks = islice(
                 (source for source in sources if path in self._list_links(source, resolver)), request.limit
             )
-            links = self._list_links(path, resolver)[: request.limit] if text else []
-            return schemas.Relatives(path=path, links=links, backlinks=list(backlinks), alike=alike)
+            linked = self._list_links(path, resolver)[: request.limit] if contents.can_link(path) else []
+            return schemas.Relatives(path=path, links=linked, backlinks=list(backlinks), alike=alike)
 
         return await self._index.read(follow_links)
 
@@ -99,19 +99,6 @@ class Library:
         task.add_done_callback(self._writes.discard)
         return await asyncio.shield(task)
 
-    async def run_index(self) -> IndexReport:
-        """Brings the index up to date with the files, and embeds those that lack vectors."""
-        async with self._indexing:
-            async with self._changes.locking() as unfinished:
-                await self._indexer.update(unfinished, IndexReport())
-            report = await self._catch_up(self.progress, only_text=False)
-            for space in self._spaces:
-                try:
-                    await space.fill(self.progress, report)
-                except OutOfReach as error:
-                    report.notices.append(str(error))
-            return report
-
     async def close(self) -> None:
         await asyncio.gather(*self._writes, return_exceptions=True)
         for space in self._spaces:
@@ -121,13 +108,13 @@ class Library:
     async def _write(self, request: schemas.Write, user: User) -> Written:
         operation = request.operation
         if isinstance(request, schemas.AppendToDaily):
-            request = schemas.AppendToNote(path=self._build_daily_path(request.date), text=request.text)
-        async with self._changes.locking() as unfinished:
-            await self._indexer.update(unfinished, IndexReport())
+            path = f"./{self._build_daily_path(request.date)}"  # and no note of that name in another folder
+            request = schemas.AppendToNote(path=path, text=request.text)
+        async with self.upkeep.holding_writes():
             if written := self._changes.find_earlier_result(user):
                 return written
             if isinstance(request, schemas.MoveNote):  # a link may have been typed since the last run
-                await self._catch_up(Progress(), only_text=True)
+                await self.upkeep.catch_up_quickly()
             plan = await self._index.read(lambda db: self._planner.plan(db, request))
             written = await self._changes.carry_out(user, operation, plan)
             touched = list_touched_paths(plan.steps[0].path, written)
@@ -137,23 +124,17 @@ class Library:
                 await space.fill(Progress(), IndexReport(), touched[:_EMBEDDED_AT_ONCE])
         return written
 
-    async def _catch_up(self, progress: Progress, *, only_text: bool) -> IndexReport:
-        """Indexes what other programs did to the files. That reaches residents, so it is recorded."""
-        report = IndexReport()
-        try:
-            await self._indexer.catch_up(report, progress, only_text=only_text)
-        finally:
-            counts = report.model_dump(include={"added", "changed", "removed"})
-            if any(counts.values()):
-                event = schemas.LibraryIndexed(**counts).draft(self._store.now(), OPERATOR)
-                await self._store.write(lambda db: self._store.record(db, event))
-        return report
+    async def _wait_for_scan(self) -> None:
+        """Gives a scan a moment to finish, so that a client's first call sees what changed before it connected."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SCAN_PATIENCE_SECONDS):
+                await self._indexer.wait_for_scan()
 
-    def _list_links(self, source: str, resolver: wikilinks.LinkResolver) -> list[str]:
-        """Lists the other files that this note's wikilinks lead to."""
+    def _list_links(self, source: str, resolver: LinkResolver) -> list[str]:
+        """Lists the other files that this file's links lead to."""
         with suppress(Refused):
-            targets = wikilinks.find_targets(Note(contents.read_raw(self._folders, source)))
-            paths = (resolver.resolve(target, source) for _, target in targets)
+            found = links.find_links(source, contents.read_raw(self._folders, source))
+            paths = (link.resolve(resolver, source) for link in found if link.syntax != "mention")
             return [path for path in dict.fromkeys(paths) if path and path != source]
         return []
 

@@ -7,6 +7,8 @@ from village.core.errors import Unavailable
 from village.core.extras import require_extra
 from village.search.models import IMAGE_EMBEDDER, ModelFiles, locate_embedder
 from village.settings.groups import LibrarySettings, ProjectionSettings
+from village.tools.library.folder import ConfinedFolder, LibraryFolders
+from village.tools.schemas.library import DOCUMENTS
 
 
 def _exposes_state(folder: Path, root: Path) -> bool:
@@ -28,6 +30,12 @@ class LibrarySetup:
     documents: Path | None = None
     beside: Path = Path()
     """The folder from which a model's relative path starts."""
+
+    @property
+    def folders(self) -> LibraryFolders:
+        notes = ConfinedFolder(self.notes or self.state / "library")
+        documents = ConfinedFolder(self.documents, DOCUMENTS) if self.documents else None
+        return LibraryFolders(notes, documents, self.settings.library_max_file_mib * 2**20)
 
     @property
     def text_model(self) -> ModelFiles | None:

@@ -76,7 +76,10 @@ class VectorSpace(ABC):
         with self._translating_errors():
             fingerprint = await self._open()
             if fingerprint != self._read_fingerprint():
-                raise OutOfReach("The Library has not been indexed with this model. Run `village library index`.")
+                raise OutOfReach(
+                    "The Library has not been indexed with this model. "
+                    "Use the tool library_index, or for a village run `village library index`."
+                )
             vector = await self._embed_query(query)
         async with self._searching:
             if not self._matrix or self._matrix.fingerprint != fingerprint:

@@ -211,8 +211,8 @@ class Written(DeferredModel):
     change: int = Field(description="Its line in the audit log.")
     path: str
     version: str | None
-    repointed: list[str] = Field([], description="Notes whose links followed a move.")
-    not_repointed: list[str] = Field([], description="Notes that changed meanwhile, or could not be read or written.")
+    repointed: list[str] = Field([], description="Files whose links followed a move.")
+    not_repointed: list[str] = Field([], description="Files that may still refer to the old path. Look at each.")
 
 
 class Skipped(DeferredModel):
