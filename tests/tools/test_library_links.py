@@ -110,6 +110,7 @@ async def test_every_kind_of_link_counts_in_both_directions(shelf):
         ("up: ['it''s', 'it''s [[Plan|x]]'] # c", "a'b", "up: ['it''s', 'it''s [[a''b|x]]'] # c"),
         ('up: "\\u00e9\\"[[Pl\\x61n]]"', "a'b", 'up: "\\u00e9\\"[[a\'b]]"'),
         ("up: '[x](Plan.md)'", "a'b (1)", "up: '[x](a''b%20%281%29.md)'"),
+        ("up: '[x](Plan#Top)'", "R&", "up: '[x](R&#Top)'"),
         ("up: |\n  it's [[Plan]]", "a'b", "up: |\n  it's [[a'b]]"),
         ("up: it's\n  [[Plan]]", "a'b", "up: it's\n  [[a'b]]"),
         ("up: [[Plan]]", "a'b", "up: [[a'b]]"),

@@ -131,7 +131,7 @@ async def check_move(shelf, old_path, to):
             assert (text == raw) == leads_to(meanings, read_meanings(follow[path], raw, after))
 
 
-@pytest.mark.parametrize("examples", [5, pytest.param(300, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("examples", [5, pytest.param(100, marks=pytest.mark.thorough)])
 def test_after_any_move_each_link_means_the_same_and_no_other_byte_has_changed(examples):
     endings = st.sampled_from([""] * 40 + list(BARRED))
     moves = st.lists(

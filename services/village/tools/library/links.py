@@ -39,7 +39,7 @@ _END_OF_DEFINITION = re.compile(rf"{_TITLE}[ \t]*+(?![^\r\n])")
 _START_OF_LINE = re.compile(r"(?:\A|[\r\n])[ \t>]*\Z")
 _MAX_ADDRESS_CHARS = 2000
 _OUTSIDE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
-_FRAGMENT = re.compile("(?<!&)#")
+_FRAGMENT = re.compile(r"(?<!&)#|#(?!\w{1,7};)")  # but not the # in an entity such as &#39;
 _OBSIDIAN_URI = re.compile(r"obsidian://[\w-]+\?([^\s)>\"]+)")
 _FILE_NAME = re.compile(r"[^\r\n]{1,500}\.[A-Za-z]\w{1,5}")
 _QUOTED = [re.compile(r'(?<=")([^"\r\n]{1,500}+)"'), re.compile(r"(?<=')((?:[^'\r\n]|''){1,500}+)'")]
