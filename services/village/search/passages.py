@@ -1,5 +1,6 @@
 """Parts of a long text: chunks for a model, and the snippet for a reader."""
 
+import functools
 import re
 import textwrap
 from collections.abc import Mapping
@@ -26,7 +27,7 @@ def make_snippet(text: str, weights: Mapping[str, float], limit: int) -> str:
     text = one_line(text)
     if len(text) <= limit:
         return text
-    words = [(word.span(), weights.keys() & record_terms(word[0])) for word in _WORD.finditer(text)]
+    words = [(word.span(), weights.keys() & _list_word_terms(word[0])) for word in _WORD.finditer(text)]
     matches = [(span, terms) for span, terms in words if terms]
 
     def weigh_window(first: int) -> float:
@@ -37,3 +38,9 @@ def make_snippet(text: str, weights: Mapping[str, float], limit: int) -> str:
     best = matches[max(range(len(matches)), key=weigh_window)][0][0] if matches else 0
     start = next(span[0] for span, _ in words if span[0] >= min(best - limit // 5, len(text) - limit + 1, best))
     return shorten(("…" if start else "") + text[start:], limit)
+
+
+@functools.lru_cache(maxsize=2048)
+def _list_word_terms(word: str) -> tuple[str, ...]:
+    """Returns one word's terms. They are cached, since most words are common and a search reads hundreds."""
+    return tuple(record_terms(word))
