@@ -110,6 +110,17 @@ async def test_a_service_in_trouble_costs_one_turn(stage, web, status):
     assert "Try again" in await stage.is_refused("bo", research("wikipedia_search", query="heron"))
 
 
+async def test_a_resident_is_offered_no_attachment_to_read_and_hears_what_a_move_left_unmended(stage):
+    for name, text in {"Plan.md": "![[logo.svg]] ![[All.base]]", "logo.svg": "", "All.base": 'link("Plan")'}.items():
+        (stage.site.root / "tools/library" / name).write_text(text)
+    await stage.village.clients.tools.use(IndexLibrary(), IndexReport)
+    await stage.does("ada", library("read", path="Plan"))
+    assert "logo.svg" in await stage.does("ada", library("related", path="Plan.md"))
+    assert set((await on_offer(stage, "ada"))["read"]["path"]) == {"Plan.md", "All.base"}
+    moved = await stage.does("ada", library("move", path="Plan.md", to="Beds"))
+    assert moved.endswith("> Beds.md\nThese files may still name the old path:\n> All.base")
+
+
 async def test_a_long_folder_is_listed_in_pages(stage):
     for number in range(10, 35):
         (stage.site.root / f"tools/library/{number}.md").write_text("x")

@@ -6,6 +6,7 @@ The runner keeps the version of each note that a resident has read, so that the 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from pathlib import PurePosixPath
 
 from village.core.errors import Refused
 from village.runner.actions.base import ActionContext, Offer
@@ -111,7 +112,7 @@ class LibraryHandler:
                 return say("library_listed", text="\n".join(lines), more=more)
             case RelatedNotes():
                 related = await tools.use(action.model_copy(update={"limit": _HITS}), schemas.Relatives)
-                _mark_shown(seen, [*related.links, *related.backlinks, *related.alike])
+                _mark_shown(seen, filter(_has_text, [*related.links, *related.backlinks, *related.alike]))
                 return say("library_related", found=related)
             case ReadNote() | ReadDaily():
                 note = await tools.use(action.model_copy(update={"limit": room}), schemas.NoteText)
@@ -143,6 +144,11 @@ class LibraryHandler:
                 seen, written.path, None if isinstance(action, AppendToNote | AppendToDaily) else written.version
             )
         return self.config.wording.say("library_written", operation=action.operation, written=written)
+
+
+def _has_text(path: str) -> bool:
+    """Tells whether a file can be read, which a picture or a recording cannot."""
+    return schemas.FORMS.get(PurePosixPath(path).suffix.lower()) not in (None, "picture")
 
 
 def _fit_lines(lines: list[str], room: int) -> list[str]:

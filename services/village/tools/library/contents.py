@@ -14,19 +14,11 @@ from village.contracts.events import short_digest
 from village.core.errors import Refused, TooLarge
 from village.text.plain import encodable
 from village.tools.library.folder import ConfinedFolder, LibraryFolders, format_path
+from village.tools.schemas.library import FORMS, Form
 
-Form = Literal["markdown", "canvas", "base", "text", "pdf", "picture"]
 SETTINGS = ".obsidian/"
 MAX_TEXT_BYTES = 2 * 2**20
 _STOP_SIGNALS = (signal.SIGALRM, signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_FORMS: dict[str, Form] = {
-    ".md": "markdown",
-    ".canvas": "canvas",
-    ".base": "base",
-    ".pdf": "pdf",
-    **dict.fromkeys((".txt", ".text", ".markdown", ".rst", ".org", ".tex", ".csv", ".tsv", ".log"), "text"),
-    **dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"), "picture"),
-}
 
 
 class DecoderStopped(Refused):
@@ -43,7 +35,7 @@ class RenderedPage(NamedTuple):
 
 def detect_form(path: str) -> Form | None:
     """Tells a file's form from its suffix, or returns None if the Library does not read such files."""
-    return _FORMS.get(path[path.rfind(".") :].lower())
+    return FORMS.get(path[path.rfind(".") :].lower())
 
 
 def needs_decoder(path: str) -> bool:

@@ -11,6 +11,16 @@ from village.tools.schemas.base import DeferredModel, ToolAction, ToolsEvent
 DOCUMENTS = "@documents/"
 MAX_WRITTEN_CHARS = 200_000
 Medium = Literal["note", "document", "picture"]
+Form = Literal["markdown", "canvas", "base", "text", "pdf", "picture"]
+FORMS: dict[str, Form] = {
+    ".md": "markdown",
+    ".canvas": "canvas",
+    ".base": "base",
+    ".pdf": "pdf",
+    **dict.fromkeys((".txt", ".text", ".markdown", ".rst", ".org", ".tex", ".csv", ".tsv", ".log"), "text"),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"), "picture"),
+}
+"""The form of each kind of file that the Library reads, by its suffix."""
 NotePath = Annotated[Words, words(1000, "a path")]
 Version = Annotated[str, Field(max_length=64, description="as library_read gave it")]
 NewText = Annotated[Words, words(MAX_WRITTEN_CHARS, "Markdown")]
