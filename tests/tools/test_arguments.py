@@ -39,7 +39,9 @@ async def test_a_text_is_never_taken_for_json(shelf):
     assert shelf.text("0.md") == ""
 
 
-@pytest.mark.parametrize("name", ["verison", "Version", "versions", "ver", "expected_version", "ifVersion", "folder"])
+@pytest.mark.parametrize(
+    "name", ["verison", "Version", "versions", "ver", "expected_version", "ifVersion", "etag", "folder"]
+)
 async def test_a_name_that_was_meant_as_an_argument_is_refused(shelf, name):
     shelf.put({"a.md": "text"})
     assert f"no argument '{name}'. It takes: path, version." in await shelf.refusal("delete", path="a", **{name: "x"})

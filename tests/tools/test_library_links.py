@@ -81,6 +81,7 @@ async def test_a_link_to_a_heading_or_a_block_reads_that_part(shelf, link, text)
 async def test_a_part_that_is_missing_is_refused_with_those_that_are_there(shelf):
     shelf.put({"Guide.md": GUIDE, "b.pdf": pdf("one", "two")})
     assert "no such block. Read it whole, or choose among: ^step-one" in await shelf.refusal("read", path="Guide#^code")
+    assert "note's name before the #" in await shelf.refusal("read", path="[[#Setup]]")
     assert "no such heading" in await shelf.refusal("read", path="Guide#Is it free#Linux")
     assert (await shelf.do("read", path="![[b.pdf#page=2&height=400]]"))["text"] == "two"
 

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -73,6 +74,13 @@ async def test_folders_that_are_made_renamed_and_replaced_are_followed(shelf):
         shutil.rmtree(shelf.notes)
         shelf.put({"c.md": "egret"})
         await wait_for_hits(shelf, "egret", "c.md")
+
+
+async def test_a_name_that_is_not_utf_8_does_not_end_the_watching(shelf):
+    async with shelf.tools.indexing():
+        for word in ("heron", "egret", "owl"):
+            shelf.put({os.fsdecode(b"\xe9.md"): word, "a.md": word})
+            await wait_for_hits(shelf, word, "a.md")
 
 
 async def test_documents_and_vectors_follow_too(tmp_path, host):

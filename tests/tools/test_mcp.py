@@ -8,6 +8,8 @@ from tests.stage import task
 from tests.support import eventually, free_port, post, remember, search
 from tests.tools.clients import CALCULATORS, error_of, names, open_door, over_http, over_stdio, use
 from tests.tools.shelf import png
+from village.cli.mcp_stdio import serve_tools
+from village.core.errors import Unavailable
 
 
 @pytest.mark.thorough
@@ -42,6 +44,11 @@ async def test_stdio_serves_a_vault_with_no_village(tmp_path):
     (log,) = tmp_path.glob(".local/share/ai-village-libraries/*/library-audit.jsonl")
     assert json.loads(log.read_text())["client"] == "client:desk_helper"
     assert sorted(path.name for path in vault.iterdir()) == ["Heron.md", "p.png"]
+
+
+def test_stdio_names_the_option_whose_folder_is_missing(tmp_path):
+    with pytest.raises(Unavailable, match=r"gone\. Make it, or correct --documents"):
+        serve_tools(None, tmp_path, tmp_path / "gone")
 
 
 @pytest.mark.thorough

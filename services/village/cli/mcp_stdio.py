@@ -13,7 +13,7 @@ from village.console.output import warn
 from village.contracts.events import short_digest
 from village.contracts.outside_clients import make_client_label
 from village.core.clock import SystemClock
-from village.core.errors import BadSettings, Refused
+from village.core.errors import BadSettings, Refused, Unavailable
 from village.core.files import DEFAULT_ENV, default_root
 from village.core.tasks import in_background
 from village.downloads.library_models import build_library_setup, provide_library, provide_library_models
@@ -70,6 +70,9 @@ def serve_tools(env: Path | None, notes: Path | None, documents: Path | None) ->
     """Serves a folder of notes if one is named, else the village's tools, and with no village only the calculators."""
     if (notes and env) or (documents and not notes):
         raise Refused("Give either --env for a village, or --library with any --documents for none.")
+    for option, folder in (("--library", notes), ("--documents", documents)):
+        if folder and not folder.expanduser().is_dir():
+            raise Unavailable(f"There is no folder {folder.expanduser().absolute()}. Make it, or correct {option}.")
     with suppress(KeyboardInterrupt):
         if notes:
             asyncio.run(_serve_library(notes.expanduser().resolve(), documents and documents.expanduser().resolve()))

@@ -16,6 +16,12 @@ _EMPTY_VALUES: tuple[object, ...] = ("", [], {})
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # A field such as clientVersion or _meta tells about the caller, whatever else is in its name.
 _ABOUT_THE_CALLER = re.compile("_|(?:agent|api|app|client|mcp|protocol|sdk|session|tool|workflow).", re.IGNORECASE)
+_SYNONYMS = {
+    "date": ("day", "when"),
+    "folder": ("dir", "directory"),
+    "start": ("offset",),
+    "version": ("etag", "ifmatch", "rev", "revision"),
+}
 _LEAST_SIMILARITY = 0.75
 _ABBREVIATION_CHARS = 4
 
@@ -55,11 +61,11 @@ def _read_value(value: Any, field: FieldInfo) -> Any:
 
 
 def _resembles(name: str, argument: str) -> bool:
-    """Tells whether a name is an argument's name misspelt, cut short or with a word added."""
+    """Tells whether a name is an argument's name misspelt, cut short or with a word added, or a synonym for it."""
     words = [word.lower() for word in _WORD.findall(name[:100])]
     letters = "".join(words)
     wanted = argument.replace("_", "")
-    if SequenceMatcher(None, letters, wanted).ratio() >= _LEAST_SIMILARITY:
+    if letters in _SYNONYMS.get(argument, ()) or SequenceMatcher(None, letters, wanted).ratio() >= _LEAST_SIMILARITY:
         return True
     if not letters or _ABOUT_THE_CALLER.match(name):
         return False

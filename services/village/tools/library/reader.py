@@ -115,6 +115,8 @@ class LibraryReader:
             typed = link[1].strip().removeprefix("/")
         elif link := _MARKDOWN_LINK.fullmatch(typed):
             typed = unquote(link[1]).strip().removeprefix("/")
+        if not typed.partition("#")[0]:
+            raise Refused("Put the note's name before the #, as in Garden#Soil.")
         cuts = [*(mark.start() for mark in re.finditer("#", typed)), len(typed)][:5]
         errors = []
         for cut in cuts:

@@ -31,7 +31,7 @@ async def watch_folders(folders: Sequence[ConfinedFolder]) -> AsyncGenerator[set
                 async for paths in changes:
                     failures = 0
                     yield paths
-        except (OSError, RuntimeError, UnicodeError) as error:
+        except Exception as error:  # the watcher raises several kinds, and some of them in groups
             failures += 1
             if failures == 2:  # once may be a folder that went away just then, or a name that is not UTF-8
                 log.warning(
