@@ -11,6 +11,16 @@ from village.tools.schemas.base import DeferredModel, ToolAction, ToolsEvent
 DOCUMENTS = "@documents/"
 MAX_WRITTEN_CHARS = 200_000
 Medium = Literal["note", "document", "picture"]
+Form = Literal["markdown", "canvas", "base", "text", "pdf", "picture"]
+FORMS: dict[str, Form] = {
+    ".md": "markdown",
+    ".canvas": "canvas",
+    ".base": "base",
+    ".pdf": "pdf",
+    **dict.fromkeys((".txt", ".text", ".markdown", ".rst", ".org", ".tex", ".csv", ".tsv", ".log"), "text"),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"), "picture"),
+}
+"""The form of each kind of file that the Library reads, by its suffix."""
 NotePath = Annotated[Words, words(1000, "a path")]
 Version = Annotated[str, Field(max_length=64, description="as library_read gave it")]
 NewText = Annotated[Words, words(MAX_WRITTEN_CHARS, "Markdown")]
@@ -211,8 +221,8 @@ class Written(DeferredModel):
     change: int = Field(description="Its line in the audit log.")
     path: str
     version: str | None
-    repointed: list[str] = Field([], description="Notes whose links followed a move.")
-    not_repointed: list[str] = Field([], description="Notes that changed meanwhile, or could not be read or written.")
+    repointed: list[str] = Field([], description="Files whose links followed a move.")
+    not_repointed: list[str] = Field([], description="Files that may still refer to the old path. Look at each.")
 
 
 class Skipped(DeferredModel):
