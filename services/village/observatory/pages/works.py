@@ -1,4 +1,4 @@
-"""The pages about what the village has made: tasks, teams, artifacts and signals."""
+"""The pages about what the village has made: tasks, teams and signals."""
 
 from dataclasses import dataclass
 from typing import Annotated, Generic
@@ -6,13 +6,11 @@ from typing import Annotated, Generic
 from fastapi import Query, Response
 
 from village.commons.schemas.agenda import AnItem
-from village.commons.schemas.artifacts import Artifact
 from village.commons.schemas.notices import Signal
 from village.commons.schemas.tasks import Task
 from village.commons.schemas.teams import Team
 from village.core.errors import Unavailable
 from village.observatory.activity import ActivityQuery, fetch_activity
-from village.observatory.pictures.lineage import draw_lineage
 from village.observatory.renderer import load_templates
 from village.observatory.site import AVisit, SiteVisit
 from village.runtime.app import Position, create_router
@@ -21,9 +19,6 @@ routes = create_router(include_in_schema=False)
 State = Annotated[str, Query(max_length=40)]
 _PAGE = 30
 _SIGNALS = 10
-_MOST_RELATED = 30
-_SHOWN_BYTES = 40_000
-_SHOWN_FILES = 20
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,7 @@ class ItemListing(Generic[AnItem]):
     state: str
 
 
-async def _fetch_listing(
+async def fetch_listing(
     visit: SiteVisit, kind: type[AnItem], before: int, state: str = "", size: int = _PAGE
 ) -> ItemListing[AnItem]:
     items = (await visit.commons.newest(kind, size + 1, before=before, state=state or None))[::-1]
@@ -45,12 +40,12 @@ async def _fetch_listing(
 
 @routes.get("/tasks")
 async def tasks(visit: AVisit, before: Position = 0, state: State = "") -> Response:
-    return visit.render("tasks", listing=await _fetch_listing(visit, Task, before, state))
+    return visit.render("tasks", listing=await fetch_listing(visit, Task, before, state))
 
 
 @routes.get("/teams")
 async def teams(visit: AVisit, before: Position = 0, state: State = "") -> Response:
-    return visit.render("teams", listing=await _fetch_listing(visit, Team, before, state))
+    return visit.render("teams", listing=await fetch_listing(visit, Team, before, state))
 
 
 @routes.get("/tasks/{name}")
@@ -65,36 +60,9 @@ async def team(visit: AVisit, name: str) -> Response:
     return visit.render("item", item=item, history=await fetch_activity(visit, ActivityQuery(), item.id))
 
 
-@routes.get("/artifacts")
-async def artifacts(visit: AVisit, before: Position = 0, state: State = "") -> Response:
-    listing = await _fetch_listing(visit, Artifact, before, state)
-    ids = {item.id for item in listing.items}
-    parents = {item.parent for item in listing.items}
-    related = [item for item in reversed(listing.items) if item.id in parents or item.parent in ids]
-    return visit.render("artifacts", listing=listing, trees=draw_lineage(related))
-
-
-@routes.get("/artifacts/{name}")
-async def artifact(visit: AVisit, name: str) -> Response:
-    item = await visit.commons.artifact(name)
-    files = (await visit.commons.files(item)).files if item.size <= _SHOWN_BYTES and not item.weights else []
-    texts = {
-        file.path: None if b"\0" in file.content else file.content.decode(errors="replace")
-        for file in files[:_SHOWN_FILES]
-    }
-    return visit.render(
-        "artifact",
-        item=item,
-        files=texts,
-        more_files=len(files) - len(texts),
-        trees=draw_lineage(await visit.commons.lineage(item, _MOST_RELATED)),
-        history=await fetch_activity(visit, ActivityQuery(), item.id),
-    )
-
-
 @routes.get("/signals")
 async def signals(visit: AVisit, before: Position = 0) -> Response:
-    return visit.render("signals", listing=await _fetch_listing(visit, Signal, before, size=_SIGNALS))
+    return visit.render("signals", listing=await fetch_listing(visit, Signal, before, size=_SIGNALS))
 
 
 @routes.get("/signals/{name}")
