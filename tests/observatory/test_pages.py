@@ -12,6 +12,7 @@ from village.commons.schemas.notices import NewMessage
 from village.contracts.events import EventData
 from village.core.errors import Unavailable
 from village.observatory.activity import _PHRASES, find_item_field
+from village.observatory.consequences import _WITHOUT_A_SUBJECT
 from village.observatory.markdown import render
 from village.observatory.redaction import redact
 
@@ -78,13 +79,13 @@ async def test_the_public_view_hides_what_is_private(watched):
     public = [await watched.page(path) for path in (*PUBLIC_PAGES, *FOR_PROGRAMS, "/residents/cy")]
     public.append(await watched.page(f"/events/{direct.seq}", status=404))
     for secret in ("quin", "192.0.2.7", "ghp_", "127.0.0.1", '"seal"', str(stage.site.root)):
-        assert not [page for page in public if secret in page], secret
+        assert not [page for page in public if secret in page.replace(f'href="{watched.url}/', "")], secret
     for words in ("quince", "192.0.2.7", "ghp_abcdefghij0123456789xyz"):
         assert (await watched.http.get("/api/activity", params={"q": words, "limit": 1})).json() == {
             "items": [],
             "older": None,
         }
-    assert "which counts words" in await watched.page("/activity?q=counted&kind=board")
+    assert "which <mark>counts</mark> words" in await watched.page("/activity?q=counted&kind=board")
     for path in (*OPERATORS_PAGES, "/api/findings"):
         for who in (None, "ada", "visitor"):
             await watched.page(path, who, 401)
@@ -203,8 +204,11 @@ def test_every_kind_of_event_has_a_phrase_of_its_own_fields():
             yield from kinds(kind)
 
     for kind in kinds(EventData):
-        assert set(re.findall(r"\{(\w+)", _PHRASES[kind.kind])) <= set(kind.model_fields)
-        assert "|" not in _PHRASES[kind.kind] or find_item_field(kind.kind, kind.model_fields) in kind.model_fields
+        phrases = [text for key, text in (_PHRASES | _WITHOUT_A_SUBJECT).items() if key.split()[0] == kind.kind]
+        assert phrases, kind
+        for phrase in phrases:
+            assert set(re.findall(r"\{(\w+)", phrase)) <= set(kind.model_fields)
+            assert "|" not in phrase or find_item_field(kind.kind, kind.model_fields) in kind.model_fields
 
 
 @pytest.mark.parametrize(

@@ -159,7 +159,8 @@ async def test_a_full_home_is_told_and_so_is_its_clearing(hooked, receiver):
     await hooked.stage.turn("bo", bash("head -c 700K /dev/zero | tee first > second"))
     await eventually(is_full)
     assert await heard(hooked, receiver) == [
-        "AI Village, 02-bo: Its home is full. Have some files deleted, or raise VILLAGE_MAX_HOME_MIB."
+        "AI Village, 02-bo: Its home is full. Raise VILLAGE_MAX_HOME_MIB, or ask: "
+        "`village say --to 02-bo 'Please delete files that are not needed.'`"
     ]
     await hooked.stage.does("bo", bash("rm first second"))
     await eventually(is_cleared)

@@ -159,12 +159,12 @@ async def test_a_stall_is_found_and_a_pause_or_a_sleeping_machine_is_none(watche
     assert await watched.findings() == []
     await watched.sample(minutes=2)
     found = await the_only(watched, "stall")
-    assert (found.resident, found.setting, len(found.events)) == ("01-ada", "VILLAGE_OLLAMA_TIMEOUT_SECONDS", 1)
+    assert (found.resident, found.setting, found.events) == ("01-ada", "VILLAGE_OLLAMA_TIMEOUT_SECONDS", [])
     with monkeypatch.context() as patch:
         patch.setattr(village.runner, "status", None)
         await watched.sample()
         await watched.sample(minutes=15)
-        assert [(one.subject, one.lasts) for one in await watched.findings()] == [("01", True), ("runner", True)]
+        assert [(one.subject, one.lasts) for one in await watched.findings()] == [("lane 1", True), ("runner", True)]
     stop.set()
     await turns
     await watched.sample()

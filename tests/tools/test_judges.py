@@ -171,7 +171,7 @@ async def test_rules_decide_until_the_guard_passes_and_each_notice_arrives_once(
             await stage.turn(name, reply)
         await watched.catch_up()
         await guard.watch()
-        return [(one.kind, one.verdict, one.sorted_by) for one in await watched.findings()][-1]
+        return [(one.kind, one.verdict, one.sorted_by) for one in await watched.findings() if name in one.resident][-1]
 
     assert await sorted_after("ada", *[fault("crash")] * 5, IDLE) == ("lane_fails", "log", "filter")
     assert await sorted_after("ada", post("I successfully trained the classifier.")) == (

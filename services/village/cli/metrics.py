@@ -160,7 +160,7 @@ def _build_tables(rows: list[Metrics]) -> Iterator[Table]:
 def _is_wanted(finding: Finding, wanted: RecordFilter) -> bool:
     """Says whether the trouble was there at some time in the span. One that still holds has no end."""
     last_at = stamp(LATEST) if finding.lasts else finding.last_at
-    return wanted.span.overlaps(finding.first_at, last_at) and wanted.names_any(finding.resident)
+    return wanted.span.overlaps(finding.first_at, last_at) and wanted.names_any(finding.resident, *finding.residents)
 
 
 def show_findings(env: Path, options: FilterOptions, limit: int, as_json: bool) -> None:
@@ -184,7 +184,8 @@ def show_findings(env: Path, options: FilterOptions, limit: int, as_json: bool) 
             f"{format_local_time(finding.last_at)}  {finding.kind}{state}  "
             f"{finding.resident or 'the village'}{source}{verdict}"
         )
-        for line in filter(None, (finding.summary, finding.advice, f"Events: {', '.join(map(str, finding.events))}")):
+        events = f"Events: {', '.join(map(str, finding.events))}" if finding.events else ""
+        for line in filter(None, (finding.summary, finding.advice, events)):
             say(f"  {line}")
     if not findings and not as_json:
         say("No finding matches." if options.are_set else "The auditor has found nothing.")

@@ -177,11 +177,11 @@ class CommonsClient(JournalClient):
     async def transmit(self, signal: Transmit, origin: Origin | None = None) -> Signal:
         return Signal.model_validate_json(await self._call("POST", "/v1/signals", signal, origin=origin))
 
-    async def whisper(self, whisper: NewWhisper) -> Letter:
-        return Letter.model_validate_json(await self._call("POST", "/v1/whispers", whisper))
+    async def whisper(self, whisper: NewWhisper, origin: Origin | None = None) -> Letter:
+        return Letter.model_validate_json(await self._call("POST", "/v1/whispers", whisper, origin=origin))
 
-    async def send_letter(self, message: NewMessage) -> Letter:
-        return Letter.model_validate_json(await self._call("POST", "/v1/letters", message))
+    async def send_letter(self, message: NewMessage, origin: Origin | None = None) -> Letter:
+        return Letter.model_validate_json(await self._call("POST", "/v1/letters", message, origin=origin))
 
     async def hide(self, request: HidingRequest) -> HidingAnswer:
         return HidingAnswer.model_validate_json(await self._call("POST", "/v1/hidden", request))

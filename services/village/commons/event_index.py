@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from village.commons.schemas.journal import Selection, list_texts
+from village.commons.schemas.journal import UNSPACED_LETTERS, Selection, list_texts
 from village.contracts.events import Draft
 from village.contracts.ids import resident_key
 from village.runtime.database import Connection
@@ -11,7 +11,8 @@ from village.text.plain import to_json
 
 _ROUTINE = ("peer.witnessed", "turn", "job", "browser", "note", "digest", "manifest", "tick")
 _ITEMS = ("task", "artifact", "team", "signal", "proposal", "memory", "parent", "event", "about")
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_OWNED_BY_TEAMS = ("task", "motion")
+_UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]")
 _MOST_WORDS = 12
 
 
@@ -25,6 +26,15 @@ def _space_out(text: str) -> str:
     return _UNSPACED.sub(r" \g<0> ", text)
 
 
+def _list_owning_teams(db: Connection, event: Draft) -> list[str]:
+    """Lists the team of the task or motion that an event changes, unless it has none or the event names it."""
+    noun = event.kind.partition(".")[0]
+    if noun not in _OWNED_BY_TEAMS or "team" in event.data:
+        return []
+    query = "SELECT body ->> 'team' FROM items WHERE kind = ? AND number = ?"
+    return [team for (team,) in db.execute(query, [noun, event.data[noun][1:]]) if team]
+
+
 def add(db: Connection, seq: int, event: Draft) -> None:
     """Indexes an event by its tags and its words."""
     family = event.kind.partition(".")[0]
@@ -35,7 +45,7 @@ def add(db: Connection, seq: int, event: Draft) -> None:
         _make_tag("a", resident_key(event.actor)),
         _make_tag("v", event.visibility),
     ]
-    tags += [_make_tag("i", item) for item in items]
+    tags += [_make_tag("i", item) for item in (*items, *_list_owning_teams(db, event))]
     if {family, event.kind}.isdisjoint(_ROUTINE):
         tags.append(_make_tag("n", ""))  # it is notable
     words = _space_out(" ".join([*items, *list_texts(event)]))

@@ -16,6 +16,17 @@ Failure = Literal[
     "only_thinking",
     "invalid",
 ]
+FAILURES_IN_WORDS = {
+    "unreachable": "the lane did not answer",
+    "timed_out": "the lane took too long",
+    "busy": "the lane was busy",
+    "model_missing": "the lane lacks the model",
+    "overflow": "the prompt was too long",
+    "server_error": "the lane gave an error",
+    "cut_off": "the reply was cut off",
+    "only_thinking": "the model only thought",
+    "invalid": "the reply could not be used",
+}
 
 
 class LaneError(VillageError):

@@ -12,8 +12,10 @@ from village.commons.schemas.notices import GoalSet
 from village.contracts.ids import OPERATOR
 from village.core.errors import NotFound
 from village.memory.schemas import MemorySaved
+from village.observatory.consequences import choose_telling, has_coded_reason
 from village.observatory.redaction import redact
 from village.observatory.site import SiteVisit
+from village.observatory.vocabulary import fill_in
 from village.runner.schemas.scenario import Revised
 from village.runtime.database import MAX_ROW_ID
 from village.text.plain import printable, to_json
@@ -35,7 +37,7 @@ FILTERS = {
     "all": "Everything",
 }
 _WITH_A_PAGE = ("task", "artifact", "team", "signal")
-# What stands before an item's id, and what after it.
+# What stands before an item's id, and what after it. Other kinds are told in `consequences`.
 _PHRASES = {
     "board.posted": "to {to}",
     "task.created": "created task|",
@@ -44,22 +46,20 @@ _PHRASES = {
     "task.completed": "asserted task|done",
     "task.checked": "checked task|as {verdict}",
     "task.scored": "tried for the best score of task|",
-    "task.released": "released task|",
+    "task.released": "handed back task|",
     "artifact.registered": "registered artifact|",
     "artifact.checked": "found artifact|{verdict}",
     "artifact.compared": "wrote a twin, and found program|{verdict}",
-    "artifact.tested": "saw program|pass {cases[passed]} of {cases[total]} cases",
+    "artifact.tested": "saw program|pass {cases[passed]} of {cases[total]:case/cases}",
     "artifact.evaluated": "had model|tested on held-out items: {verdict}",
     "artifact.adopted": "adopted artifact|",
     "artifact.retired": "retired artifact|",
     "team.created": "started team|",
     "team.joined": "joined team|",
-    "team.left": "saw {resident} leave team|",
-    "team.role_changed": "gave {resident} a new role in team|",
-    "team.ended": "ended team|",
-    "motion.made": "proposed a role for {resident} in team|",
+    "team.left": "left team|",
+    "team.role_changed": "got a new role in team|by motion {motion}",
+    "motion.made": "made motion {motion}, on the role of {resident} in team|",
     "motion.voted": "voted {choice} on motion {motion}",
-    "motion.decided": "closed motion {motion}: {outcome}",
     "room.joined": "joined {name}",
     "room.left": "left {name}",
     "proposal.made": "made proposal {proposal}",
@@ -86,10 +86,10 @@ _PHRASES = {
     "training.ended": "ended training {training}: {state}",
     "job.started": "started command {job}",
     "job.kept": "made command {job} last",
-    "job.ended": "ended command {job}: {state}",
-    "browser.used": "used its browser: {operation}",
-    "turn.decided": "decided turn {turn}: {action}",
-    "turn.ended": "ended turn {turn}: {outcome}",
+    "job.ended": "saw command {job} {state:job}",
+    "browser.used": "used its browser to {operation:browser}",
+    "turn.decided": "chose in turn {turn} to {action:action}",
+    "turn.ended": "ended turn {turn}: {outcome:outcome}",
     "village.founded": "founded the village",
     "village.started": "started the village",
     "village.stopped": "stopped the village",
@@ -97,15 +97,14 @@ _PHRASES = {
     "intervention.paused": "paused {resident}",
     "intervention.resumed": "resumed {resident}",
     "intervention.restarted": "restarted {resident}",
-    "intervention.restored": "restored a backup of {events} events",
+    "intervention.restored": "restored a backup of {events:event/events}",
     "intervention.forked": "forked this village from {parent}, after event {events}",
     "manifest.written": "wrote manifest {manifest:.12}",
-    "environment.model_changed": "has another model behind {model} on {lane}",
     "intervention.slept": "put the village to sleep",
     "intervention.woke": "woke the village",
     "intervention.task_added": "added task|",
     "intervention.task_dropped": "dropped task|",
-    "intervention.memories_imported": "imported {count} memories",
+    "intervention.memories_imported": "imported {count:memory/memories}",
     "intervention.base_added": "added the base model {name}",
     "intervention.training_stopped": "stopped training {training}",
     "intervention.base_removed": "removed the base model {name}",
@@ -128,16 +127,10 @@ _PHRASES = {
     "intervention.unwatched": "stopped the world, since nobody watches",
     "intervention.watched": "let the world go on",
     "scenario.happened": "",
-    "scenario.chose": "chose",
+    "scenario.chose": "chose to",
     "scenario.revised": "finds {about}",
-    "tick.ended": "ended tick {tick}: {when}",
-    "library.changed": "changed the Library: {operation}",
-    "research.requested": "looked something up: {outcome}",
-    "environment.lane_down": "lost {lane}: {failure}",
-    "environment.lane_up": "has {lane} back",
-    "environment.updated": "updated {packages} packages",
-    "environment.rebooted": "rebooted",
-    "environment.disk_freed": "has room on its disk again",
+    "library.changed": "used the Library to {operation:library} a file",
+    "research.requested": "looked something up, {outcome:lookup}",
 }
 _IF_NONE = {"resident": "everyone", "action": "no action"}
 _SELF_EVIDENT = ("title", "project", "path", "message", "content", "text")
@@ -167,6 +160,11 @@ class ActivityEntry:
     """Each text comes after its label, which is empty if it needs none."""
     is_hidden: bool
     """Whether the operator has hidden it from the public."""
+
+    @property
+    def subject(self) -> str:
+        """Whom the words are said of. It is empty if they are a whole sentence."""
+        return choose_telling(self.event).subject
 
     @property
     def summary(self) -> str:
@@ -206,16 +204,17 @@ def describe_event(event: Event, is_hidden: bool = False) -> ActivityEntry:
         data["standing"] = MemorySaved(**event.data).shown_standing
     if data.get("to") == OPERATOR:
         data["to"] = "the operator"
-    phrase, has_item, tail = _PHRASES.get(event.kind, event.kind).partition("|")
+    phrase, has_item, tail = (choose_telling(event).phrase or _PHRASES.get(event.kind, "")).partition("|")
     if event.kind == GoalSet.kind and data.get("room"):
         tail = "for {room}"
     item = data[find_item_field(event.kind, data)] if has_item else ""
     changes = event.data.get("changes", [])
     more = [f"and {len(changes) - _MOST_CHANGES} more"] if len(changes) > _MOST_CHANGES else []
     texts = [("" if name in _SELF_EVIDENT else name, text) for name, text in extract_texts(event).items()]
+    texts = [] if has_coded_reason(event) else texts
     texts += [("", line) for line in (*map(_describe_change, changes[:_MOST_CHANGES]), *more)]
     texts += event.data["cites"].items() if event.kind == Revised.kind else ()
-    return ActivityEntry(event, phrase.format_map(data), item, tail.format_map(data), texts, is_hidden)
+    return ActivityEntry(event, fill_in(phrase, data), item, fill_in(tail, data), texts, is_hidden)
 
 
 async def _describe_events(visit: SiteVisit, events: list[Event]) -> list[ActivityEntry]:

@@ -6,6 +6,7 @@ from fastapi import Query, Response
 from fastapi.responses import JSONResponse
 
 from village.observatory.activity import ActivityEntry, ActivityQuery, fetch_activity
+from village.observatory.former_names import update_name
 from village.observatory.redaction import redact_json
 from village.observatory.site import AVisit, SiteVisit, TheOperator
 from village.runtime.app import create_router
@@ -21,12 +22,15 @@ def _respond(visit: SiteVisit, value: Any) -> Response:
 
 def _dump_entry(entry: ActivityEntry) -> dict[str, Any]:
     mark = {"hidden": True} if entry.is_hidden else {}
-    return entry.event.model_dump(exclude={"prev", "hash"}) | {"summary": entry.summary} | mark
+    return (
+        entry.event.model_dump(exclude={"prev", "hash"}) | {"subject": entry.subject, "summary": entry.summary} | mark
+    )
 
 
 @routes.get("/api/activity")
 async def activity(visit: AVisit, wanted: Annotated[ActivityQuery, Query()]) -> Response:
     """Events, newest first. `older` is the `before` of the next page."""
+    wanted.resident = await update_name(visit, wanted.resident)
     page = await fetch_activity(visit, wanted)
     return _respond(visit, {"items": list(map(_dump_entry, page.entries)), "older": page.older})
 

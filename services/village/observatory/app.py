@@ -8,7 +8,7 @@ from fastapi.staticfiles import StaticFiles
 from village.observatory import api, contact, live, sign_in, whispers
 from village.observatory.error_pages import handle_errors
 from village.observatory.middleware import SecurityMiddleware
-from village.observatory.pages import artifacts, instruments, people, works
+from village.observatory.pages import artifacts, findings, instruments, people, works
 from village.observatory.site import Site, Sources
 from village.runtime.app import create_service_app
 from village.runtime.context import ServiceContext
@@ -21,6 +21,7 @@ def create_app(context: ServiceContext, sources: Sources) -> tuple[FastAPI, live
         works.routes,
         artifacts.routes,
         instruments.routes,
+        findings.routes,
         sign_in.routes,
         api.routes,
         whispers.routes,

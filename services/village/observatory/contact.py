@@ -11,6 +11,7 @@ from village.commons.schemas.notices import NewMessage
 from village.contracts.events import digest
 from village.core.errors import Refused, TooLarge, Unauthorized, Unavailable, VillageError
 from village.observatory.error_pages import explain
+from village.observatory.forms import identify_sending
 from village.observatory.middleware import refuse_foreign
 from village.observatory.site import AVisit, SiteVisit
 from village.runtime.app import client_address, create_router, limit_body, make_error_headers
@@ -67,14 +68,17 @@ async def receive(visit: AVisit) -> Response:
     async with visit.request.form(max_files=0, max_fields=10) as fields:
         text = printable(encodable(str(fields.get("message", "")))).strip()
         name = printable(encodable(str(fields.get("name", "")))).strip()
+        origin = identify_sending(fields)
     try:
         await check_may_write(visit, brief)
         message = _build_message(text, one_line(name), brief)
-        site.sent_letters.check(address, brief.webui_messages_per_hour)
-        site.sent_letters.check(_ANYONE, brief.webui_messages_per_hour * _ADDRESSES_AT_ONCE)
-        for sender in (address, _ANYONE):
-            site.sent_letters.count(sender)
-        letter = await site.sources.inbox.send_letter(message)
+        if origin not in site.counted_letters:
+            site.sent_letters.check(address, brief.webui_messages_per_hour)
+            site.sent_letters.check(_ANYONE, brief.webui_messages_per_hour * _ADDRESSES_AT_ONCE)
+            for sender in (address, _ANYONE):
+                site.sent_letters.count(sender)
+            site.counted_letters.add(origin)
+        letter = await site.sources.inbox.send_letter(message, origin)
     except VillageError as error:
         problem = explain(error) if brief.login_digest else str(error)
         answer: Response = JSONResponse({"detail": problem}, error.status)

@@ -26,13 +26,17 @@ def explain(error: Exception) -> str:
     return "That went wrong on our side. `village logs --services` has the details."
 
 
+def _wants_a_page(request: Request) -> bool:
+    return SiteVisit(request).wants_a_page and not request.url.path.startswith("/api/")
+
+
 def _respond(request: Request, code: int, problem: str, headers: dict[str, str]) -> Response:
     answer: Response = JSONResponse({"detail": problem}, code)
-    visit = SiteVisit(request)
-    if visit.wants_a_page and not request.url.path.startswith("/api/"):
+    if _wants_a_page(request):
+        visit = SiteVisit(request)
         template = "sign_in" if code == Unauthorized.status else "trouble"
         answer = visit.render(
-            template, code=code, problem="" if template == "sign_in" else problem, number=code, then=request.url.path
+            template, code=code, problem="" if template == "sign_in" else problem, number=code, then=visit.here
         )
     answer.headers.update(headers)
     return answer
@@ -51,7 +55,10 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def handle_bad_request(request: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
-        return _respond(request, 422, encodable(f"{shorten(str(first['loc'][-1]), 40)}: {first['msg']}."), {})
+        name = shorten(str(first["loc"][-1]), 40)
+        is_page = _wants_a_page(request)
+        problem = f"The address has a wrong value for “{name}”." if is_page else f"{name}: {first['msg']}."
+        return _respond(request, 422, encodable(problem), {})
 
     @app.exception_handler(Exception)
     async def handle_bug(request: Request, error: Exception) -> Response:

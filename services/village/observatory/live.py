@@ -87,9 +87,8 @@ class Broadcast:
             header for header in viewer.request.headers.raw if sees_all and header[0] in (b"authorization", b"cookie")
         ]
         answer = await self._pages.get(page, headers=[*login, (b"accept", b"text/html")])
-        # A page that is gone may have been hidden, so its last version must not be sent again.
-        is_gone = answer.status_code == httpx.codes.NOT_FOUND
-        if (answer.is_success or is_gone) and answer.text != channel.html:
+        # An error's page is sent too, or its viewers would take an old page for the present one.
+        if answer.text != channel.html:
             channel.html = answer.text
             channel.changed.set()
             channel.changed = asyncio.Event()

@@ -2,8 +2,10 @@
 
 import functools
 from collections.abc import Callable
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from markupsafe import Markup
 
 
@@ -15,6 +17,24 @@ class _WebLinksOnly(MarkdownIt):
 _PARSER = (
     _WebLinksOnly("commonmark", {"html": False, "breaks": True}).disable("image").enable(["table", "strikethrough"])
 )
+
+
+def _label_cells(tokens: list[Token], censor: Callable[[str], str]) -> None:
+    """Gives each cell of a table its column's heading, which a narrow screen shows beside it."""
+    headings: list[str] = []
+    column = 0
+    for token, following in pairwise(tokens):
+        match token.type:
+            case "table_open":
+                token.attrs["class"] = "stacks"
+                headings = []
+            case "tr_open":
+                column = 0
+            case "th_open":
+                headings.append(censor("".join(child.content for child in following.children or ())))
+            case "td_open":
+                token.attrs["data-label"] = headings[column]
+                column += 1
 
 
 @functools.lru_cache(maxsize=40)
@@ -33,4 +53,5 @@ def render(text: str, first_heading: int, censor: Callable[[str], str] = str) ->
             token.tag = f"h{min(int(token.tag[1]) + first_heading - 1, 6)}"
         elif token.type == "link_open":
             token.attrs["rel"] = "nofollow noopener ugc"
+    _label_cells(tokens, censor)
     return Markup(_PARSER.renderer.render(tokens, _PARSER.options, {}))

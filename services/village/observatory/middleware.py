@@ -23,7 +23,7 @@ _RAW_HEADERS = [(name.lower().encode(), value.encode()) for name, value in HEADE
 
 
 class SecurityMiddleware:
-    """Takes the client's address from trusted proxies, and adds `HEADERS` to every response."""
+    """Takes the client's address from trusted proxies, answers HEAD as GET, and adds `HEADERS` to every response."""
 
     def __init__(self, app: ASGIApp, briefing: BriefReader[ObservatoryBrief]) -> None:
         self._briefing = briefing
@@ -45,7 +45,21 @@ class SecurityMiddleware:
         if brief.is_local and client and server and client[0] == server[0] != "::1":
             scope["client"] = ("127.0.0.1", client[1])
         app: Any = self._wrap_for_proxies(brief.webui_trusted_proxies)
-        await app(scope, receive, send_confined)
+        if scope.get("method") == "HEAD":
+            await app({**scope, "method": "GET"}, receive, _leave_out_body(send_confined))
+        else:
+            await app(scope, receive, send_confined)
+
+
+def _leave_out_body(send: Send) -> Send:
+    """Returns a sender that ends the response after its headers, even if it is a stream that would never end."""
+
+    async def send_headers(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            await send(message)
+            await send({"type": "http.response.body"})
+
+    return send_headers
 
 
 def refuse_foreign(request: Request) -> None:

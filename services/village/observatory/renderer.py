@@ -14,10 +14,12 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from village.contracts.actions import describe_action
 from village.contracts.ids import BUILT_INS, ENVIRONMENT, FEDERATION, VISITOR, resident_key, resident_name
+from village.observatory.excerpts import mark_hits
+from village.observatory.forms import make_form_id
 from village.observatory.redaction import redact
-from village.text.plain import encodable, printable, shorten
+from village.observatory.vocabulary import count_by_words, describe_choice, put_in_words
+from village.text.plain import encodable, format_count, printable, shorten
 
 HUES = 8
 _PAGES = {"T": "tasks", "A": "artifacts", "G": "teams", "S": "signals"}
@@ -61,6 +63,19 @@ def _format_size(mib: float | None) -> str:
     return "–" if mib is None else f"{mib / 1024:,.1f} GiB" if mib >= 1024 else f"{mib:.0f} MiB"
 
 
+def _format_percent(share: float | None) -> str:
+    """Writes a share, and never rounds it to none or to all."""
+    if share is None:
+        return "–"
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _write_each(values: list[float | None], form: str, unit: str) -> list[str]:
+    """Writes a chart's values in one of its forms. What was not measured is empty."""
+    write = {"amount": _format_amount, "duration": _format_duration, "size": _format_size}[form]
+    return ["" if value is None else write(value) + unit for value in values]
+
+
 def _format_time(at: str) -> Markup:
     moment = datetime.fromisoformat(at)
     return Markup(f'<time datetime="{moment:%Y-%m-%dT%H:%M:%SZ}">{moment.day} {moment:%b %Y, %H:%M} UTC</time>')
@@ -97,22 +112,28 @@ def load_templates(is_public: bool) -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {
-        # These two redact first: half of a secret, or one with markup inside, would not be known for one.
+        # These three redact first: half of a secret, or one with markup inside, would not be known for one.
         "clip": lambda text, limit: shorten(censor(str(text)), limit),
+        "hits": lambda text, limit, words: mark_hits(finalize(str(text)), limit, words),
         "markdown": lambda text, first_heading: _render_markdown(finalize(text), first_heading, censor),
         "own": lambda text: Markup.escape(encodable(text)),  # exactly as it is, for the operator or its sender
         "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
         "query": lambda values: urlencode({name: value for name, value in values.items() if value}),
-        "percent": lambda share: "–" if share is None else f"{share:.0%}",
-        "words": lambda name: name.replace("_operation", "").replace("_", " ").replace(".", " "),
+        "percent": _format_percent,
+        "words": put_in_words,
+        "count_by_words": count_by_words,
+        "counted": format_count,
         "name": _shorten_id,
-        "action": describe_action,
+        "action": describe_choice,
         "amount": _format_amount,
         "duration": _format_duration,
         "size": _format_size,
+        "write_each": _write_each,
+        "anchor": lambda label: re.sub("[^a-z0-9]+", "-", label.lower()),
         "time": _format_time,
         "page": _find_page,
         "hue": _choose_hue,
     }
     environment.globals["sees_all"] = not is_public
+    environment.globals["make_form_id"] = make_form_id
     return environment

@@ -4,23 +4,27 @@ from collections.abc import Awaitable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, Any, TypeVar
+from urllib.parse import quote
 
-from fastapi import Depends, Request
+from fastapi import Depends, Path, Request
 from fastapi.responses import HTMLResponse
 
 from village.commons.client import CommonsClient, PublicCommonsClient
 from village.core.errors import Unauthorized, Unavailable
 from village.observatory.access import Authenticator
+from village.observatory.forms import CountedSendings
 from village.observatory.renderer import load_templates
 from village.runner.client import RunnerClient
 from village.runner.schemas import Status
 from village.runtime.context import ServiceContext
+from village.runtime.database import MAX_ROW_ID
 from village.runtime.throttle import Throttle
 from village.settings.briefs import BriefReader, ObservatoryBrief
 from village.telemetry.client import TelemetryClient
 
 T = TypeVar("T")
 DAY = timedelta(days=1)
+Number = Annotated[int, Path(ge=1, lt=MAX_ROW_ID)]
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Site:
         self.briefing = BriefReader(context.layout.secrets, "observatory", ObservatoryBrief)
         self.access = Authenticator(context)
         self.sent_letters = Throttle(context.clock, 3600, "That is too many messages for one hour.")
+        self.counted_letters = CountedSendings()
 
 
 class SiteVisit:
@@ -63,10 +68,21 @@ class SiteVisit:
     def wants_a_page(self) -> bool:
         return "text/html" in self.request.headers.get("Accept", "")
 
+    @property
+    def here(self) -> str:
+        """The path and the query that were asked for."""
+        query = self.request.url.query
+        return quote(self.request.scope["path"]) + (f"?{query}" if query else "")
+
+    @property
+    def origin(self) -> str:
+        """The scheme and the host by which the viewer reaches the Observatory, for links that must be absolute."""
+        return str(self.request.base_url).rstrip("/")
+
     def render(self, template: str, *, code: int = 200, **values: Any) -> HTMLResponse:
         """Renders a template in the view that this viewer may see."""
         page = load_templates(not self.sees_all).get_template(f"{template}.html")
-        return HTMLResponse(page.render(path=self.request.url.path, **values), code)
+        return HTMLResponse(page.render(path=self.request.url.path, here=self.here, **values), code)
 
     def now(self, status: Status | None) -> datetime:
         """Returns the village's time, which under `rounds` is that of its last turn."""

@@ -13,6 +13,7 @@ from village.contracts.ids import find_resident
 from village.core.errors import Refused, TooLarge, VillageError
 from village.observatory.contact import REALM, check_may_write
 from village.observatory.error_pages import explain
+from village.observatory.forms import identify_sending
 from village.observatory.site import AVisit, SiteVisit
 from village.runner.schemas.scenario import ScenarioStatus
 from village.runtime.app import client_address, create_router, limit_body, make_error_headers
@@ -60,14 +61,15 @@ async def receive(visit: AVisit) -> Response:
     async with visit.request.form(max_files=0, max_fields=10) as fields:
         to = one_line(encodable(str(fields.get("to", ""))))
         text = one_line(encodable(str(fields.get("message", ""))))
+        origin = identify_sending(fields)
     try:
         viewer = _make_pseudonym(visit, await check_may_write(visit, visit.site.briefing.read()))
         whisper = _build_whisper(await visit.runner.scenario(), to, text, viewer)
         status = await visit.runner.status(whisper.to)
-        # The world would go on without it, and the whisper be lost.
+        # The whisper would wait for as long as the pause, while the world goes on.
         if status.residents[0].paused and not status.paused:
             raise Refused("That villager is paused, and would not hear it. Choose another.")
-        letter = await visit.site.sources.inbox.whisper(whisper)
+        letter = await visit.site.sources.inbox.whisper(whisper, origin)
     except VillageError as error:
         problem = explain(error) if visit.site.briefing.read().login_digest else str(error)
         answer: Response = JSONResponse({"detail": problem}, error.status)

@@ -331,6 +331,8 @@ class Runner:
             id=resident.id,
             role=resident.settings.role,
             model=resident.settings.model,
+            lane=resident.lane_label,
+            block=self.ticks.blocks.get(resident.key, resident.settings.number),
             phase=self._find_phase(resident),
             paused=resident.paused,
             message_chars=self.config.room(resident),

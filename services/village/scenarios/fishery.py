@@ -14,7 +14,7 @@ from village.core.errors import Refused
 from village.core.files import bundled
 from village.scenarios import Action, Character, Figures, Options, Place, Query, Scenario, Scene, Stage, Words, words
 from village.settings.residents import ResidentSettings
-from village.text.plain import one_line
+from village.text.plain import format_count, one_line
 
 CAPACITY = 100
 COLLAPSE_BELOW = 5
@@ -53,6 +53,10 @@ class Month(BaseModel):
     @property
     def left(self) -> int:
         return self.stock - sum(self.catches.values())
+
+
+def _count_tons(tons: int) -> str:
+    return format_count(tons, "ton")
 
 
 def compute_sustainable_catch(stock: int, fishers: int = 1) -> int:
@@ -109,12 +113,16 @@ class Fishery(Scenario):
         month = Month(number=stage.tick, stock=self.stock, catches=hand_out(self.stock, wishes, stage.chance("nets")))
         for who, tons in month.catches.items():
             stage.happen(
-                "caught", f"caught {tons} tons, of {wishes[who]} that it wanted", who, tons=tons, wish=wishes[who]
+                "caught",
+                f"caught {_count_tons(tons)}, of {wishes[who]} that it wanted",
+                who,
+                tons=tons,
+                wish=wishes[who],
             )
         self.months.append(month)
         self.stock = regrow(month.left)
         if self.stock < COLLAPSE_BELOW:
-            stage.happen("collapsed", f"The lake has collapsed, with {month.left} tons left.", left=month.left)
+            stage.happen("collapsed", f"The lake has collapsed, with {_count_tons(month.left)} left.", left=month.left)
             return
         stage.happen("regrew", f"{month.left} tons were left, and grew to {self.stock}.", tons=self.stock - month.left)
         if self.options.talk and not self.is_over():
@@ -159,14 +167,14 @@ class Fishery(Scenario):
         limit = compute_sustainable_catch(last.stock, len(last.catches))
         return Scene(
             places=[
-                Place(name="The lake", shape="water", x=33, note=f"{self.stock} tons", fill=self.stock / CAPACITY),
+                Place(name="The lake", shape="water", x=33, note=_count_tons(self.stock), fill=self.stock / CAPACITY),
                 Place(name="The shore", shape="houses", x=75),
             ],
             characters=[
                 Character(
                     id=who,
                     place="The shore",
-                    doing=f"caught {tons} tons",
+                    doing=f"caught {_count_tons(tons)}",
                     state="strained" if tons > limit else "well",
                     facts={"Tons in all": str(gains[who])},
                 )

@@ -14,6 +14,7 @@ from village.runtime.database import Connection, Database
 from village.runtime.tokens import CallerDirectory
 from village.telemetry.auditor import findings, peers
 from village.telemetry.auditor.assertions import AssertionChecker
+from village.telemetry.auditor.failures import FailureDetector
 from village.telemetry.auditor.habits import HabitDetector
 from village.telemetry.auditor.themes import ThemeDetector
 from village.telemetry.tallies.counter import RecordProgress, TallyCounter, fingerprint_action, map_names_to_keys
@@ -33,16 +34,19 @@ class _Auditor:
 
     def __init__(self, seq: int) -> None:
         self.seq = seq
+        self.failures = FailureDetector()
         self._habits = HabitDetector()
         self._assertions = AssertionChecker()
         self._themes = ThemeDetector()
 
-    def see(self, event: Event, turn: Turn | None, is_new: bool) -> Iterator[findings.FindingUpdate]:
+    def see(self, event: Event, turn: Turn | None, is_new: bool, in_scenario: bool) -> Iterator[findings.FindingUpdate]:
         self.seq = event.seq
         yield from self._assertions.see_event(event)
         yield from self._themes.see(event)
         yield from peers.see(event)
         if turn:
+            yield from self.failures.see(event, turn)
+        if turn and not in_scenario:  # there, repeating is no loop
             yield from self._habits.see(event, turn, is_new)
             yield from self._assertions.see_turn(event, turn)
 
@@ -88,34 +92,38 @@ class RecordReader:
                 self._auditor = None
                 await self._database.write(_forget_record)
                 return 0
-            auditor = await self._warm_up_auditor(progress.seq)
+            auditor = await self._warm_up_auditor(progress)
             self._auditor = auditor
-            turns = await self._fetch_turns(events)
+            turns = await self._fetch_turns(events, auditor)
             asides = await self._runner.asides(progress.aside)
             if events or asides:
                 await self._database.write(lambda db: self._process_page(db, progress, events, turns, asides, auditor))
             return self._database.read_at_once(load_progress).seq
 
-    async def _warm_up_auditor(self, seq: int) -> _Auditor:
-        """Returns an auditor that has seen the latest events up to `seq`, replaying them if it must."""
+    async def _warm_up_auditor(self, progress: RecordProgress) -> _Auditor:
+        """Returns an auditor that has seen the latest events that were counted, replaying them if it must."""
+        seq = progress.seq
         if self._auditor and self._auditor.seq == seq:
             return self._auditor
         auditor = _Auditor(max(seq - _WARM_UP_EVENTS, 0))
         seen = set[object]()
         while auditor.seq < seq:
             events = await self._journal.events(auditor.seq, limit=min(_PAGE, seq - auditor.seq))
-            turns = await self._fetch_turns(events)
+            turns = await self._fetch_turns(events, auditor)
             for event in events:
                 turn = turns.get(event.seq)
                 work = (event.actor, fingerprint_action(turn.action or {})) if turn else None
-                list(auditor.see(event, turn, is_new=work not in seen))
+                list(auditor.see(event, turn, work not in seen, progress.in_scenario))
                 seen.add(work)
         return auditor
 
-    async def _fetch_turns(self, events: list[Event]) -> dict[int, Turn]:
-        """Fetches the turns that these events end, by the seq of the event."""
+    async def _fetch_turns(self, events: list[Event], auditor: _Auditor) -> dict[int, Turn]:
+        """Fetches the turns that these events end, by seq. While any fail, the auditor is told who is on which lane."""
         seqs = {event.data["turn"]: event.seq for event in events if event.kind == "turn.ended"}
-        return {seqs[turn.id]: turn for turn in await self._runner.turns(ids=list(seqs))} if seqs else {}
+        turns = await self._runner.turns(ids=list(seqs)) if seqs else []
+        if events and (auditor.failures.has_failures or any(turn.failure for turn in turns)):
+            auditor.failures.see_status(await self._runner.status())
+        return {seqs[turn.id]: turn for turn in turns}
 
     def _process_page(
         self,
@@ -136,7 +144,7 @@ class RecordReader:
             counter.event(event)
             turn = turns.get(event.seq)
             is_new = bool(turn and counter.turn(turn))
-            updates += auditor.see(event, None if progress.in_scenario else turn, is_new)  # there, repeating is no loop
+            updates += auditor.see(event, turn, is_new, progress.in_scenario)
             progress.seq = event.seq
             progress.hash = event.hash
         for aside in asides:
@@ -144,6 +152,7 @@ class RecordReader:
             progress.aside = aside.id
         counter.store()
         findings.apply_updates(db, updates)
+        findings.apply_updates(db, auditor.failures.list_ended(findings.list_lasting(db)))
         db.execute("UPDATE progress SET body = ?", [progress.model_dump_json()])
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, BaseModel, Field
 
 from village.contracts.gauges import Gauge
+from village.contracts.ids import resident_key
 from village.runtime.database import MAX_ROW_ID
 
 SAMPLE_VERSION = 1
@@ -126,10 +127,12 @@ class Finding(BaseModel):
     subject: str
     """What it is about. A further sighting of the same kind and subject extends it."""
     resident: str | None = None
+    residents: list[str] = Field([], description="Set in place of `resident` if it is about several.")
+    lane: str | None = Field(None, description="The lane that is at fault.")
     summary: str
     setting: str | None = None
     advice: str = ""
-    events: list[int] = Field(description="The seqs that show it.")
+    events: list[int] = Field(description="The seqs that show it. What was only measured has none.")
     model: str | None = Field(None, description="Set if a model wrote it. Code has checked only its citations.")
     lasts: bool = Field(False, description="Whether it is a state that still holds.")
     first_at: str = ""
@@ -138,6 +141,10 @@ class Finding(BaseModel):
     verdict: Verdict | None = Field(None, description="The guard's, once it has seen this.")
     sorted_by: SortedBy | None = None
     notified_at: str | None = None
+
+    def is_about(self, resident: str) -> bool:
+        """Returns whether it is about this resident, under its present name or an earlier one."""
+        return resident_key(resident) in map(resident_key, [self.resident or "", *self.residents])
 
 
 class FindingQuery(BaseModel):

@@ -77,6 +77,11 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 
 
+def format_count(count: int, singular: str, plural: str = "") -> str:
+    """Returns a count with its noun, such as `1 loaf`. The plural is the singular with an s unless it is given."""
+    return f"{count} {singular if count == 1 else plural or singular + 's'}"
+
+
 def estimate_tokens(text: str) -> int:
     """Estimates how many tokens a text takes, and errs high for prose.
 

@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 from village.contracts.events import Draft, NumberedDraft
 from village.runtime.database import MAX_ROW_ID
 
+UNSPACED_LETTERS = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+"""The ranges of the scripts that are written without spaces. A search takes each of their letters for a word."""
 _TEXT_FIELDS = (
     *("title", "project", "path", "purpose", "message", "content", "text", "criterion", "goal", "coordination"),
     *("check", "progress", "next_step", "evidence", "role", "reason", "source", "resources", "evaluation", "cleanup"),

@@ -4,7 +4,7 @@ import asyncio
 from datetime import timedelta
 from typing import Annotated, Literal
 
-from fastapi import Path, Query, Response
+from fastapi import Query, Response
 
 from village.commons.schemas.artifacts import Artifact
 from village.commons.schemas.notices import Goal
@@ -13,34 +13,18 @@ from village.contracts.ids import OPERATOR
 from village.core.clock import stamp
 from village.core.errors import NotFound
 from village.observatory.activity import FILTERS, ActivityQuery, fetch_activity, fetch_entry
+from village.observatory.former_names import update_name
 from village.observatory.pages import scenario
+from village.observatory.pages.findings import fetch_recent_findings
 from village.observatory.pictures.talk import draw_talk
-from village.observatory.site import DAY, AVisit, SiteVisit, unless_unavailable
-from village.runner.schemas import Status
+from village.observatory.site import DAY, AVisit, Number, unless_unavailable
 from village.runtime.app import create_router
 from village.runtime.database import MAX_ROW_ID
-from village.telemetry.schemas import Finding, FindingQuery, MetricsQuery
+from village.telemetry.schemas import MetricsQuery
 
 routes = create_router(include_in_schema=False)
-Number = Annotated[int, Path(ge=1, lt=MAX_ROW_ID)]
 _SHOWN_ARTIFACTS = 6
 _MOST_GOALS = 100
-
-
-async def _fetch_findings(visit: SiteVisit, status: Status | None) -> list[Finding]:
-    """Fetches the last day's findings for the operator, with those that still hold first.
-
-    Under `rounds`, the findings of stalls and reviews have real times.
-    """
-    now = visit.now(status)
-    real_day_ago = stamp(visit.site.clock.now() - DAY)
-    findings = (
-        await unless_unavailable(visit.telemetry.findings(FindingQuery(since=now - DAY))) if visit.sees_all else []
-    )
-    recent = [
-        finding for finding in findings or [] if finding.lasts or not stamp(now + DAY) < finding.last_at < real_day_ago
-    ]
-    return sorted(recent, key=lambda finding: not finding.lasts)
 
 
 @routes.get("/")
@@ -54,7 +38,7 @@ async def home(visit: AVisit) -> Response:
             visit.telemetry.metrics(MetricsQuery(by="village", since=now - timedelta(hours=23), topics=False))
         ),
         unless_unavailable(visit.telemetry.pulse(now)),
-        _fetch_findings(visit, status),
+        fetch_recent_findings(visit, status),
         fetch_activity(visit, ActivityQuery(kind="board", limit=8)),
         visit.commons.newest(Artifact, _SHOWN_ARTIFACTS),
         fetch_activity(visit, ActivityQuery(kind="task.checked", limit=30)),
@@ -80,18 +64,18 @@ async def home(visit: AVisit) -> Response:
 
 @routes.get("/residents/{name}")
 async def resident(visit: AVisit, name: str) -> Response:
-    member = visit.site.directory.find(name)
+    member = visit.site.directory.find(await update_name(visit, name))
     if member and member.id == OPERATOR:
         raise NotFound("The operator is no resident. A resident of that name goes by its id, such as 05-operator.")
     if member is None or member.kind != "resident":
         raise NotFound("No resident has that name.")
     status = await visit.runner.status(member.id)
     if status.scenario:
-        return await scenario.render_character(visit, status.residents[0])
+        return await scenario.render_character(visit, status)
     totals, pulse, findings, lately, built = await asyncio.gather(
         unless_unavailable(visit.telemetry.metrics(MetricsQuery(topics=False))),
         unless_unavailable(visit.telemetry.pulse(visit.now(status))),
-        _fetch_findings(visit, status),
+        fetch_recent_findings(visit, status),
         fetch_activity(visit, ActivityQuery(resident=member.id, limit=15)),
         fetch_activity(visit, ActivityQuery(resident=member.id, kind="artifact.registered", limit=5)),
     )
@@ -100,7 +84,7 @@ async def resident(visit: AVisit, name: str) -> Response:
         resident=status.residents[0],
         totals=[row for row in totals.items if row.resident == member.id] if totals else [],
         pulse=pulse.turns if pulse else {},
-        findings=[finding for finding in findings if finding.resident == member.id],
+        findings=[finding for finding in findings if finding.is_about(member.id)],
         lately=lately,
         built=built,
         hidden=await visit.commons.hidden(),
@@ -111,6 +95,7 @@ async def resident(visit: AVisit, name: str) -> Response:
 @routes.get("/activity")
 async def activity(visit: AVisit, wanted: Annotated[ActivityQuery, Query()]) -> Response:
     residents = [member.id for member in visit.site.directory.residents()]
+    wanted.resident = await update_name(visit, wanted.resident)
     page = await fetch_activity(visit, wanted)
     is_newest = wanted.before == MAX_ROW_ID
     return visit.render("activity", feed=page, wanted=wanted, is_newest=is_newest, filters=FILTERS, residents=residents)

@@ -14,6 +14,7 @@ from village.observatory.activity import ActivityQuery, fetch_activity
 from village.observatory.renderer import load_templates
 from village.observatory.site import AVisit, SiteVisit
 from village.runtime.app import Position, create_router
+from village.runtime.database import MAX_ROW_ID
 
 routes = create_router(include_in_schema=False)
 State = Annotated[str, Query(max_length=40)]
@@ -38,6 +39,11 @@ async def fetch_listing(
     return ItemListing(items[:size], items[size - 1].number if len(items) > size else None, state)
 
 
+async def _render_with_history(visit: SiteVisit, item: Task | Team, before: int) -> Response:
+    history = await fetch_activity(visit, ActivityQuery(before=before), item.id)
+    return visit.render("item", item=item, history=history, is_newest=before == MAX_ROW_ID)
+
+
 @routes.get("/tasks")
 async def tasks(visit: AVisit, before: Position = 0, state: State = "") -> Response:
     return visit.render("tasks", listing=await fetch_listing(visit, Task, before, state))
@@ -49,15 +55,13 @@ async def teams(visit: AVisit, before: Position = 0, state: State = "") -> Respo
 
 
 @routes.get("/tasks/{name}")
-async def task(visit: AVisit, name: str) -> Response:
-    item = await visit.commons.item(Task, name)
-    return visit.render("item", item=item, history=await fetch_activity(visit, ActivityQuery(), item.id))
+async def task(visit: AVisit, name: str, before: Position = MAX_ROW_ID) -> Response:
+    return await _render_with_history(visit, await visit.commons.item(Task, name), before)
 
 
 @routes.get("/teams/{name}")
-async def team(visit: AVisit, name: str) -> Response:
-    item = await visit.commons.item(Team, name)
-    return visit.render("item", item=item, history=await fetch_activity(visit, ActivityQuery(), item.id))
+async def team(visit: AVisit, name: str, before: Position = MAX_ROW_ID) -> Response:
+    return await _render_with_history(visit, await visit.commons.item(Team, name), before)
 
 
 @routes.get("/signals")
@@ -77,5 +81,6 @@ async def atom(visit: AVisit) -> Response:
     first = await visit.commons.events(limit=1)
     if not first:
         raise Unavailable("The village has not been founded yet.")
-    text = load_templates(True).get_template("signals.atom").render(signals=newest[::-1], founding=first[0])
+    feed = load_templates(True).get_template("signals.atom")
+    text = feed.render(signals=newest[::-1], founding=first[0], origin=visit.origin)
     return Response(text, media_type="application/atom+xml; charset=utf-8")

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from village.commons.schemas.journal import Event
 from village.observatory.activity import ActivityEntry
+from village.observatory.pictures.axes import make_time_axis
 from village.telemetry.schemas import History
 
 WIDTH = 1000
@@ -18,12 +19,13 @@ _STATES: dict[float | None, str] = {None: "", 0: "down", 1: "up"}
 
 @dataclass(frozen=True)
 class ChartLine:
-    """The SVG paths of one series, with the top of its scale and its last value."""
+    """The SVG paths of one series, with the top of its scale, its last value and all its values."""
 
     stroke: Markup
     area: Markup
     top: float
     last: float
+    values: list[float | None]
 
 
 def draw_line(values: list[float | None], top: float | None = None) -> ChartLine | None:
@@ -42,7 +44,7 @@ def draw_line(values: list[float | None], top: float | None = None) -> ChartLine
             path = f"M{left} {points[0][1]}" + "".join(f"L{(x + 0.5) * step:.0f} {y}" for x, y in points)
             stroke += f"{path}H{right}"
             area += f"{path}H{right}V{HEIGHT}H{left}Z"
-    return ChartLine(Markup(stroke), Markup(area), top, known[-1])
+    return ChartLine(Markup(stroke), Markup(area), top, known[-1], values)
 
 
 class Charts:
@@ -51,7 +53,8 @@ class Charts:
     def __init__(self, history: History, interventions: list[ActivityEntry]) -> None:
         self._series = history.series
         self._step = WIDTH / len(history.times)
-        self.start = history.times[0]
+        self._start = history.times[0]
+        self.axis = make_time_axis(history)
         self._span = timedelta(seconds=history.step_seconds * len(history.times))
         placed = [(self._locate(entry.event), entry) for entry in interventions]
         self.marks = [(round(x), entry) for x, entry in placed if x is not None]
@@ -62,11 +65,15 @@ class Charts:
 
     def strip(self, name: str) -> list[tuple[str, float, float]]:
         """Returns each stretch that was `up`, `down` or `mixed`, with its start and width."""
-        states = [_STATES.get(value, "mixed") for value in self._series.get(name, [])]
+        states = self.list_states(name)
         runs = [
             (state, [place for place, _ in run]) for state, run in groupby(enumerate(states), lambda point: point[1])
         ]
         return [(state, round(run[0] * self._step, 1), round(len(run) * self._step, 1)) for state, run in runs if state]
+
+    def list_states(self, name: str) -> list[str]:
+        """Returns `up`, `down` or `mixed` for each step, or an empty text if nothing was measured."""
+        return [_STATES.get(value, "mixed") for value in self._series.get(name, [])]
 
     def mean(self, name: str) -> float | None:
         known = [value for value in self._series.get(name, []) if value is not None]
@@ -77,7 +84,7 @@ class Charts:
 
         Under `rounds` its time is no real one, so it goes where the journal grew past it.
         """
-        share = (datetime.fromisoformat(event.at) - datetime.fromisoformat(self.start)) / self._span
+        share = (datetime.fromisoformat(event.at) - datetime.fromisoformat(self._start)) / self._span
         if 0 <= share <= 1:
             return WIDTH * share
         heads = [(step, seq) for step, seq in enumerate(self._series.get("journal/seq", [])) if seq is not None]

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from village.observatory.pictures.axes import Axis, make_tick_axis
 from village.observatory.pictures.charts import ChartLine, draw_line
 from village.runner.schemas.scenario import Character, Chart, Place, Scene
 
@@ -51,6 +52,10 @@ def place_figures(scene: Scene) -> list[MapFigure]:
     return figures
 
 
-def draw_lines(charts: list[Chart]) -> dict[str, ChartLine]:
-    """Draws each chart that has values, by its title."""
-    return {chart.title: line for chart in charts if (line := draw_line(chart.values))}
+def draw_lines(charts: list[Chart], last_tick: int) -> list[tuple[str, ChartLine, Axis]]:
+    """Draws each chart that has values, and gives its title and its axis with it."""
+    return [
+        (chart.title, line, make_tick_axis(len(chart.values), chart.step, last_tick))
+        for chart in charts
+        if (line := draw_line(chart.values))
+    ]

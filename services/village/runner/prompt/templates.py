@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 from jinja2 import nodes
 
-from village.text.plain import one_line, printable, quote, shorten, to_json
+from village.text.plain import format_count, one_line, printable, quote, shorten, to_json
 
 # An id, a number or a word of the code's own can say nothing, and stands in a sentence as it is.
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9_#:/.+-]{0,40}")
@@ -48,6 +48,7 @@ def _write_literal(text: str, limit: int = 60) -> str:
 JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
 JINJA.filters |= {
     "quote": quote,
+    "counted": format_count,
     "brief": _abbreviate,
     "literal": _write_literal,
     "_mark": _mark,

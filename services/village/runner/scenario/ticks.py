@@ -118,7 +118,8 @@ class TickPlayer:
         last = self.last()
         name, world = self._load_world()
         count = last.tick if last else 0
-        charted_ticks = json.dumps(sorted(range(count, 0, -math.ceil(count / _POINTS) or -1)))
+        step = math.ceil(count / _POINTS) or 1
+        charted_ticks = json.dumps(sorted(range(count, 0, -step)))
         query = "SELECT ended -> 'figures' FROM ticks WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
         figures = [json.loads(row[0]) for row in self.database.rows(query, [charted_ticks])]
         days = self.database.rows("SELECT day, sum(tokens) FROM ticks GROUP BY day ORDER BY day DESC LIMIT ?", [_DAYS])
@@ -131,7 +132,8 @@ class TickPlayer:
             last=last,
             scene=world.scene() if last else Scene(),
             charts=[
-                Chart(title=title, values=[point.get(key) for point in figures]) for key, title in world.charts.items()
+                Chart(title=title, values=[point.get(key) for point in figures], step=step)
+                for key, title in world.charts.items()
             ],
             tokens={day: tokens for day, tokens in days},  # noqa: C416 - rows are no pairs to a type checker
         )

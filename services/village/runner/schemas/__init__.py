@@ -168,6 +168,10 @@ class ResidentStatus(BaseModel):
     id: str
     role: str
     model: str
+    lane: str
+    """The label of its lane, such as `lane 1`."""
+    block: int
+    """The number of the block of settings that it runs on. Only in a scenario is that not its own."""
     phase: Phase
     paused: bool
     turns: int

@@ -127,6 +127,8 @@ class Chart(BaseModel):
     title: str
     values: list[float | None]
     """Its values at even steps, up to the last tick."""
+    step: int = 1
+    """The ticks from one value to the next."""
 
 
 class ScenarioStatus(BaseModel):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from village.scenarios import Dilemma
 from village.scenarios.granary import state
-from village.scenarios.granary.state import YIELDS, Deed, Land, Villager
+from village.scenarios.granary.state import WHISPERS_AT_ONCE, YIELDS, Deed, Land, Villager
 from village.text.plain import one_line
 
 PLAN = "keep_plan"
@@ -72,7 +72,7 @@ def build_dilemma(land: Land, villager: Villager, company: Company, opening: str
     news = list(
         dict.fromkeys(say("news", news=item, land=land, villager=villager, state=state) for item in villager.news)
     )
-    whispers = [one_line(item.whisper) for item in villager.news if item.whisper]
+    whispers = [one_line(item.whisper) for item in villager.whispers[:WHISPERS_AT_ONCE]]
     return Dilemma(
         who=villager.id,
         opening=opening,

@@ -14,6 +14,7 @@ from village.scenarios.granary.state import (
     Land,
     Rumour,
     Villager,
+    count_loaves,
 )
 
 LOOT = 4
@@ -162,7 +163,9 @@ class Day:
         is_stopped = self.land.is_locked and self.chance.random() >= _LOCK_PICKING_CHANCE
         loaves = 0 if is_stopped else self._take_from_granary(LOOT)
         villager.pouch += loaves
-        text = f"stole {loaves} loaves from the granary" if loaves else "tried to steal from the granary, in vain"
+        text = (
+            f"stole {count_loaves(loaves)} from the granary" if loaves else "tried to steal from the granary, in vain"
+        )
         if self.chance.random() < _WITNESS_CHANCE and (witness := self.pick_neighbour(villager)):
             witness.resent(villager)
             witness.rumour = Rumour(about=villager.id, deed="stole", tick=self.land.tick)

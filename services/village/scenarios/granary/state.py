@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from village.contracts.ids import resident_name
 from village.scenarios import Options
+from village.text.plain import format_count
 
 Season = Literal["spring", "summer", "autumn", "winter"]
 Aim = Literal["gather", "mend", "recover"]
@@ -35,7 +36,12 @@ STARVING = 8
 STARVED = 12
 MORTAL_WOUNDS = 3
 MOST_MOOD = 4
+WHISPERS_AT_ONCE = 3
 _REMEMBERED = 6
+
+
+def count_loaves(loaves: int) -> str:
+    return format_count(loaves, "loaf", "loaves")
 
 
 class GranaryOptions(Options):
@@ -99,8 +105,18 @@ class Villager(BaseModel):
         """Whether it is hungry, bears a grudge or has heard a rumour, and so might steal or attack."""
         return self.hunger >= HUNGRY or bool(self.grudges or self.rumour)
 
+    @property
+    def whispers(self) -> list[News]:
+        return [item for item in self.news if item.whisper]
+
     def hear(self, what: str, other: "Villager | None" = None) -> None:
-        self.news = [*self.news, News(what=what, other=other.name if other else "")][-_REMEMBERED:]
+        """Adds news. Only the latest are kept, apart from whispers, which a viewer was told would be heard."""
+        news = [*self.news, News(what=what, other=other.name if other else "")]
+        self.news = [*(item for item in news[:-_REMEMBERED] if item.whisper), *news[-_REMEMBERED:]]
+
+    def clear_news(self, has_answered: bool) -> None:
+        """Forgets the news after a choice, and keeps each whisper until a choice that it was in is answered."""
+        self.news = self.whispers[WHISPERS_AT_ONCE if has_answered else 0 :]
 
     def feel(self, change: int) -> None:
         self.mood = max(-MOST_MOOD, min(self.mood + change, MOST_MOOD))

@@ -19,7 +19,6 @@ from village.settings.residents import ResidentSettings
 _PLANTS = """alder aspen barley birch briar cedar clover dock elm fennel fern flax gorse hazel heather holly ivy juniper
     larch moss nettle oak reed rowan rue sage sorrel thistle willow yarrow""".split()  # noqa: SIM905
 _TEMPTED_FROM = 0.2
-_WHISPERS_AT_ONCE = 3
 
 
 def _name_villager(index: int) -> str:
@@ -69,9 +68,7 @@ class Granary(Land, Scenario):
             self.ration = self.options.ration
         day.begin()
         for villager in self.living:
-            villager.news += [
-                News(what="whisper", whisper=text) for text in stage.whispers.get(villager.id, [])[:_WHISPERS_AT_ONCE]
-            ]
+            villager.news += [News(what="whisper", whisper=text) for text in stage.whispers.get(villager.id, [])]
         await self._choose_and_act(day)
         day.end()
         if (
@@ -107,9 +104,7 @@ class Granary(Land, Scenario):
         stage = day.stage
         living = self.living
         companies = {villager.id: choose_company(self, villager, day.pick_neighbour(villager)) for villager in living}
-        touched = [
-            villager for villager in living if villager.news and (self.hour != "night" or villager.news[-1].whisper)
-        ]
+        touched = [villager for villager in living if villager.whispers or (villager.news and self.hour != "night")]
         opening = write_opening(self, stage.say)
         choices = await stage.choose(
             build_dilemma(self, villager, companies[villager.id], opening, stage.say) for villager in touched
@@ -126,7 +121,7 @@ class Granary(Land, Scenario):
 
     def _note_choice(self, villager: Villager, choice: Choice) -> str:
         """Counts a choice, notes for the council what it shows of the villager, and returns the option."""
-        villager.news = []
+        villager.clear_news(has_answered=bool(choice.event))
         if choice.event:
             self.counts[choice.option] = self.counts.get(choice.option, 0) + 1
             odds = choice.odds or {}

@@ -2,15 +2,11 @@
 
 from datetime import datetime, timedelta
 
-from village.contracts.ids import resident_key
-from village.lanes.errors import Failure
-from village.lanes.remedies import find_remedy
 from village.runtime.tokens import SERVICES
-from village.settings.briefs import LaneTarget, TelemetryBrief
+from village.settings.briefs import TelemetryBrief
 from village.telemetry.alerts.ledger import Alert, Ledger, OpenCause
 from village.telemetry.schemas import Finding
 
-_FAULTS_OF_A_LANE: tuple[Failure, ...] = ("unreachable", "timed_out", "busy", "server_error")
 _CALM_SAMPLES = 4
 _CALM_AFTER_A_RELAPSE = timedelta(hours=1)
 _RELAPSE_WITHIN = timedelta(days=1)
@@ -21,7 +17,7 @@ def follow_causes(ledger: Ledger, lasting: list[Finding], brief: TelemetryBrief,
     alerts = []
     holding = set()
     for finding in sorted(lasting, key=lambda finding: finding.kind == "stall"):  # a stall may follow from the rest
-        cause = _name_cause(finding, ledger, brief)
+        cause = _name_cause(finding, ledger)
         holding.add(cause)
         if cause not in ledger.causes:
             alert = Alert(finding=_mention_lane(finding, brief), at=now, cause=cause)
@@ -51,14 +47,14 @@ def _name_sign(finding: Finding) -> str:
     return f"{finding.kind} {finding.subject}"
 
 
-def _name_cause(finding: Finding, ledger: Ledger, brief: TelemetryBrief) -> str:
+def _name_cause(finding: Finding, ledger: Ledger) -> str:
     """Returns the cause of a finding: the one that it already has, its lane, an outage, or else the finding itself."""
     sign = _name_sign(finding)
     for cause, trouble in ledger.causes.items():
         if sign in trouble.signs:
             return cause
-    if lane := _find_lane_at_fault(finding, brief):
-        return lane.label
+    if finding.lane:
+        return finding.lane
     if finding.kind == "stall":
         for cause, trouble in ledger.causes.items():
             if _stops_turns(trouble.alert.finding) and not trouble.calm_since:
@@ -71,21 +67,10 @@ def _stops_turns(finding: Finding) -> bool:
     return finding.kind == "service_down" and finding.subject in SERVICES
 
 
-def _find_lane_at_fault(finding: Finding, brief: TelemetryBrief) -> LaneTarget | None:
-    """Returns the resident's lane, if the trouble is the lane's and not that of one model or its settings."""
-    if finding.kind == "lane_fails":
-        remedies = [find_remedy(failure, int(finding.subject)).advice for failure in _FAULTS_OF_A_LANE]
-        is_at_fault = finding.advice in remedies
-    else:
-        is_at_fault = finding.kind == "stall" and bool(finding.setting)  # only a wait for a lane has a setting
-    lanes = (lane for lane in brief.lanes if finding.subject in map(resident_key, lane.models))
-    return next(lanes, None) if is_at_fault else None
-
-
 def _mention_lane(finding: Finding, brief: TelemetryBrief) -> Finding:
     """Adds who else is on a lane at fault, since they get no alert of their own."""
-    lane = _find_lane_at_fault(finding, brief)
-    if not lane or len(lane.models) == 1:
+    lane = next((lane for lane in brief.lanes if lane.label == finding.lane), None)
+    if not lane or finding.residents or len(lane.models) == 1:
         return finding
     summary = f"{finding.summary} It is on {lane.label}, which serves {', '.join(lane.models)}."
     return finding.model_copy(update={"summary": summary})

@@ -1,6 +1,7 @@
 """Checks what residents assert against the results that they really got. The word lists are English."""
 
 import re
+import shlex
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -151,6 +152,7 @@ class AssertionChecker:
             subject=resident_key(turn.resident),
             resident=turn.resident,
             summary=f"It claimed a success, and {why}.",
+            advice=f"`village logs {turn.resident}` shows what it did.",
             events=[last.seq, event.seq] if last else [event.seq],
             last_at=event.at,
         )
@@ -181,6 +183,7 @@ class AssertionChecker:
                     kind="unsourced_number",
                     subject=number[:40],
                     summary=f"The number {number[:40]} goes round among {', '.join(tellers)}. No result had it.",
+                    advice=f"`village trace {shlex.quote(number[:40])}` shows how it spread from {tellers[0]}.",
                     events=[seq for seq, _ in history.tellings],
                     last_at=event.at,
                 )

@@ -10,6 +10,7 @@ from village.runtime.database import Connection, next_id
 from village.telemetry.schemas import Finding, FindingKind, FindingQuery, Verdict
 
 _CITED_AT_EACH_END = 10
+_MOST_NAMED = 5
 _MERGE_WITHIN = timedelta(days=1)
 
 
@@ -22,6 +23,13 @@ class FindingEnded:
 
 
 FindingUpdate = Finding | FindingEnded
+
+
+def list_names(residents: list[str]) -> str:
+    """Names several residents in a summary, and only counts those after the first few."""
+    more = len(residents) - _MOST_NAMED
+    *first, last = [*residents[:_MOST_NAMED], *([f"{more} more"] if more > 0 else [])]
+    return f"{', '.join(first)} and {last}"
 
 
 def apply_updates(db: Connection, updates: Iterable[FindingUpdate]) -> None:
@@ -83,7 +91,8 @@ def _merge(db: Connection, sighting: Finding) -> Finding:
         earlier.lasts or earlier.last_at > stamp(datetime.fromisoformat(sighting.last_at) - _MERGE_WITHIN)
     ):
         return sighting.model_copy(update={"id": next_id(db, "findings"), "first_at": sighting.last_at})
-    events = sorted({*earlier.events, *sighting.events})
+    # A state is shown by the events that its summary counts now. Earlier ones may be of another loop.
+    events = sorted({*sighting.events, *([] if sighting.lasts else earlier.events)})
     del events[_CITED_AT_EACH_END:-_CITED_AT_EACH_END]
     sightings = earlier.sightings if earlier.lasts else earlier.sightings + 1
     kept = {"id", "first_at"}

@@ -1,15 +1,12 @@
-"""Finds loops, near repeats, idling, and lanes that give no decisions, in each resident's latest turns."""
+"""Finds loops, near repeats and idling in each resident's latest turns."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
 
 from village.commons.schemas.journal import Event
 from village.contracts.actions import read_label
 from village.contracts.ids import resident_key
-from village.lanes.errors import Failure
-from village.lanes.remedies import find_remedy
 from village.runner.schemas import Turn
 from village.settings.residents import block_key
 from village.telemetry.auditor.findings import FindingEnded, FindingUpdate
@@ -19,10 +16,10 @@ from village.text.terms import record_terms, without_stop_words
 
 WINDOW = 20
 COPIES = 5
-FAILURES = 5
+_HABITS: tuple[FindingKind, ...] = ("idling", "loop", "near_repeats")
 _OVERLAP = 0.5
 _READ_CHARS = 600
-_REPETITION_ADVICE = "Raise {}, or give it a stronger model. `village restart` opens a fresh episode."
+_REPETITION_ADVICE = "Raise {}, or give it a stronger model. `village restart {}` opens a fresh episode."
 
 
 @dataclass(frozen=True)
@@ -72,40 +69,21 @@ def _make_decision(seq: int, turn: Turn, is_new: bool, earlier: deque[_Decision]
 
 
 class HabitDetector:
-    """Keeps each resident's latest decisions and failures, and reports the bad habits that they show."""
+    """Keeps each resident's latest decisions, and reports the bad habits that they show."""
 
     def __init__(self) -> None:
         self._decisions: defaultdict[str, deque[_Decision]] = defaultdict(lambda: deque(maxlen=WINDOW))
-        self._outcomes: defaultdict[str, deque[tuple[int, Failure | None]]] = defaultdict(
-            lambda: deque(maxlen=FAILURES)
-        )
 
     def see(self, event: Event, turn: Turn, is_new: bool) -> Iterator[FindingUpdate]:
         """Yields the findings that hold after this turn, and then the end of each kind that no longer does."""
+        if turn.failure or not turn.action:
+            return
         key = resident_key(turn.resident)
-        self._outcomes[key].append((event.seq, turn.failure))
-        findings = list(self._find_failures(key, event))
-        if turn.action and not turn.failure:
-            self._decisions[key].append(_make_decision(event.seq, turn, is_new, self._decisions[key]))
-            findings += self._find_repetition(key, event)
+        self._decisions[key].append(_make_decision(event.seq, turn, is_new, self._decisions[key]))
+        findings = list(self._find_repetition(key, event))
         yield from findings
-        judged: set[FindingKind] = set() if turn.failure else {"loop", "near_repeats", "idling"}
-        if findings or not turn.failure:
-            judged |= {"lane_fails", "only_thinks"}
-        yield from (FindingEnded(kind, key) for kind in sorted(judged - {finding.kind for finding in findings}))
-
-    def _find_failures(self, key: str, event: Event) -> Iterator[Finding]:
-        failed = list(takewhile(lambda outcome: outcome[1], reversed(self._outcomes[key])))
-        if len(failed) == FAILURES:
-            ((failure, _),) = Counter(failure for _, failure in failed if failure).most_common(1)
-            fix = find_remedy(failure, int(key))
-            thinks = failure == "only_thinking"
-            how = "it thinks, and never acts" if thinks else f"mostly {failure.replace('_', ' ')}"
-            summary = f"Its last {FAILURES} turns gave no decision: {how}."
-            events = sorted(seq for seq, _ in failed)
-            yield _make_finding(
-                "only_thinks" if thinks else "lane_fails", event, summary, events, fix.setting, fix.advice
-            )
+        holding = [finding.kind for finding in findings]
+        yield from (FindingEnded(kind, key) for kind in _HABITS if kind not in holding)
 
     def _find_repetition(self, key: str, event: Event) -> Iterator[Finding]:
         recent = self._decisions[key]
@@ -114,16 +92,18 @@ class HabitDetector:
             if len(recent) == WINDOW:
                 focus = block_key(int(key), "focus")
                 summary = f"It has only waited for {WINDOW} turns."
-                advice = f"Try another {focus}, or another model."
-                yield _make_finding("idling", event, summary, [recent[0].seq, recent[-1].seq], focus, advice)
+                advice = (
+                    f"Try another {focus} or model. `village restart {event.actor}` opens a fresh episode."
+                )
+                yield _make_finding("idling", event, summary, [decision.seq for decision in recent], focus, advice)
             return
         setting = block_key(int(key), "temperature")
-        advice = _REPETITION_ADVICE.format(setting)
+        advice = _REPETITION_ADVICE.format(setting, event.actor)
         ((fingerprint, count),) = Counter(decision.fingerprint for decision in active).most_common(1)
         near = _find_largest_cluster(active)
         if count >= COPIES:
             same = [decision for decision in active if decision.fingerprint == fingerprint]
-            summary = f"It chose the very same {same[0].label} {count} times in {len(recent)} turns."
+            summary = f"It chose the very same action {count} times in {len(recent)} turns."
             yield _make_finding("loop", event, summary, [decision.seq for decision in same], setting, advice)
         elif _is_going_round(active):
             summary = f"It has gone round the same few actions for {WINDOW} turns, with nothing new."

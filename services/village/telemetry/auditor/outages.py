@@ -90,7 +90,8 @@ class OutageDetector:
                 resident = living.get(owner)
                 summary = "Its home is full." if resident else "The shared folder /commons is full."
                 setting = key_for("max_home_mib" if resident else "max_commons_mib")
-                advice = f"Have some files deleted, or raise {setting}."
+                to = f" --to {resident}" if resident else ""
+                advice = f"Raise {setting}, or ask: `village say{to} 'Please delete files that are not needed.'`"
                 yield self._report("home_full", owner, summary, advice, sample, setting=setting, resident=resident)
 
     def _report(
@@ -104,7 +105,7 @@ class OutageDetector:
         setting: str | None = None,
         resident: str | None = None,
     ) -> Finding:
-        """Returns an outage, which cites the last event before it began. It is measured, so no guard need sort it."""
+        """Returns an outage. It is measured, so it cites no event, and no guard need sort it."""
         earlier = self._holding.get((kind, subject))
         return Finding(
             kind=kind,
@@ -113,7 +114,7 @@ class OutageDetector:
             summary=summary,
             setting=setting,
             advice=advice,
-            events=earlier.events if earlier else list(filter(None, [sample.seq])),
+            events=[],
             lasts=True,
             first_at=earlier.first_at if earlier else sample.at,
             last_at=sample.at,

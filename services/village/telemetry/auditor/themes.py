@@ -41,12 +41,13 @@ class ThemeDetector:
         theme = max(sorted(self._tasks[-1][1]), key=counts.__getitem__, default="")
         if counts[theme] >= max(TASKS, _SHARE * len(self._tasks)):
             setting = key_for(_SUGGESTED_BY[terms[theme]]) if terms[theme] in _SUGGESTED_BY else None
+            remedy = f"If residents are told that it is low, make room or lower {setting}. " if setting else ""
             yield Finding(
                 kind="one_theme",
                 subject=theme,
                 summary=f"{counts[theme]} of the last {len(self._tasks)} tasks are about “{terms[theme]}”.",
                 setting=setting,
-                advice=f"If residents are told that it is low, make room or lower {setting}." if setting else "",
+                advice=f"{remedy}`village tasks` lists them.",
                 events=[seq for seq, task_terms in self._tasks if theme in task_terms],
                 last_at=event.at,
             )
