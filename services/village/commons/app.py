@@ -11,6 +11,7 @@ from village.commons.model_routes import model_routes
 from village.commons.schemas.board import BoardQuery, BoardView, NewPost, Post
 from village.commons.schemas.journal import Delivery, DeliveryReceipt, EventPage, Head, Selection
 from village.commons.service import Commons
+from village.commons.showing_routes import showing_routes
 from village.commons.workshop_routes import workshop_routes
 from village.runtime.app import (
     AReader,
@@ -83,6 +84,7 @@ def create_app(commons: Commons) -> FastAPI:
             model_routes,
             notice_routes,
             hiding_routes,
+            showing_routes,
             peer_routes,
             gateway_routes,
             verify_routes,

@@ -1,4 +1,4 @@
-"""The archive of artifacts: immutable copies under their hashes, with peers' verdicts and each copy's lineage."""
+"""The archive of artifacts: immutable copies under their hashes, with peers' verdicts and each copy's parent."""
 
 import hashlib
 import heapq
@@ -18,6 +18,7 @@ from village.commons.schemas.artifacts import (
     NewVerification,
     Verdict,
 )
+from village.commons.schemas.showing import ListedFile
 from village.contracts.bundles import Bundle, File
 from village.contracts.ids import OPERATOR, resident_key
 from village.contracts.models import WEIGHT_SUFFIXES
@@ -149,33 +150,41 @@ def rank(reader: ItemReader, query: str, where: str, limit: int, least_words: in
     return [reader.get(Artifact, f"{Artifact.prefix}{number}") for matches, _, number in best if matches >= least_words]
 
 
-def list_lineage(reader: ItemReader, typed: str, limit: int) -> list[Artifact]:
-    """Lists an artifact with up to `limit` each of its nearest ancestors and descendants, oldest first."""
-    ancestors = [reader.get(Artifact, typed)]
-    descendants = ancestors[:]
-    # In the public view, the line ends at a parent that is hidden.
-    while len(ancestors) <= limit and (parents := reader.select_by_id(Artifact, [ancestors[-1].parent or ""])):
-        ancestors += parents
-    for descendant in descendants:  # the list grows, so this goes breadth first
-        room = limit + 1 - len(descendants)
-        descendants += reader.select(Artifact, "json_extract(body, '$.parent') = ?", descendant.id, limit=room)
-    return sorted([*ancestors[1:], *descendants], key=lambda artifact: artifact.number)
-
-
 def load_bundle(reader: ItemReader, artifact: Artifact) -> Bundle:
     """Reads an artifact's files from the archive, and checks each against its hash."""
-
-    def read_blob(digest: str) -> bytes:
-        row = reader.db.execute("SELECT content FROM blobs WHERE digest = ?", [digest]).fetchone()
-        if row is None or hashlib.sha256(row[0]).hexdigest() != digest:
-            raise Damaged(f"The stored files of artifact {artifact.id} do not match their hash.")
-        return bytes(row[0])
-
     if artifact.weights:
         raise Refused(f"{artifact.id} is a model, whose files lie in the weights store.")
-    entries = json.loads(read_blob(artifact.digest))
-    files = [File(path=path, executable=mode, content=read_blob(digest)) for path, mode, digest in entries if digest]
+    entries = json.loads(_read_blob(reader.db, artifact, artifact.digest))
+    files = [
+        File(path=path, executable=mode, content=_read_blob(reader.db, artifact, digest))
+        for path, mode, digest in entries
+        if digest
+    ]
     return Bundle(path=artifact.path, files=files, empty_folders=[path for path, _, digest in entries if not digest])
+
+
+def list_files(reader: ItemReader, artifact: Artifact, places: range, room: int) -> list[ListedFile]:
+    """Lists an artifact's files, and reads those at these places for as long as they fit into `room` bytes."""
+    if artifact.weights:
+        return [ListedFile(path=file.path, size=file.size, digest=file.digest) for file in artifact.weights]
+    files: list[ListedFile] = []
+    for path, _, digest in json.loads(_read_blob(reader.db, artifact, artifact.digest)):
+        if not digest:
+            continue
+        size = reader.db.execute("SELECT total(length(content)) FROM blobs WHERE digest = ?", [digest]).fetchone()[0]
+        file = ListedFile(path=path, size=size, digest=digest)
+        if len(files) in places and file.size <= room:
+            file.content = _read_blob(reader.db, artifact, digest)
+            room -= file.size
+        files.append(file)
+    return files
+
+
+def _read_blob(db: Connection, artifact: Artifact, digest: str) -> bytes:
+    row = db.execute("SELECT content FROM blobs WHERE digest = ?", [digest]).fetchone()
+    if row is None or hashlib.sha256(row[0]).hexdigest() != digest:
+        raise Damaged(f"The stored files of artifact {artifact.id} do not match their hash.")
+    return bytes(row[0])
 
 
 def _classify(request: NewArtifact) -> ArtifactKind:

@@ -72,7 +72,7 @@ class Board:
 
     def view(self, reader: Caller, query: BoardQuery) -> BoardView:
         """Returns the newest posts that the reader may see, and apart from them those that it must not miss."""
-        values = query.model_dump() | {"me": reader.key}
+        values = query.model_dump() | {"me": reader.key, "to": resident_key(query.to)}
         limit = query.limit
         visible = "id > :after AND id < :before"
         if reader.kind == "resident":
@@ -82,6 +82,8 @@ class Board:
         if query.announced_up_to is not None:
             # Such a reader is shown a goal as the goal, and only while it lasts.
             visible += f" AND NOT ({_NEW_ANNOUNCEMENT}) AND NOT {_OF_A_GOAL}"
+        if query.to:
+            visible += " AND recipient = :to"
         if not query.own:
             visible += " AND author != :me"
         rows = self._database.rows(f"{_POSTS} WHERE {visible} ORDER BY id DESC LIMIT :limit", values)

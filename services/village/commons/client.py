@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import date, datetime
 from typing import Any
 
 from pydantic import BaseModel
@@ -32,6 +33,7 @@ from village.commons.schemas.notices import (
     Transmit,
 )
 from village.commons.schemas.rooms import JoinRoom, LeaveRoom, Placement, Room
+from village.commons.schemas.showing import Day, DayPage, FileListing, ListedFile, Occupations, Works
 from village.commons.schemas.tasks import AnyTaskOperation, NewCommission, Task, TaskAnswer
 from village.commons.schemas.teams import AnySubtaskOperation, AnyTeamOperation, TeamAnswer
 from village.commons.schemas.workshop import (
@@ -87,9 +89,30 @@ class CommonsClient(JournalClient):
                     return item
         raise kind.make_not_found(typed)
 
-    async def lineage(self, artifact: Artifact, limit: int) -> list[Artifact]:
-        answer = await self._call("GET", f"/v1/artifacts/{artifact.id}/lineage", query={"limit": limit})
+    async def lineage(self, artifact: Artifact, limit: int, *, with_calls: bool = False) -> list[Artifact]:
+        query = {"limit": limit, "with_calls": with_calls}
+        answer = await self._call("GET", f"/v1/artifacts/{artifact.id}/lineage", query=query)
         return ItemPage[Artifact].model_validate_json(answer).items
+
+    async def newest_lines(self, limit: int) -> list[Artifact]:
+        """Lists the newest artifacts that are built on others, with what they are built on, oldest first."""
+        answer = await self._call("GET", "/v1/lineage", query={"limit": limit})
+        return ItemPage[Artifact].model_validate_json(answer).items
+
+    async def works(self, since: datetime, until: datetime, limit: int) -> Works:
+        query = {"since": since.isoformat(), "until": until.isoformat(), "limit": limit}
+        return Works.model_validate_json(await self._call("GET", "/v1/works", query=query))
+
+    async def day(self, day: date, limit: int) -> Day:
+        return Day.model_validate_json(await self._call("GET", f"/v1/days/{day}", query={"limit": limit}))
+
+    async def days(self, before: date, count: int, limit: int) -> list[Day]:
+        """Lists the last days before a date on which something happened, each with up to `limit` of its works."""
+        query = {"before": before.isoformat(), "count": count, "limit": limit}
+        return DayPage.model_validate_json(await self._call("GET", "/v1/days", query=query)).items
+
+    async def occupations(self, named: list[str]) -> Occupations:
+        return Occupations.model_validate_json(await self._call("GET", "/v1/occupations", query={"named": named}))
 
     async def change_task(
         self, operation: AnyTaskOperation | AnySubtaskOperation, lease_seconds: float, origin: Origin | None = None
@@ -117,6 +140,12 @@ class CommonsClient(JournalClient):
 
     async def files(self, artifact: Artifact) -> Bundle:
         return Bundle.model_validate_json(await self._call("GET", f"/v1/artifacts/{artifact.id}/files"))
+
+    async def list_files(self, artifact: Artifact, places: range, room: int) -> list[ListedFile]:
+        """Lists an artifact's files. Those at these places have their content, while it fits into `room` bytes."""
+        query = {"first": places.start, "count": len(places), "room": room}
+        answer = await self._call("GET", f"/v1/artifacts/{artifact.id}/listing", query=query)
+        return FileListing.model_validate_json(answer).items
 
     async def search_artifacts(self, query: str, limit: int) -> list[Artifact]:
         answer = await self._call("GET", "/v1/artifacts/search", query={"query": query, "limit": limit})

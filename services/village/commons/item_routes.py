@@ -166,13 +166,6 @@ async def read(commons: TheCommons, view: AView, artifact: str) -> Artifact:
     return await commons.items.read(lambda reader: reader.get(Artifact, artifact), view)
 
 
-@artifact_routes.get("/{artifact}/lineage", dependencies=[ONLOOKERS])
-async def lineage(commons: TheCommons, view: AView, artifact: str, limit: PageSize = 100) -> ItemPage[Artifact]:
-    """Lists the artifact with up to `limit` each of its nearest ancestors and descendants, oldest first."""
-    relatives = await commons.items.read(lambda reader: artifacts.list_lineage(reader, artifact, limit), view)
-    return ItemPage(items=relatives)
-
-
 @artifact_routes.get("/{artifact}/files")
 async def files(commons: TheCommons, view: AView, artifact: str) -> Bundle:
     return await commons.items.read(lambda reader: artifacts.load_bundle(reader, reader.get(Artifact, artifact)), view)

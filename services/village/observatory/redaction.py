@@ -1,40 +1,52 @@
 """Hides from the public the credentials in a text, and the addresses of machines and people."""
 
 import functools
-import ipaddress
 import re
 from typing import Any
 
-from village.text.credentials import mask_credentials
+from village.observatory.addresses import find_named_addresses, find_numeric_addresses
+from village.observatory.python_code import Span, find_literals, overlaps
+from village.text.credentials import find_credentials
 from village.text.plain import printable
 
 HIDDEN = "[hidden]"
-_ADDRESS = re.compile(
-    r"""(?<!\d)(?<!\d\.) \d{1,3}(?:\.\d{1,3}){3} (?!\.?\d) (?::\d+)?
-    | \b[0-9a-f]{2} (?:[:-][0-9a-f]{2}){5}\b
-    | (?<![\w.+-]) [\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})*\.[a-z]{2,24}\b
-    | (?<![\w.-]) (?:[\w-]{1,63}\.){1,8}
-      (?:local|lan|internal|intranet|home|corp|localdomain|arpa) (?!\.?[\w(-]) (?::\d+)?
-    | (?<![\w.-]) (?: localhost(?::\d+)? | (?!turn:|job:|post:)[a-z][a-z0-9.-]{1,253}(?<!\.py)(?<!\.sh)
-      :(?:\d{4,5}|443|80|22)(?!\w|[.:]\w) )
-    | (?<=://) [\w-]{1,63} (?::\d+)? (?![\w.-])""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_LIKE_IPV6 = re.compile(
-    r"(?:(?<![\w:])|(?<=addr:))(?<![\w\])]\[)(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{0,4}(?![\w:])", re.IGNORECASE
-)
 _CACHED_CHARS = 300
+_PIECE_CHARS = 40_000
+# This is more than the longest private key has.
+_CONTEXT_CHARS = 16_000
+_LIKE_A_KEY = re.compile(r"\b(?=\w{0,60}\d)\w{6,}+(?!\()")
 
 
-def _hide_if_ipv6(match: re.Match[str]) -> str:
-    try:
-        return HIDDEN if ipaddress.IPv6Address(match[0]) and re.search(r"\d", match[0]) else match[0]
-    except ValueError:
-        return match[0]
+def _find_private(text: str) -> list[Span]:
+    """Finds what must be hidden. In a Python program, a name such as `config.home` is no address or password."""
+    certain = find_numeric_addresses(text)
+    doubtful = find_named_addresses(text)
+    for start, end in find_credentials(text):
+        has_key = _LIKE_A_KEY.search(text, start, end)
+        (certain if has_key else doubtful).append((start, end))
+    if doubtful and (literals := find_literals(text)) is not None:
+        doubtful = [span for span in doubtful if overlaps(span, literals)]
+    return sorted([*certain, *doubtful])
+
+
+def redact_part(text: str, start: int, end: int) -> str:
+    """Returns a part of a printable text, redacted. What lies across an end of the part is hidden too."""
+    offset = max(start - _CONTEXT_CHARS, 0)
+    pieces = []
+    place = start
+    for left, right in _find_private(text[offset : end + _CONTEXT_CHARS]):
+        left += offset
+        right += offset
+        if right > place and left < end:
+            if left >= place or not pieces:
+                pieces += [text[place:left], HIDDEN]
+            place = right
+    return "".join([*pieces, text[place:end]])
 
 
 def _redact(text: str) -> str:
-    return _LIKE_IPV6.sub(_hide_if_ipv6, _ADDRESS.sub(HIDDEN, mask_credentials(printable(text), HIDDEN)))
+    shown = printable(text)
+    return redact_part(shown, 0, len(shown))
 
 
 _redact_short = functools.lru_cache(maxsize=2000)(_redact)
@@ -42,6 +54,16 @@ _redact_short = functools.lru_cache(maxsize=2000)(_redact)
 
 def redact(text: str) -> str:
     return _redact_short(text) if len(text) <= _CACHED_CHARS else _redact(text)
+
+
+def redact_file(text: str) -> str:
+    """Redacts a file's text, which stays the same to the byte if it has nothing to hide.
+
+    It goes piece by piece, since no other thread can run while a regular expression searches.
+    """
+    shown = printable(text)
+    redacted = "".join(redact_part(shown, start, start + _PIECE_CHARS) for start in range(0, len(shown), _PIECE_CHARS))
+    return text if redacted == shown else f"{redacted}\n"
 
 
 def redact_json(value: Any) -> Any:

@@ -341,6 +341,7 @@ class Runner:
             last_failure=failure,
             model_digest=identity.get("digest"),
             parentage=identity.get("parentage"),
+            action_under_way=resident.unfinished.action if resident.unfinished else None,
         )
 
     def _find_phase(self, resident: Resident) -> Phase:

@@ -26,5 +26,10 @@ def mask_credentials(text: str, mark: str) -> str:
     return _WHOLE.sub(mark, text)
 
 
+def find_credentials(text: str) -> list[tuple[int, int]]:
+    """Returns the start and the end of each credential in a text."""
+    return [match.span() for match in _WHOLE.finditer(text)]
+
+
 def holds_credential(text: str) -> bool:
     return bool(_SHAPES.search(text))

@@ -46,6 +46,7 @@ class BoardQuery(BaseModel):
     before: int = Field(MAX_ROW_ID, ge=0, le=MAX_ROW_ID)
     limit: int = Field(50, ge=0, le=1000)
     own: bool = Field(True, description="Whether the reader's own posts are listed.")
+    to: str = Field("", max_length=100, description="Only the posts to this id or room, or to `operator`.")
     read_up_to: int | None = Field(
         None,
         ge=0,

@@ -179,6 +179,8 @@ class ResidentStatus(BaseModel):
     """The longest message of the operator's that it can be shown whole."""
     model_digest: str | None = None
     parentage: Parentage | None = None
+    action_under_way: dict[str, Any] | None = None
+    """What it has decided on and not yet finished."""
 
 
 class Status(BaseModel):
