@@ -21,7 +21,7 @@ from village.observatory.vocabulary import put_in_words
 from village.runner.schemas import ResidentStatus, Turn
 
 Mention = Item | str
-"""An item, or the id of a resident."""
+"""An item, the id of a resident, or a verdict."""
 _NAMING_FIELDS = ("task", "parent", "artifact", "team")
 _OWN_WORDS = ("message", "command", "content", "purpose", "query")
 # The first sentence whose fields are all known is taken. Any other action is told in general words.
@@ -44,8 +44,8 @@ _DONE = {
         "Improved {parent} by {parent_author} into {made}.",
         "Built {made}, which calls {uses} by {uses_author}.",
         "Built {made}.",
-        "Wrote a file for {task}, with nothing new to show.",
-        "Wrote a file, with nothing new to show.",
+        "Wrote a file for {task}.",
+        "Wrote a file in its home.",
     ],
     "artifact_operation.register": ["Shared {made}."],
     "artifact_operation.register_model": ["Shared the model {made}."],
@@ -83,7 +83,7 @@ class Doing:
     """A sentence about a resident, with what it has in hand."""
 
     parts: list[tuple[str, Mention | None]]
-    """Each is some words, and the item or the resident that follows them."""
+    """Each is some words, and what is mentioned after them."""
     quotation: str
     """The action's own words, if the viewer may read them."""
     occupation: Occupation
@@ -105,8 +105,6 @@ async def fetch_doings(visit: SiteVisit, residents: list[ResidentStatus], hidden
         action = _choose_action(resident)
         mentions = _find_mentions(visit, resident, occupation, items)
         sentence = next(filter(lambda text: _list_fields(text) <= mentions.keys(), _list_sentences(resident)))
-        if "verdict" in _list_fields(sentence):
-            sentence = sentence.replace("{verdict}", put_in_words(str(mentions["verdict"]), "verdict"))
         parts = [(words, mentions[name] if name else None) for words, name, _, _ in Formatter().parse(sentence)]
         may_quote = visit.sees_all or (not _is_under_way(resident) and _is_public_post(resident.last_turn, hidden))
         quotation = next((str(action[name]) for name in _OWN_WORDS if action.get(name)), "") if may_quote else ""

@@ -1,6 +1,9 @@
 """Fetches the family tree of the village's own models, and of the residents that run on them."""
 
+from contextlib import suppress
+
 from village.commons.schemas.artifacts import Artifact
+from village.core.errors import NotFound
 from village.observatory.pictures.lineage import Tree, draw_family
 from village.observatory.site import SiteVisit
 from village.runner.schemas import Status
@@ -9,6 +12,8 @@ from village.runner.schemas import Status
 async def fetch_family(visit: SiteVisit, status: Status | None, *models: Artifact) -> list[Tree]:
     """Draws the descendants with the models that they run on, and these further models."""
     descendants = [resident for resident in (status.residents if status else []) if resident.parentage]
-    wanted = [resident.parentage.artifact for resident in descendants if resident.parentage]
-    found = await visit.commons.artifacts(wanted) if wanted else []
-    return draw_family(list({model.id: model for model in (*found, *models)}.values()), descendants)
+    by_id = {model.id: model for model in models}
+    for wanted in {resident.parentage.artifact for resident in descendants if resident.parentage} - by_id.keys():
+        with suppress(NotFound):  # it is hidden
+            by_id[wanted] = await visit.commons.artifact(wanted)
+    return draw_family(list(by_id.values()), descendants)
