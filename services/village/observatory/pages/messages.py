@@ -16,5 +16,11 @@ _PAGE = 30
 @routes.get("/messages")
 async def messages(visit: TheOperator, before: Position = MAX_ROW_ID, to: Literal["", "anyone"] = "") -> Response:
     board = await visit.commons.board(before=before, limit=_PAGE, to="" if to else OPERATOR, unread_limit=0)
-    older = board.posts[0].id if board.skipped else None
-    return visit.render("messages", posts=board.posts[::-1], older=older, to=to, hidden=await visit.commons.hidden())
+    return visit.render(
+        "messages",
+        posts=board.posts[::-1],
+        older=board.posts[0].id if board.skipped else None,
+        to=to,
+        residents=[member.id for member in visit.site.directory.residents() if not member.retired],
+        hidden=await visit.commons.hidden(),
+    )
