@@ -32,7 +32,7 @@ WORDS = [
     for c in ("a", "on", "um", "ic", "et", "ork", "ul", "id", "ax", "y")
 ]
 _WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
-_SECONDS_AN_EVENT = 3
+SECONDS_AN_EVENT = 3
 _EPISODE_TURNS = 60
 _SEAL = "0" * 64
 
@@ -58,7 +58,7 @@ def mark_as_counted(layout: Layout) -> None:
 
 def fill(layout: Layout, events: int) -> None:
     chance, directory, posts = random.Random(0), CallerDirectory(layout.secrets), count(1)
-    residents, start = directory.residents(), datetime.now(UTC) - timedelta(seconds=events * _SECONDS_AN_EVENT)
+    residents, start = directory.residents(), datetime.now(UTC) - timedelta(seconds=events * SECONDS_AN_EVENT)
 
     with (
         closing(_connect(layout.database("commons"))) as commons,
@@ -70,7 +70,7 @@ def fill(layout: Layout, events: int) -> None:
             if seq >= events:
                 break
             who, peer = chance.sample(residents, 2)
-            at, cause, luck = stamp(start + timedelta(seconds=seq * _SECONDS_AN_EVENT)), f"turn:{turn}", chance.random()
+            at, cause, luck = stamp(start + timedelta(seconds=seq * SECONDS_AN_EVENT)), f"turn:{turn}", chance.random()
             if who.key not in episodes or chance.random() < 1 / _EPISODE_TURNS:
                 episodes[who.key] = insert(runner, "episodes", resident=who.key, opening=opening)["id"]
             action = {

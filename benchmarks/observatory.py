@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
@@ -35,11 +36,12 @@ WATCHED = [
 PUBLIC = """/ /activity /activity?before={seq} /activity?kind=all&resident=r{resident}&before={seq} /activity?q={word}
 /activity?q={word}+{rare}&resident=r{resident} /activity?kind=task&resident=operator /activity?kind=turn&q={word}
 /residents/r{resident} /tasks /tasks/T{item} /teams /teams/G1 /artifacts /artifacts?state=refuted
-/artifacts/A{item} /talk /talk?span=week /dashboard /dashboard?span=week /dashboard?span=year
+/artifacts/A{item} /artifacts/A{item}/files/1 /artifacts/A{item}/download /days /days/{day} /days.atom
+/talk /talk?span=week /dashboard /dashboard?span=week /dashboard?span=year
 /signals /signals/S1 /signals.atom /contact /events/1
 /api/activity?q={word}&limit=200 /api/telemetry /api/telemetry/history?span=week"""
 OPERATORS = """/ /activity /residents/r{resident} /events/{seq} /findings /turns /turns?resident=r{resident}
-/turns/{turn} /api/findings /metrics"""
+/turns/{turn} /messages /messages?to=anyone /api/findings /metrics"""
 
 
 def _folder(stack: ExitStack) -> tuple[Path, Path]:
@@ -75,17 +77,32 @@ def measure_pages(events: int) -> Iterator[Figure]:
 
 
 def _time_routes(http: httpx.Client, operator: dict[str, str], events: int) -> Iterator[Figure]:
+    """The routes take turns, so that a busy spell of the machine slows them all alike."""
     chance = random.Random(0)
-    for who, headers, routes in (("public", {}, PUBLIC), ("operator", operator, OPERATORS)):
-        for route in routes.split():
-            seconds = []
-            for _ in range(REQUESTS):
-                seq, words = chance.randrange(1000, events), long_record.WORDS
-                values = {"seq": seq, "turn": seq // 5, "item": seq // 250 + 1, "resident": chance.randint(1, 9)}
-                path = route.format(word=chance.choice(words[:20]), rare=chance.choice(words), **values)
-                seconds.append(http.get(path, headers=headers).raise_for_status().elapsed.total_seconds())
-            median, high = statistics.median(seconds), statistics.quantiles(seconds, n=20)[-1]
-            yield f"{route} ({who}), median; 95th percentile", f"{median * 1000:.0f} ms; {high * 1000:.0f} ms"
+    seconds: dict[str, list[float]] = {}
+    for _ in range(REQUESTS):
+        for who, headers, routes in (("public", {}, PUBLIC), ("operator", operator, OPERATORS)):
+            for route in routes.split():
+                answer = http.get(_fill_in(route, chance, events), headers=headers).raise_for_status()
+                seconds.setdefault(f"{route} ({who})", []).append(answer.elapsed.total_seconds())
+    for name, taken in seconds.items():
+        median, high = statistics.median(taken), statistics.quantiles(taken, n=20)[-1]
+        yield f"{name}, median; 95th percentile", f"{median * 1000:.0f} ms; {high * 1000:.0f} ms"
+
+
+def _fill_in(route: str, chance: random.Random, events: int) -> str:
+    """Returns a route with its arguments drawn from all over the record."""
+    seq = chance.randrange(1000, events)
+    age = timedelta(seconds=(events - seq) * long_record.SECONDS_AN_EVENT)
+    return route.format(
+        seq=seq,
+        turn=seq // 5,
+        item=seq // 250 + 1,
+        day=(datetime.now(UTC) - age).date(),
+        resident=chance.randint(1, 9),
+        word=chance.choice(long_record.WORDS[:20]),
+        rare=chance.choice(long_record.WORDS),
+    )
 
 
 def measure_viewers(viewers: int) -> Iterator[Figure]:
