@@ -44,14 +44,19 @@ async def test_a_programs_page_has_its_source_examples_verdict_twin_changes_and_
     refuted = await watched.page("/artifacts/A3")
     assert "02-bo and 03-cy each wrote a twin" in words_of(refuted)
     assert 'class="differs"' in refuted
-    assert "02-bo ran its author's check. It passed, and failed on copies" in words_of(await watched.page("/artifacts/A1"))
+    assert "02-bo ran its author's check. It passed, and failed on copies" in words_of(
+        await watched.page("/artifacts/A1")
+    )
     assert "No peer has run its check yet" in await watched.page("/artifacts/A2")
     for path in ("/", "/artifacts"):
         page = await watched.page(path)
         assert boxes_of(page) == {"A1": 0, "A2": 1, "A3": 0, "A4": 1, "A5": 2}
         assert (page.count('class="link descent"'), page.count('class="link use"')) == (2, 1)
     saved = await download(watched, "A4")
-    assert saved.text == (await watched.stage.commons.files(await watched.stage.commons.artifact("A4"))).files[0].content.decode()
+    assert (
+        saved.text
+        == (await watched.stage.commons.files(await watched.stage.commons.artifact("A4"))).files[0].content.decode()
+    )
     assert saved.headers["Content-Disposition"] == "attachment; filename*=UTF-8''wc.py"
 
 

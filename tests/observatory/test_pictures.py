@@ -41,8 +41,16 @@ def test_a_family_tree_follows_a_descendant_that_trains_a_model_of_its_own():
         return SimpleNamespace(id=name, parentage=SimpleNamespace(artifact=artifact))
 
     # The first trainer now runs on its own grandchild, which must not make a circle.
-    (tree,) = draw_family([model(2, "04-kid"), model(1, "01-ada")], [resident("01-ada", "A2"), resident("04-kid", "A1")])
-    assert [box.key for box, _, _ in sorted(tree.boxes, key=lambda placed: placed[1])] == ["base:smol", "A1", "04", "A2", "01"]
+    (tree,) = draw_family(
+        [model(2, "04-kid"), model(1, "01-ada")], [resident("01-ada", "A2"), resident("04-kid", "A1")]
+    )
+    assert [box.key for box, _, _ in sorted(tree.boxes, key=lambda placed: placed[1])] == [
+        "base:smol",
+        "A1",
+        "04",
+        "A2",
+        "01",
+    ]
 
 
 async def test_a_scored_task_shows_each_best_score_at_its_time(watched):

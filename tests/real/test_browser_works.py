@@ -12,7 +12,9 @@ from village.contracts.programs import Example
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(900)]
 PAGES = ["/", "/artifacts/A3", "/artifacts/A4", "/artifacts/A6", "/days", "/days/2030-01-07", "/messages?to=anyone"]
-COLOURFUL = python("@staticmethod", "def size(text):  # a comment", "    return f'{len(text) + 1}\\n'", "print(size(text))")
+COLOURFUL = python(
+    "@staticmethod", "def size(text):  # a comment", "    return f'{len(text) + 1}\\n'", "print(size(text))"
+)
 
 
 async def test_the_picture_grows_live_and_the_pages_fit_and_pass_axe(watched, browser, axe):
@@ -28,7 +30,9 @@ async def test_the_picture_grows_live_and_the_pages_fit_and_pass_axe(watched, br
 
     cases = [Example(input=text, output=str(len(text))) for text in ("a", "bb", "ccc")]
     scoring = NewScoring(baseline=1, known_good=9, scorer="import json\nprint(json.loads(input())['output'])")
-    await stage.commons.add_commission(NewCommission(title="High", about="Print a number.", cases=cases, scoring=scoring))
+    await stage.commons.add_commission(
+        NewCommission(title="High", about="Print a number.", cases=cases, scoring=scoring)
+    )
     await stage.does("ada", build("high.py", "", [], COLOURFUL, task="T1", parent="A4"), post("May I?", to="operator"))
     await watched.catch_up()
     for screen, colours in (("desktop", "light"), ("phone", "dark")):
