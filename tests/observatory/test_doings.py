@@ -24,7 +24,7 @@ async def test_a_card_names_the_program_the_task_and_the_peer(watched):
     await does("ada", WORDS)
     await does("bo", twin("A1", COUNT_AGAIN))
     await does("cy", build("stars.py", "a star for each word", ["a b", "c"], STARS, uses=["A1"]))
-    assert "Built A1 wc.py. read a text and print how many words it has" in await card(watched, "01-ada")
+    assert "Built A1 wc.py. “read a text and print how many words it has”" in await card(watched, "01-ada")
     assert "Tested A1 wc.py by 01-ada, and found it verified." in await card(watched, "02-bo")
     assert "Built A2 stars.py, which calls A1 wc.py by 01-ada." in await card(watched, "03-cy")
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from village.commons.schemas.journal import Event, Selection, extract_texts, list_texts
 from village.commons.schemas.notices import GoalSet
+from village.commons.schemas.tasks import CasesHidden
 from village.contracts.ids import OPERATOR
 from village.core.errors import NotFound
 from village.memory.schemas import MemorySaved
@@ -199,6 +200,8 @@ def find_item_field(kind: str, fields: Container[str]) -> str:
 
 def describe_event(event: Event, is_hidden: bool = False) -> ActivityEntry:
     """Puts an event in words."""
+    if event.kind == CasesHidden.kind:  # no page has the cases, not even the operator's
+        event = event.model_copy(update={"data": {"task": event.data["task"]}})
     data: dict[str, Any] = {name: _IF_NONE.get(name) if value is None else value for name, value in event.data.items()}
     if event.kind == MemorySaved.kind:
         data["standing"] = MemorySaved(**event.data).shown_standing

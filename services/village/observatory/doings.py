@@ -18,7 +18,7 @@ from village.contracts.actions import read_label
 from village.contracts.ids import EVERYONE
 from village.observatory.site import SiteVisit
 from village.observatory.vocabulary import put_in_words
-from village.runner.schemas import ResidentStatus, Turn
+from village.runner.schemas import ResidentStatus
 
 Mention = Item | str
 """An item, the id of a resident, or a verdict."""
@@ -85,7 +85,7 @@ class Doing:
     parts: list[tuple[str, Mention | None]]
     """Each is some words, and what is mentioned after them."""
     quotation: str
-    """The action's own words, if the viewer may read them."""
+    """The purpose of the artifact that it made or tested, or else the action's own words if they may be shown."""
     occupation: Occupation
 
     @property
@@ -106,8 +106,9 @@ async def fetch_doings(visit: SiteVisit, residents: list[ResidentStatus], hidden
         mentions = _find_mentions(visit, resident, occupation, items)
         sentence = next(filter(lambda text: _list_fields(text) <= mentions.keys(), _list_sentences(resident)))
         parts = [(words, mentions[name] if name else None) for words, name, _, _ in Formatter().parse(sentence)]
-        may_quote = visit.sees_all or (not _is_under_way(resident) and _is_public_post(resident.last_turn, hidden))
-        quotation = next((str(action[name]) for name in _OWN_WORDS if action.get(name)), "") if may_quote else ""
+        quotation = _find_purpose(mentions, _list_fields(sentence))
+        if not quotation and (visit.sees_all or _has_posted_in_public(resident, hidden)):
+            quotation = next((str(action[name]) for name in _OWN_WORDS if action.get(name)), "")
         doings[resident.id] = Doing(parts, quotation, occupation)
     return doings
 
@@ -177,8 +178,17 @@ def _find_mentions(
     return mentions
 
 
-def _is_public_post(turn: Turn | None, hidden: Hidden) -> bool:
-    action = turn.performed_action if turn else {}
+def _find_purpose(mentions: dict[str, Mention], fields: set[str]) -> str:
+    """Returns the purpose of the artifact that a sentence with these fields is about, if there is one."""
+    subjects = [mentions[name] for name in ("made", "artifact") if name in fields]
+    return next((subject.purpose.strip() for subject in subjects if isinstance(subject, Artifact)), "")
+
+
+def _has_posted_in_public(resident: ResidentStatus, hidden: Hidden) -> bool:
+    """Returns whether the action that is told of was a post which anyone may read."""
+    turn = resident.last_turn
+    if not turn or _is_under_way(resident) or f"turn:{turn.id}" in hidden.causes:
+        return False
+    action = turn.performed_action
     to = str(action.get("to")).strip().lower()
-    is_open_post = action.get("action") == "board_message" and (to == EVERYONE or to.startswith(ROOM_MARK))
-    return is_open_post and turn is not None and f"turn:{turn.id}" not in hidden.causes
+    return action.get("action") == "board_message" and (to == EVERYONE or to.startswith(ROOM_MARK))

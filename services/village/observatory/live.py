@@ -21,7 +21,8 @@ from village.runtime.app import THE_SERVICE, client_address, create_router
 MOST_VIEWERS = 1000
 _MOST_PER_ADDRESS = 250
 _PAGE = re.compile(
-    r"/(?:(?:activity|residents|tasks|teams|artifacts|signals|talk|dashboard|findings|turns)(?:/[\w-]+)?)?(?:\?[!-~]*)?",
+    r"/(?:(?:activity|residents|tasks|teams|artifacts|days|signals|talk|dashboard|messages|findings|turns)"
+    r"(?:/[\w-]+)?)?(?:\?[!-~]*)?",
     re.ASCII,
 )
 _ROUND_SECONDS = 1

@@ -17,6 +17,7 @@ from markupsafe import Markup
 from village.contracts.ids import BUILT_INS, ENVIRONMENT, FEDERATION, VISITOR, resident_key, resident_name
 from village.observatory.excerpts import mark_hits
 from village.observatory.forms import make_form_id
+from village.observatory.pictures.scores import draw_scores
 from village.observatory.redaction import redact
 from village.observatory.vocabulary import count_by_words, describe_choice, put_in_words
 from village.text.plain import encodable, format_count, printable, shorten
@@ -133,6 +134,7 @@ def load_templates(is_public: bool) -> jinja2.Environment:
         "time": _format_time,
         "page": _find_page,
         "hue": _choose_hue,
+        "draw_scores": draw_scores,
     }
     environment.globals["sees_all"] = not is_public
     environment.globals["make_form_id"] = make_form_id

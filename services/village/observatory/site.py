@@ -1,5 +1,6 @@
 """What every route has to hand: the services that it reads, and who is looking."""
 
+import asyncio
 from collections.abc import Awaitable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -49,6 +50,8 @@ class Site:
         self.access = Authenticator(context)
         self.sent_letters = Throttle(context.clock, 3600, "That is too many messages for one hour.")
         self.counted_letters = CountedSendings()
+        # An artifact may have 16 MiB, so only one at a time is read whole and redacted.
+        self.large_files = asyncio.Lock()
 
 
 class SiteVisit:

@@ -1,18 +1,15 @@
 """The pages about the residents, and what they say and do."""
 
 import asyncio
-from datetime import timedelta
 from typing import Annotated, Literal
 
 from fastapi import Query, Response
 
-from village.commons.schemas.artifacts import Artifact
-from village.commons.schemas.notices import Goal
-from village.commons.schemas.tasks import Task
 from village.contracts.ids import OPERATOR
-from village.core.clock import stamp
 from village.core.errors import NotFound
 from village.observatory.activity import FILTERS, ActivityQuery, fetch_activity, fetch_entry
+from village.observatory.doings import fetch_doings
+from village.observatory.family import fetch_family
 from village.observatory.former_names import update_name
 from village.observatory.pages import scenario
 from village.observatory.pages.findings import fetch_recent_findings
@@ -23,43 +20,6 @@ from village.runtime.database import MAX_ROW_ID
 from village.telemetry.schemas import MetricsQuery
 
 routes = create_router(include_in_schema=False)
-_SHOWN_ARTIFACTS = 6
-_MOST_GOALS = 100
-
-
-@routes.get("/")
-async def home(visit: AVisit) -> Response:
-    status = await unless_unavailable(visit.runner.status())
-    if status and status.scenario:
-        return await scenario.render_world(visit, status)
-    now = visit.now(status)
-    day, pulse, findings, board, artifacts, tasks = await asyncio.gather(
-        unless_unavailable(
-            visit.telemetry.metrics(MetricsQuery(by="village", since=now - timedelta(hours=23), topics=False))
-        ),
-        unless_unavailable(visit.telemetry.pulse(now)),
-        fetch_recent_findings(visit, status),
-        fetch_activity(visit, ActivityQuery(kind="board", limit=8)),
-        visit.commons.newest(Artifact, _SHOWN_ARTIFACTS),
-        fetch_activity(visit, ActivityQuery(kind="task.checked", limit=30)),
-    )
-    goals = await visit.commons.newest(Goal, _MOST_GOALS, state="current")
-    since = stamp(now - DAY)
-    checks = [
-        entry.event for entry in tasks.entries if entry.event.at >= since and entry.event.data["verdict"] == "verified"
-    ]
-    return visit.render(
-        "home",
-        status=status,
-        day=day,
-        pulse=pulse.turns if pulse else {},
-        findings=findings,
-        board=board,
-        artifacts=[artifact for artifact in reversed(artifacts) if artifact.at >= since],
-        tasks=[await visit.commons.item(Task, check.data["task"]) for check in checks[:3]],
-        goals=sorted(goals, key=lambda goal: goal.room or ""),
-        hidden=await visit.commons.hidden(),
-    )
 
 
 @routes.get("/residents/{name}")
@@ -87,7 +47,8 @@ async def resident(visit: AVisit, name: str) -> Response:
         findings=[finding for finding in findings if finding.is_about(member.id)],
         lately=lately,
         built=built,
-        hidden=await visit.commons.hidden(),
+        doings=await fetch_doings(visit, status.residents, await visit.commons.hidden()),
+        family=await fetch_family(visit, await visit.runner.status()) if status.residents[0].parentage else [],
         turns=await visit.runner.turns(resident=member.id, newest=True, limit=8) if visit.sees_all else [],
     )
 
