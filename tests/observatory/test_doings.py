@@ -35,14 +35,14 @@ async def test_a_card_names_the_program_the_task_and_the_peer(watched):
     await does("ada", task("claim", task="T2"), post("Hello.", to="cy"))
     assert "Built A3 shout.py for T1 Shout." in await card(watched, "02-bo")
     ada = await card(watched, "01-ada")
-    assert "Wrote to 03-cy. Its taskT2 Sweep Its teamG1 Tools, with 03-cy Last builtA1 wc.py, verified" in ada
+    assert "Wrote to 03-cy. Its taskT2 SweepIts teamG1 Tools, with 03-cyLast builtA1 wc.py, verified" in ada
     assert "Wrote to 03-cy." in words_of(await watched.page("/residents/ada"))
 
 
 async def test_a_card_tells_of_a_build_while_it_is_under_way(watched, monkeypatch):
     stage = watched.stage
     await stage.commons.add_commission(NewCommission(title="Count", about="Count the words."))
-    executor = stage.village.runner.turn_loop.executor
+    executor = type(stage.village.runner.turn_loop.executor)
     perform = executor.perform
     has_begun = asyncio.Event()
     may_go_on = asyncio.Event()

@@ -116,7 +116,7 @@ async def fetch_doings(visit: SiteVisit, residents: list[ResidentStatus], hidden
 def _is_under_way(resident: ResidentStatus) -> bool:
     """Returns whether a resident is at an action that takes long enough to be told of."""
     action = resident.action_under_way
-    return resident.phase != "stopped" and action is not None and read_label(action) in _UNDER_WAY
+    return action is not None and read_label(action) in _UNDER_WAY
 
 
 def _choose_action(resident: ResidentStatus) -> dict[str, Any]:
