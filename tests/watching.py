@@ -86,17 +86,17 @@ class Watched:
 
 
 @asynccontextmanager
-async def watching(stage):
+async def watching(stage, port=0):
     gauges = []
 
     async def nursery():
         return gauges
 
-    village, port = stage.village, listen("127.0.0.1", 0, "the test")
-    url = f"http://127.0.0.1:{port.getsockname()[1]}"
+    village, listener = stage.village, listen("127.0.0.1", port, "the test")
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     async with (
         open_telemetry(village.configuration.layout, village.clients, clock=stage.clock, nursery=nursery) as observers,
-        serve_pages(observers, village.clients, port) as village.runner.viewers,
+        serve_pages(observers, village.clients, listener) as village.runner.viewers,
         httpx.AsyncClient(base_url=url, trust_env=False, timeout=60, verify=False) as http,  # it needs no certificates
     ):
         await village.settle()

@@ -92,9 +92,7 @@ class HabitDetector:
             if len(recent) == WINDOW:
                 focus = block_key(int(key), "focus")
                 summary = f"It has only waited for {WINDOW} turns."
-                advice = (
-                    f"Try another {focus} or model. `village restart {event.actor}` opens a fresh episode."
-                )
+                advice = f"Try another {focus} or model. `village restart {event.actor}` opens a fresh episode."
                 yield _make_finding("idling", event, summary, [decision.seq for decision in recent], focus, advice)
             return
         setting = block_key(int(key), "temperature")
