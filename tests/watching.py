@@ -15,9 +15,10 @@ LOGIN = ("guest", "plum-orchard-41")
 PUBLIC_PAGES = [
     *("/", "/activity", "/activity?kind=all", "/events/1", "/residents/01-ada", "/residents/bo", "/talk"),
     *("/tasks", "/tasks/T1", "/teams", "/teams/G1", "/artifacts", "/artifacts/A2", "/dashboard"),
+    *("/artifacts/A2/files/1", "/days", "/days/2030-01-07"),
     *("/signals", "/signals/S1", "/contact", "/sign-in"),
 ]
-OPERATORS_PAGES = ["/findings", "/turns", "/turns/1"]
+OPERATORS_PAGES = ["/messages?to=anyone", "/findings", "/turns", "/turns/1"]
 
 
 class Watched:

@@ -7,6 +7,7 @@ import pytest
 
 from tests.downloads.model_hosts import TakesFiles, gguf_with
 from tests.nursery.support import CARD, add_base, list_examples, share_data, to_lines, train, write_base
+from tests.observatory.reading import boxes_of
 from tests.stage import artifact, staged
 from tests.support import bash, served
 from tests.watching import watching
@@ -75,6 +76,10 @@ async def test_a_descendant_is_born_shows_its_lineage_and_retires(site, ollama):
         assert residents["02-kid"]["parentage"] == parentage
         assert "trained from learns" in await watched.page("/residents/02-kid")
         assert "30 of 30 held-out items right" in await watched.page("/artifacts/A2")
+        for path in ("/", "/artifacts/A2", "/residents/02-kid"):
+            page = await watched.page(path)
+            assert (boxes_of(page), "a base model" in page) == ({"A2": 1, "02-kid": 2}, True), path
+        await watched.page("/artifacts/A2/download", "operator", 404)
 
     assert "02-kid runs on A2" in site.cli("model", "retire", "A2", status=1).stderr
     assert "village model retire A2" in site.cli("nursery", "base", "remove", "learns", status=1).stderr

@@ -17,6 +17,7 @@ from village.tools.view import ViewClient, VillageReader
 LISTS = [
     *("/", "/activity", "/activity?kind=all", "/residents/ada", "/residents/bo", "/residents/cy", "/artifacts"),
     *("/artifacts/A2", "/signals", "/signals.atom", "/talk", "/dashboard", "/api/activity?kind=all&limit=200"),
+    *("/days", "/days/2030-01-07", "/days.atom"),
 ]
 HIDDEN = ("post:1", "post:2", "S1", "A1")
 
@@ -45,22 +46,23 @@ async def test_no_public_page_or_feed_has_what_is_hidden_and_the_operator_sees_i
     await plant_quinces(stage)
     await watched.sample()
     events = [f"/events/{event.seq}" for event in await stage.events() if "quince" in str(event.data)]
-    own_pages = ["/artifacts/A1", "/signals/S1", *events]
+    own_pages = ["/artifacts/A1", "/artifacts/A1/files/1", "/signals/S1", *events]
     before = {path: await watched.page(path) for path in LISTS}
     assert [path for path, page in before.items() if "quince" not in page] == ["/talk"]
     assert "post:2" in before["/"]
 
     await set_hidden(stage)
     pages = {path: await watched.page(path) for path in LISTS}
-    pages |= {path: await watched.page(path, status=404) for path in own_pages}
+    pages |= {path: await watched.page(path, status=404) for path in (*own_pages, "/artifacts/A1/download")}
     assert [path for path, page in pages.items() if "quince" in page] == []
     assert "“Pears are fine.”" in pages["/residents/bo"]
     assert "lines.py" in pages["/artifacts"]
     assert "hid S1 from the public" in pages["/activity"]
     assert (await watched.http.get("/api/activity?q=quince&limit=1")).json() == {"items": [], "older": None}
-    assert "quince" not in await watched.page("/signals.atom", "operator")
+    for feed in ("/signals.atom", "/days.atom"):
+        assert "quince" not in await watched.page(feed, "operator")
     assert not (signal_file := stage.site.root / "commons/signals/S1.md").exists()
-    for path in ("/", "/artifacts", "/signals", *own_pages):
+    for path in ("/", "/artifacts", "/signals", "/days", "/days/2030-01-07", "/messages?to=anyone", *own_pages):
         assert ">hidden from the public<" in await watched.page(path, "operator"), path
     found = (await watched.http.get("/api/activity?q=quince", headers=watched.bearer())).json()["items"]
     assert {item["hidden"] for item in found} == {True}

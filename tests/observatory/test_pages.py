@@ -17,7 +17,14 @@ from village.observatory.markdown import render
 from village.observatory.redaction import redact
 
 MARKUP = '"><script>x</script><img src=x onerror=x> [a](javascript:x)'
-FOR_PROGRAMS = ["/api/activity?kind=all&limit=200", "/api/telemetry", "/api/telemetry/history", "/signals.atom"]
+FOR_PROGRAMS = [
+    "/days.atom",
+    "/artifacts/A2/download",
+    "/api/activity?kind=all&limit=200",
+    "/api/telemetry",
+    "/api/telemetry/history",
+    "/signals.atom",
+]
 
 
 async def test_every_page_has_an_empty_state(watched):

@@ -11,7 +11,7 @@ from village.commons.schemas.tasks import NewCommission, NewScoring
 from village.contracts.programs import Example
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(900)]
-PAGES = ["/", "/artifacts/A3", "/artifacts/A4", "/artifacts/A6", "/days", "/days/2030-01-07", "/messages?to=anyone"]
+PAGES = ["/", "/artifacts/A3", "/artifacts/A6"]
 COLOURFUL = python(
     "@staticmethod", "def size(text):  # a comment", "    return f'{len(text) + 1}\\n'", "print(size(text))"
 )
@@ -38,6 +38,6 @@ async def test_the_picture_grows_live_and_the_pages_fit_and_pass_axe(watched, br
     for screen, colours in (("desktop", "light"), ("phone", "dark")):
         await page.set_viewport_size(SCREENS[screen])
         await page.emulate_media(color_scheme=colours)
-        for path in (*PAGES, "/artifacts/A6/files/1"):
+        for path in PAGES:
             troubles += await faults_of(page, path, axe, f"{screen}-works")
     assert troubles == []

@@ -1,16 +1,17 @@
 """The pages about artifacts, with their files and downloads."""
 
 import asyncio
+from dataclasses import replace
 from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import Path, Query, Response
 
-from village.commons.schemas.artifacts import Artifact
+from village.commons.schemas.artifacts import Artifact, ArtifactCompared
 from village.commons.schemas.tasks import Task
 from village.contracts.bundles import MAX_BUNDLE_BYTES, MAX_BUNDLE_FILES
 from village.core.errors import NotFound
-from village.observatory.activity import ActivityQuery, fetch_activity
+from village.observatory.activity import ActivityEntry, ActivityQuery, fetch_activity
 from village.observatory.artifact_files import compare_files, fetch_first_files, show_files
 from village.observatory.code_views import decode_text, view_part, view_whole
 from village.observatory.downloads import pack
@@ -54,8 +55,14 @@ async def artifact(visit: AVisit, name: str, before: Position = MAX_ROW_ID) -> R
         parent=parent,
         changes=compare_files(await fetch_first_files(visit, parent), files, is_public) if parent else [],
         trees=await _draw_relatives(visit, item, relatives),
-        history=history,
+        history=[_leave_out_twin(entry) for entry in history.entries],
+        older=history.older,
     )
+
+
+def _leave_out_twin(entry: ActivityEntry) -> ActivityEntry:
+    """Returns an entry of the history without a twin's source, which the page shows already."""
+    return replace(entry, texts=[]) if entry.event.kind == ArtifactCompared.kind else entry
 
 
 async def _draw_relatives(visit: SiteVisit, item: Artifact, relatives: list[Artifact]) -> list[Tree]:
