@@ -17,6 +17,8 @@ from village.text.plain import encodable, printable
 
 PART_CHARS = 40_000
 _LINES_AROUND_A_CHANGE = 3
+# The time that a comparison may take grows much faster than its texts.
+_MOST_COMPARED_LINES = 1000
 _CACHED_TEXTS = 64
 
 
@@ -66,7 +68,9 @@ def view_part(text: str, path: str, is_public: bool, part: int) -> FilePart:
 
 @functools.lru_cache(_CACHED_TEXTS)
 def view_changes(old: str, new: str, path: str, is_public: bool) -> list[list[Line]]:
-    """Returns each stretch in which two texts differ, with a few lines around it."""
+    """Returns each stretch in which two texts differ, with a few lines around it, or none if a text is long."""
+    if max(old.count("\n"), new.count("\n")) > _MOST_COMPARED_LINES:
+        return []
     old_lines = view_whole(old, path, is_public) if old else []
     new_lines = view_whole(new, path, is_public) if new else []
     matcher = SequenceMatcher(None, [line.html for line in old_lines], [line.html for line in new_lines])

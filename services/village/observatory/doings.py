@@ -22,7 +22,7 @@ from village.runner.schemas import ResidentStatus
 
 Mention = Item | str
 """An item, the id of a resident, or a verdict."""
-_NAMING_FIELDS = ("task", "parent", "artifact", "team")
+_NAMING_FIELDS = ("task", "parent", "uses", "artifact", "team")
 _OWN_WORDS = ("message", "command", "content", "purpose", "query")
 # The first sentence whose fields are all known is taken. Any other action is told in general words.
 _UNDER_WAY = {
@@ -145,9 +145,9 @@ def _list_fields(sentence: str) -> set[str]:
 
 
 def _list_named(action: dict[str, Any]) -> dict[str, str]:
-    """Returns the ids that an action names, by their fields. Of the programs that it calls, the first stands for all."""
-    calls = f"{action.get('uses')} {' '.join(re.findall(r'[(]A[0-9]+[)]', str(action.get('purpose'))))}"
-    texts = {name: str(action.get(name)) for name in _NAMING_FIELDS} | {"uses": calls}
+    """Returns the first id that each of an action's fields names. An id in a purpose's brackets counts as `uses`."""
+    texts = {name: str(action.get(name)) for name in _NAMING_FIELDS}
+    texts["uses"] += str(re.findall(r"\(A[0-9]+\)", str(action.get("purpose"))))
     matches = {name: re.search(r"\b[ATG][0-9]{1,15}\b", text.upper()) for name, text in texts.items()}
     return {name: match[0] for name, match in matches.items() if match}
 
@@ -168,13 +168,12 @@ def _find_mentions(
     if isinstance(tested, Artifact) and resident.id in tested.verdicts:
         mentions["verdict"] = tested.verdicts[resident.id]
     made = occupation.latest
-    if made and resident.last_turn and occupation.latest_cause == f"turn:{resident.last_turn.id}":
+    turn = resident.last_turn
+    if made and turn and occupation.latest_cause == f"turn:{turn.id}" and not _is_under_way(resident):
         mentions["made"] = made
-        # A second idea may have taken the place of what the action named, and a call counts only if it was needed.
-        truths = {"uses": made.relies_on, "parent": [made.parent], "task": [made.task]}
-        for name, ids in truths.items():
-            if not _is_under_way(resident) and _list_named(action).get(name) not in ids:
-                mentions.pop(name, None)
+        # A call counts only if the program was shown to need it.
+        if _list_named(action).get("uses") not in made.relies_on:
+            mentions.pop("uses", None)
     return mentions
 
 

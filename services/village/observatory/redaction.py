@@ -32,7 +32,7 @@ def _find_private(text: str) -> list[Span]:
 def redact_part(text: str, start: int, end: int) -> str:
     """Returns a part of a printable text, redacted. What lies across an end of the part is hidden too."""
     offset = max(start - _CONTEXT_CHARS, 0)
-    pieces = []
+    pieces: list[str] = []
     place = start
     for left, right in _find_private(text[offset : end + _CONTEXT_CHARS]):
         left += offset

@@ -31,10 +31,10 @@ class Works(BaseModel):
 class Day(BaseModel):
     """One day in UTC, with the nearest days before and after it on which something happened."""
 
-    date: date
-    works: Works
     earlier: date | None
     later: date | None
+    date: date
+    works: Works
 
 
 class DayPage(BaseModel):
