@@ -4,11 +4,14 @@ import re
 
 import pytest
 
-from tests.scenarios.worlds import on_show, preferring, text_of
+from tests.scenarios.worlds import on_show, play, playing, preferring, text_of
 from tests.support import fault
 from tests.watching import LOGIN
+from village.downloads.programs import find_bubblewrap
+from village.embedded.village import open_embedded
 from village.scenarios.granary.scene import build_scene
 from village.scenarios.granary.state import GranaryOptions, Land, News, Rumour, Villager
+from village.settings.configuration import load_configuration
 
 
 async def test_a_dead_lane_is_one_finding_and_a_whisper_waits_for_it(site):
@@ -43,6 +46,13 @@ async def test_the_finding_of_a_scenario_names_its_block_and_ends_with_the_next_
         site.lane.decide = answer
         await show.play(4)
         assert [one.lasts for one in await show.findings()] == [False]
+
+
+async def test_a_stopped_scenario_still_knows_the_block_of_each_villager(site):
+    await play(playing(site, "granary", villagers=3), 1)
+    async with open_embedded(load_configuration(site.env), bubblewrap=find_bubblewrap()) as village:
+        status = await village.clients.runner.status()
+    assert [(resident.block, resident.lane) for resident in status.residents] == [(n, "lane 1") for n in (1, 2, 1, 1)]
 
 
 def test_no_whisper_is_crowded_out_by_news_or_by_other_whispers():

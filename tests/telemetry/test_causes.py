@@ -40,7 +40,7 @@ async def test_a_dead_lane_is_one_finding_and_its_failed_calls_show(watched):
     for page, count in ((home, 15), (await watched.page("/"), 15), (await watched.page("/residents/ada"), 5)):
         assert f"{count} failed calls, 1 valid reply" in page
         assert "% valid" not in page
-    assert 'data-label="Failed calls">5<' in await watched.page("/dashboard")
+    assert 'calls">5</td><td class="number" data-label="Valid turns">17%<' in await watched.page("/dashboard")
     assert found.summary in await watched.page("/residents/cy", "operator")
     await move_everyone(watched, stage.site.url)
     for name, still_failing in (("ada", ["02-bo", "03-cy"]), ("bo", ["03-cy"]), ("cy", [])):

@@ -83,4 +83,4 @@ class LaneConnection:
         except httpx.TimeoutException as error:
             raise TimedOut("the lane fell silent") from error
         except httpx.HTTPError as error:
-            raise ServerError(f"the connection broke: {str(error) or type(error).__name__}") from error
+            raise ServerError(f"the connection broke: {error}".removesuffix(": ")) from error

@@ -63,6 +63,7 @@ from village.runtime.tokens import Caller, RosterMember
 from village.settings.groups import key_for
 
 _OWN_WORDING = "own_wording"
+_BLOCKS = "blocks"
 _READ_AT_START = ("scheduler", "seed", "pull_models", "memory_gateway_enabled", "federation")
 
 
@@ -112,6 +113,7 @@ class Runner:
             self._database, context, config, self.roster, self.caller, clients.commons, deployment.name == "stack"
         )
         self.ticks = TickPlayer(self._database, context, config, self.roster, self.store, self.caller)
+        self.ticks.blocks = self.roster.fact(_BLOCKS) or {}
         self.viewers: Callable[[], int] = lambda: 0
         """Polled only if a scenario is to stop while nobody watches."""
         self._scheduler: Scheduler | None = None
@@ -230,7 +232,9 @@ class Runner:
                 self.config.wake = setup.wake
                 self._host_settings = self._host_settings if self._scheduler else setup.at_start
                 self.config.phrases = phrases
-                self.ticks.blocks = casting.blocks
+                if casting.blocks != self.ticks.blocks:
+                    await self._database.write(lambda db: set_fact(db, _BLOCKS, casting.blocks))
+                    self.ticks.blocks = casting.blocks
                 if wording is not self.config.wording:
                     await self._database.write(lambda db: set_fact(db, _OWN_WORDING, wording.own_files))
                     self.config.wording = wording
