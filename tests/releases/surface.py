@@ -13,7 +13,7 @@ from village.federation.app import create_app as federation_app
 from village.lab.export.tables import list_tables
 from village.lab.study.protocol import Protocol
 from village.observatory.app import create_app as observatory_app
-from village.observatory.pages import instruments, people, works
+from village.observatory.pages import artifacts, days, findings, home, instruments, messages, people, works
 from village.runner.schemas import Outcome
 from village.runner.schemas.policy import Policy
 from village.sandbox.launcher import SHELL_COMMANDS
@@ -85,7 +85,8 @@ async def surface(watched):
     apps = embedded.apps | {"tools": embedded.tools.app, "telemetry": watched.observers.app}
     apps |= {"observatory": observatory_app(context, None)[0], "federation": federation_app(None, None)}
     lines = [line for name, app in apps.items() for line in routes(name, app.openapi())]
-    lines += [f"page {route.path}" for pages in (people, works, instruments) for route in pages.routes.routes]
+    page_modules = (home, people, works, artifacts, days, messages, instruments, findings)
+    lines += [f"page {route.path}" for pages in page_modules for route in pages.routes.routes]
     lines += commands(typer.main.get_command(command_line), "village")
     lines += [f"shell {name}" for name in SHELL_COMMANDS]
     lines += [f"setting {key}" for key in (*VILLAGE_KEYS, *(f"OLLAMA_AGENT_N_{one.upper()}" for one in BLOCK_FIELDS))]

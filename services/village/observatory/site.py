@@ -60,7 +60,7 @@ class SiteVisit:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.site: Site = request.app.state.site
-        self.sees_all = self.site.access.sees_all(request)
+        self.sees_all: bool = self.site.access.sees_all(request)
         self.public_commons = PublicCommonsClient.like(self.site.sources.commons)
         # The commons itself leaves out what is hidden, so that a new page cannot forget to.
         self.commons = self.site.sources.commons if self.sees_all else self.public_commons
