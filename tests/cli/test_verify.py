@@ -58,6 +58,12 @@ def test_one_changed_byte_names_its_event(lived, replacement):
     assert f"event {seq} does not match its hash" in lived.cli("verify", status=1).stderr
 
 
+def test_a_changed_time_names_its_event_although_an_index_has_it_too(lived):
+    path = lived.root / "commons/commons.db"
+    path.write_bytes(path.read_bytes().replace(b'{"seq":3,"v":1,"at":"2', b'{"seq":3,"v":1,"at":""'))
+    assert "event 3 does not match its hash" in lived.cli("verify", status=1).stderr
+
+
 @pytest.mark.parametrize("service", ["commons", "memory", "sandbox", "runner"])
 def test_a_damaged_file_is_named_and_not_overwritten(lived, service):
     path = lived.root / service / f"{service}.db"

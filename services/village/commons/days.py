@@ -20,8 +20,8 @@ from village.runtime.database import Connection
 from village.text.plain import to_json
 
 _DAY = timedelta(days=1)
-_AT = "json_extract(body, '$.at')"
-# SQLite uses the index only for a query that repeats its condition.
+# SQLite uses the index only for a query that repeats its expression and its condition.
+_AT = """substr(body, instr(body, '"at":"') + 6, 24)"""
 _TIMED_EVENTS = "events INDEXED BY events_by_time WHERE kind NOT GLOB 'turn.*' AND kind NOT GLOB 'job.*'"
 _IN_SPAN = f"{_TIMED_EVENTS} AND {_AT} >= ? AND {_AT} < ?"
 _LISTED = "IN (SELECT value FROM json_each(?))"

@@ -55,9 +55,10 @@ class Commons:
             pass
 
     async def verify(self) -> None:
-        """Raises `Damaged` at the first fault in the database file, the chain, the posts, the items or the archive."""
-        await self._database.check_file()
+        """Raises `Damaged` at the first fault in the chain, the database file, the posts, the items or the archive."""
+        # The chain comes first, since it names a changed event, of which the file's check would only blame an index.
         await self._database.read(lambda db: check_chain(db, self._database.path))
+        await self._database.check_file()
         await self._database.read(self.board.verify)
         await self.items.read(self._check_items)
 

@@ -1,5 +1,6 @@
 -- Finds the events of a day. Those that every turn brings are left out, which keeps it small.
-CREATE INDEX events_by_time ON events (json_extract(body, '$.at'), kind)
+-- The time is cut out of the text, since a damaged body would make a JSON function fail.
+CREATE INDEX events_by_time ON events (substr(body, instr(body, '"at":"') + 6, 24), kind)
     WHERE kind NOT GLOB 'turn.*' AND kind NOT GLOB 'job.*';
 
 -- These find the artifacts that are built on others, and those among them that call others.
