@@ -4,6 +4,8 @@ import io
 import re
 import zipfile
 
+import pytest
+
 from tests.observatory.reading import boxes_of, link_of, words_of
 from tests.stage import artifact, build, python, twin
 from tests.story import BUILDING_A_PROGRAM, SHARING_A_SCRIPT, USING_THE_PROGRAM
@@ -29,6 +31,7 @@ async def download(watched, name, who=None):
     return await watched.http.get(f"/artifacts/{name}/download", headers=watched.bearer(who) if who else {})
 
 
+@pytest.mark.thorough
 async def test_a_programs_page_has_its_source_examples_verdict_twin_changes_and_lineage(watched):
     for name, reply, _ in (*SHARING_A_SCRIPT, *BUILDING_A_PROGRAM, *USING_THE_PROGRAM[1:]):
         await watched.stage.does(name, reply)
@@ -124,6 +127,7 @@ async def test_a_folders_changes_name_the_files_that_are_new_changed_and_removed
     assert changes.startswith("new/editedchangedone two three new/addednewfour old/goneremoved What is built")
 
 
+@pytest.mark.thorough
 async def test_a_verdict_by_cases_gives_their_count_and_no_page_shows_a_hidden_one(watched):
     cases = [Example(input=text, output=str(len(text.split()))) for text in ("a b", "quince", "a ripe quince")]
     await watched.stage.commons.add_commission(NewCommission(title="Count", about="Count words.", cases=cases))
@@ -138,6 +142,7 @@ async def test_a_verdict_by_cases_gives_their_count_and_no_page_shows_a_hidden_o
     assert "quince" not in await watched.page(f"/events/{private.seq}", "operator")
 
 
+@pytest.mark.thorough
 async def test_a_verdict_that_is_missing_open_or_empty_is_told_as_such(watched):
     does = watched.stage.does
     await does("ada", WORDS)

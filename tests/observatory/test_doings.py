@@ -4,6 +4,8 @@ import asyncio
 import re
 import shlex
 
+import pytest
+
 from tests.observatory.reading import link_of, part_of, words_of
 from tests.stage import artifact, build, python, task, team, twin
 from tests.support import bash, note, post
@@ -19,6 +21,7 @@ async def card(watched, name, who=None):
     return words_of(part_of(await watched.page("/", who), f"r{name}"))
 
 
+@pytest.mark.thorough
 async def test_a_card_names_the_program_the_task_and_the_peer(watched):
     does = watched.stage.does
     await does("ada", WORDS)

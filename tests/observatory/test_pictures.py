@@ -5,6 +5,7 @@ from itertools import combinations
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -53,6 +54,7 @@ def test_a_family_tree_follows_a_descendant_that_trains_a_model_of_its_own():
     ]
 
 
+@pytest.mark.thorough
 async def test_a_scored_task_shows_each_best_score_at_its_time(watched):
     stage = watched.stage
     (request,) = (await draw_tasks(load_problem_set("bin-packing", Path()), 1)).values()

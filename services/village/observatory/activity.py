@@ -92,8 +92,6 @@ _PHRASES = {
     "turn.decided": "chose in turn {turn} to {action:action}",
     "turn.ended": "ended turn {turn}: {outcome:outcome}",
     "village.founded": "founded the village",
-    "village.started": "started the village",
-    "village.stopped": "stopped the village",
     "intervention.applied": "changed the set-up",
     "intervention.paused": "paused {resident}",
     "intervention.resumed": "resumed {resident}",
@@ -187,7 +185,7 @@ class ActivityPage:
 
 
 def _describe_change(change: dict[str, Any]) -> str:
-    values = "" if change["old"] == change["new"] else f": {to_json(change['old'])} → {to_json(change['new'])}"
+    values = " changed" if change["old"] == change["new"] else f": {to_json(change['old'])} → {to_json(change['new'])}"
     what = f"{change['setting']}{values}" if change["setting"] else change["change"]
     return f"{change['resident'] or ''} {what}".strip()
 

@@ -19,6 +19,8 @@ _WITHOUT_A_SUBJECT = {
     "task.released team_ended": "Task|was dropped, since its team ended",
     "intervention.goal_ended expired": "The goal ended, since its time ran out",
     "intervention.goal_ended replaced": "The goal gave way to a new one",
+    "village.started": "The village started",
+    "village.stopped": "The village stopped",
     "environment.lane_down": "The calls to {lane} began to fail",
     "environment.lane_up": "The calls to {lane} get answers again",
     "environment.model_changed": "The name {model} now stands for another model on {lane}",

@@ -16,12 +16,13 @@ from village.commons.schemas.rooms import ROOM_MARK
 from village.commons.schemas.showing import MOST_NAMED, Occupation
 from village.contracts.actions import read_label
 from village.contracts.ids import EVERYONE
+from village.contracts.programs import find_language
 from village.observatory.site import SiteVisit
 from village.observatory.vocabulary import put_in_words
 from village.runner.schemas import ResidentStatus
 
 Mention = Item | str
-"""An item, the id of a resident, or a verdict."""
+"""An item, the id of a resident, or a word such as a verdict."""
 _NAMING_FIELDS = ("task", "parent", "uses", "artifact", "team")
 _OWN_WORDS = ("message", "command", "content", "purpose", "query")
 # The first sentence whose fields are all known is taken. Any other action is told in general words.
@@ -31,7 +32,7 @@ _UNDER_WAY = {
         "Is writing a program for {task}.",
         "Is improving {parent} by {parent_author}.",
         "Is writing a program that calls {uses} by {uses_author}.",
-        "Is building something new.",
+        "Is writing a new {product}.",
     ],
     "artifact_operation.verify": ["Is testing {artifact} by {artifact_author}.", "Is testing a peer's work."],
     "execute_bash": ["Is running a command."],
@@ -44,8 +45,8 @@ _DONE = {
         "Improved {parent} by {parent_author} into {made}.",
         "Built {made}, which calls {uses} by {uses_author}.",
         "Built {made}.",
-        "Wrote a file for {task}.",
-        "Wrote a file in its home.",
+        "Wrote a {product} for {task}.",
+        "Wrote a {product} in its home.",
     ],
     "artifact_operation.register": ["Shared {made}."],
     "artifact_operation.register_model": ["Shared the model {made}."],
@@ -126,7 +127,7 @@ def _choose_action(resident: ResidentStatus) -> dict[str, Any]:
 
 
 def _list_sentences(resident: ResidentStatus) -> list[str]:
-    """Lists the sentences that could tell of a resident's action. The last one has no fields."""
+    """Lists the sentences that could tell of a resident's action. The last one needs nothing to be looked up."""
     turn = resident.last_turn
     if _is_under_way(resident):
         return _UNDER_WAY[read_label(_choose_action(resident))]
@@ -157,7 +158,7 @@ def _find_mentions(
 ) -> dict[str, Mention]:
     """Returns all that a sentence may name, by the field that stands for it."""
     action = _choose_action(resident)
-    mentions: dict[str, Mention] = {}
+    mentions: dict[str, Mention] = {"product": "program" if find_language(str(action.get("path"))) else "file"}
     for name, typed in _list_named(action).items():
         if item := items.get(typed):
             mentions |= {name: item, f"{name}_author": item.author}
