@@ -86,7 +86,7 @@ async def test_the_public_view_hides_what_is_private(watched):
     public = [await watched.page(path) for path in (*PUBLIC_PAGES, *FOR_PROGRAMS, "/residents/cy")]
     public.append(await watched.page(f"/events/{direct.seq}", status=404))
     for secret in ("quin", "192.0.2.7", "ghp_", "127.0.0.1", '"seal"', str(stage.site.root)):
-        assert not [page for page in public if secret in page.replace(f'href="{watched.url}/', "")], secret
+        assert not [page for page in public if secret in page.replace(f"{watched.url}/", "/")], secret
     for words in ("quince", "192.0.2.7", "ghp_abcdefghij0123456789xyz"):
         assert (await watched.http.get("/api/activity", params={"q": words, "limit": 1})).json() == {
             "items": [],

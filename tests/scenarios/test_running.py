@@ -81,11 +81,13 @@ def test_it_replays_pauses_and_whispers_that_came_in_the_middle_of_ticks(site, c
                 await village.clients.commons.whisper(NewWhisper(to=to, message=f"Run, {to}!", viewer=str(day)))
             await eventually(lambda: "Run, aspen!" in site.shown_to("bo"))
             await after_a_tick()
+            assert "Run, alder!" not in site.shown_to("ada")
             await runner.control("resume", "alder")
+            await eventually(lambda: "Run, alder!" in site.shown_to("ada"))
             await after_a_tick()
 
     asyncio.run(meddle())
-    assert ("Run, alder!" in site.shown_to("ada"), replays(site, capsys)) == (False, True)
+    assert replays(site, capsys)
 
 
 def test_a_replay_finds_another_reply_and_verify_another_world(site, capsys):
