@@ -23,7 +23,9 @@ _MOST_OTHER_NEWS = 12
 
 
 async def _find_today(visit: SiteVisit) -> date:
-    return visit.now(await unless_unavailable(visit.runner.status())).astimezone(UTC).date()
+    """Returns the date by the village's clock, which is a logical one under `rounds`."""
+    now = await unless_unavailable(visit.runner.now()) or visit.site.clock.now()
+    return now.astimezone(UTC).date()
 
 
 @routes.get("/days")
