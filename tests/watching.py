@@ -15,9 +15,10 @@ LOGIN = ("guest", "plum-orchard-41")
 PUBLIC_PAGES = [
     *("/", "/activity", "/activity?kind=all", "/events/1", "/residents/01-ada", "/residents/bo", "/talk"),
     *("/tasks", "/tasks/T1", "/teams", "/teams/G1", "/artifacts", "/artifacts/A2", "/dashboard"),
+    *("/artifacts/A2/files/1", "/days", "/days/2030-01-07"),
     *("/signals", "/signals/S1", "/contact", "/sign-in"),
 ]
-OPERATORS_PAGES = ["/findings", "/turns", "/turns/1"]
+OPERATORS_PAGES = ["/messages?to=anyone", "/findings", "/turns", "/turns/1"]
 
 
 class Watched:
@@ -86,17 +87,17 @@ class Watched:
 
 
 @asynccontextmanager
-async def watching(stage):
+async def watching(stage, port=0):
     gauges = []
 
     async def nursery():
         return gauges
 
-    village, port = stage.village, listen("127.0.0.1", 0, "the test")
-    url = f"http://127.0.0.1:{port.getsockname()[1]}"
+    village, listener = stage.village, listen("127.0.0.1", port, "the test")
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     async with (
         open_telemetry(village.configuration.layout, village.clients, clock=stage.clock, nursery=nursery) as observers,
-        serve_pages(observers, village.clients, port) as village.runner.viewers,
+        serve_pages(observers, village.clients, listener) as village.runner.viewers,
         httpx.AsyncClient(base_url=url, trust_env=False, timeout=60, verify=False) as http,  # it needs no certificates
     ):
         await village.settle()

@@ -168,6 +168,10 @@ class ResidentStatus(BaseModel):
     id: str
     role: str
     model: str
+    lane: str
+    """The label of its lane, such as `lane 1`."""
+    block: int
+    """The number of the block of settings that it runs on. Only in a scenario is that not its own."""
     phase: Phase
     paused: bool
     turns: int
@@ -179,6 +183,8 @@ class ResidentStatus(BaseModel):
     """The longest message of the operator's that it can be shown whole."""
     model_digest: str | None = None
     parentage: Parentage | None = None
+    action_under_way: dict[str, Any] | None = None
+    """What it has decided on and not yet finished."""
 
 
 class Status(BaseModel):
