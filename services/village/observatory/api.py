@@ -29,7 +29,7 @@ def _dump_entry(entry: ActivityEntry) -> dict[str, Any]:
 
 @routes.get("/api/activity")
 async def activity(visit: AVisit, wanted: Annotated[ActivityQuery, Query()]) -> Response:
-    """Events, newest first. `older` is the `before` of the next page."""
+    """Lists events, newest first. For the next page, send the answer's `older` as `before`."""
     wanted.resident = await update_name(visit, wanted.resident)
     page = await fetch_activity(visit, wanted)
     return _respond(visit, {"items": list(map(_dump_entry, page.entries)), "older": page.older})
@@ -37,25 +37,29 @@ async def activity(visit: AVisit, wanted: Annotated[ActivityQuery, Query()]) -> 
 
 @routes.get("/api/scenario")
 async def scenario(visit: AVisit) -> Response:
+    """Returns the current state of the village's scenario."""
     return _respond(visit, (await visit.runner.scenario()).model_dump(mode="json"))
 
 
 @routes.get("/api/telemetry")
 async def latest_sample(visit: AVisit) -> Response:
+    """Returns the newest sample of the lanes, the GPUs, the host and the services."""
     return _respond(visit, (await visit.telemetry.latest()).model_dump())
 
 
 @routes.get("/api/telemetry/history")
 async def history(visit: AVisit, span: Span = "hour") -> Response:
-    """It holds only labels and numbers."""
+    """Returns the mean values of the samples over the last hour, day, week, month or year."""
     return Response((await visit.telemetry.history(span)).model_dump_json(), media_type="application/json")
 
 
 @routes.get("/api/findings")
 async def findings(visit: TheOperator, query: Annotated[FindingQuery, Query()]) -> Response:
+    """Lists the problems that the auditor has found. It needs a token."""
     return JSONResponse({"items": [finding.model_dump() for finding in await visit.telemetry.findings(query)]})
 
 
 @routes.get("/metrics")
 async def prometheus(visit: TheOperator) -> Response:
+    """Returns the current measurements in Prometheus's text format. It needs a token."""
     return Response(await visit.telemetry.prometheus(), media_type=PROMETHEUS_TYPE)

@@ -62,6 +62,7 @@ async def form(visit: AVisit, done: bool = False) -> Response:
 
 @routes.post("/contact", **limit_body(_BODY_BYTES))
 async def receive(visit: AVisit) -> Response:
+    """Takes a visitor's `message` and optional `name` as form fields. It needs the contact form's login."""
     site = visit.site
     brief = site.briefing.read()
     address = client_address(visit.request)

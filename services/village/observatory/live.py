@@ -137,7 +137,7 @@ async def _admit(broadcast: TheBroadcast, visit: AVisit, page: Annotated[str, Qu
 async def live(
     broadcast: TheBroadcast, visit: AVisit, page: Annotated[str, Depends(_admit)]
 ) -> AsyncIterator[ServerSentEvent]:
-    """Server-sent events. Each is that page's HTML, as a JSON string."""
+    """Streams server-sent events, each with the newest HTML of `page` as a JSON string."""
     yield ServerSentEvent(retry=_RETRY_MILLISECONDS)
     async with aclosing(broadcast.follow(page, visit)) as versions:
         async for html in versions:

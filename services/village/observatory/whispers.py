@@ -58,6 +58,7 @@ async def form(visit: AVisit, to: str = "", done: bool = False) -> Response:
 
 @routes.post("/whisper", **limit_body(_BODY_BYTES))
 async def receive(visit: AVisit) -> Response:
+    """Takes a `message` for the resident `to` of a scenario, as form fields. It needs the contact form's login."""
     async with visit.request.form(max_files=0, max_fields=10) as fields:
         to = one_line(encodable(str(fields.get("to", ""))))
         text = one_line(encodable(str(fields.get("message", ""))))

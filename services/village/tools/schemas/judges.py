@@ -28,10 +28,13 @@ class JudgeEvaluated(ToolsEvent):
     kind: ClassVar[str] = "intervention.judge_evaluated"
 
     evaluation: int
+    """The number of this test."""
     name: str
     """The name of the kind of question."""
     model: str
+    """The model's name."""
     passed: bool
+    """Whether the model passed."""
 
 
 class JudgeChanged(ToolsEvent):
@@ -40,4 +43,6 @@ class JudgeChanged(ToolsEvent):
     kind: ClassVar[str] = "intervention.judge_changed"
 
     name: str
+    """The name of the kind of question."""
     removed: bool
+    """Whether the kind was removed."""

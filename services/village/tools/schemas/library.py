@@ -246,10 +246,15 @@ class LibraryChanged(ToolsEvent):
     kind: ClassVar[str] = "library.changed"
 
     change: int
+    """The number of the change."""
     operation: str
+    """The operation, such as `write` or `move`."""
     path: str
+    """The file's path in the Library."""
     moved_to: str | None
+    """The new path, if the file was moved."""
     version: str | None
+    """The file's version after the change, if it has one."""
 
 
 class LibraryIndexed(ToolsEvent):
@@ -258,5 +263,8 @@ class LibraryIndexed(ToolsEvent):
     kind: ClassVar[str] = "intervention.library_indexed"
 
     added: int
+    """How many files were added."""
     changed: int
+    """How many files were changed."""
     removed: int
+    """How many files were removed."""

@@ -96,6 +96,10 @@ class LookedUp(ToolsEvent):
     kind: ClassVar[str] = "research.requested"
 
     lookup: int
+    """The number of the look-up."""
     operation: str
+    """The kind of look-up, such as `wikipedia_search`."""
     query: str
+    """What was asked for."""
     outcome: Outcome
+    """What came of it. `held_back` means that the village refused it, for example for its rate limit."""
