@@ -10,7 +10,6 @@ from pathlib import Path
 
 from reference.field_types import describe_type
 from reference.markdown import code, escape, paragraphs, require_description, table
-from reference.pending import find_pending
 from village.contracts.events import EventData
 from village.core.files import PACKAGE
 
@@ -61,8 +60,6 @@ def _render_event(event: type[EventData]) -> Iterator[str]:
 
 def _describe_field(event: type[EventData], name: str) -> str:
     """Returns the docstring below a field, in the event's class or in a base, or else its `description`."""
-    if pending := find_pending("events", event.__name__, name):
-        return pending
     for owner in event.__mro__:
         if owner.__module__.startswith("village."):
             docstrings = _read_field_docstrings(inspect.getfile(owner))

@@ -9,7 +9,6 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 
 from reference.markdown import code, escape, require_description, table
-from reference.pending import find_pending
 
 _SERVICES = {
     "memory": (
@@ -69,8 +68,7 @@ def _format_name(route: APIRoute) -> str:
 
 def _describe(service: str, route: APIRoute) -> str:
     remedy = f"Give the route {_name_route(route)} of the {service} service a docstring."
-    pending = find_pending("routes", service, _name_route(route))
-    return escape(require_description(pending or route.description, remedy))
+    return escape(require_description(route.description, remedy))
 
 
 def _format_tokens(route: APIRoute) -> str:
