@@ -31,6 +31,7 @@ class Watched:
 
     async def set(self, **keys):
         await self.stage.site.set(**keys).apply(self.stage.village)
+        await self.stage.village.settle()  # a scripted turn is quick enough to reach the journal before this change
 
     async def open_contact(self, **keys):
         await self.set(VILLAGE_SIGNAL_AUTH_USER=LOGIN[0], VILLAGE_SIGNAL_AUTH_PASSWORD=LOGIN[1], **keys)

@@ -69,6 +69,7 @@ async def test_those_who_wait_for_one_lane_share_a_stall_unless_a_service_is_dow
     watched.telemetry._outages._find_crashes = lambda: crashes
     await watched.set(VILLAGE_TELEMETRY_INTERVAL_SECONDS=600)
     await stage.does("bo", post("Hello."))
+    (last_turn,) = await stage.events("turn.ended")
     stage.site.lane.decide = lambda request: fault("hang")
     stop = asyncio.Event()
     turns = asyncio.create_task(stage.village.take_turns(None, stop))
@@ -76,7 +77,6 @@ async def test_those_who_wait_for_one_lane_share_a_stall_unless_a_service_is_dow
     await watched.sample()
     await watched.sample(minutes=20)
     (found,) = await watched.findings()
-    (last_turn,) = await stage.events("turn.ended")
     assert (found.kind, found.lane, found.residents, found.events) == ("stall", "lane 1", EVERYONE, [last_turn.seq])
     crashes["memory"] = Crash(1, is_still_down=True)
     await watched.sample()
