@@ -63,6 +63,9 @@ def _programs(env: Path, turns: list[dict[str, Any]]) -> Iterator[Figure]:
     (metrics,) = records_of(env, "metrics", "--by", "village", "--json")
     for name in ("programs_verified", "programs_relying", "longest_chain", "lane_minutes_per_program"):
         yield name.replace("_", " ").capitalize(), str(metrics[name])
+    verified = [artifact for artifact in records_of(env, "artifacts", "--json") if artifact["state"] == "verified"]
+    purposes = {artifact["purpose"].lower().rstrip(".") for artifact in verified if artifact["form"] == "program"}
+    yield "Different purposes among the verified programs", str(len(purposes))
     reading = defaultdict(list)
     for resident in {turn["resident"] for turn in turns}:
         for before, after in pairwise(turn for turn in turns if turn["resident"] == resident):

@@ -9,6 +9,7 @@ from tests.story import BUILDING_A_PROGRAM, SHARING_A_SCRIPT, USING_THE_PROGRAM
 from tests.support import post
 from village.commons.schemas.tasks import NewCommission, NewScoring
 from village.contracts.programs import Example
+from village.observatory.pictures.lineage import BOX_WIDTH
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(900)]
 PAGES = ["/", "/artifacts/A3", "/artifacts/A6"]
@@ -33,8 +34,11 @@ async def test_the_picture_grows_live_and_the_pages_fit_and_pass_axe(watched, br
     await stage.commons.add_commission(
         NewCommission(title="High", about="Print a number.", cases=cases, scoring=scoring)
     )
-    await stage.does("ada", build("high.py", "", [], COLOURFUL, task="T1", parent="A4"), post("May I?", to="operator"))
+    high = build("maximum_momentum_summary.py", "", [], COLOURFUL, task="T1", parent="A4")
+    await stage.does("ada", high, post("May I?", to="operator"))
     await watched.catch_up()
+    await expect(boxes).to_have_count(6)
+    assert await boxes.evaluate_all("boxes => boxes.map(box => box.getBBox().width)") == [BOX_WIDTH] * 6
     for screen, colours in (("desktop", "light"), ("phone", "dark")):
         await page.set_viewport_size(SCREENS[screen])
         await page.emulate_media(color_scheme=colours)
