@@ -1,3 +1,3 @@
 """AI Village: a persistent society of local language models."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -3,14 +3,19 @@
 import asyncio
 import json
 import shutil
+import signal
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
+from tests import story
 from tests.lab.lives import STORY
+from tests.nursery.support import STAND_IN, add_base, list_examples, share_data, train
 from tests.sandbox.browser.pages import FORM, browse
-from tests.stage import room, task, team
-from tests.support import Site, bash
+from tests.stage import room, staged, task, team
+from tests.support import Site, bash, post, wait_until
 from village import __version__
 from village.commons.federation_client import FederationClient
 from village.commons.schemas.agenda import KINDS
@@ -59,6 +64,34 @@ async def live(site):
         )
 
 
+def run_until(site, is_done):
+    village = site.start("run")
+    wait_until(is_done)
+    village.send_signal(signal.SIGINT)
+    village.wait()
+
+
+async def train_a_model(site):
+    with patch("village.embedded.village.find_host_recipe", lambda: STAND_IN):
+        async with staged(site) as stage:
+            await add_base(stage.village)
+            await stage.does("bo", *share_data(list_examples()), train(data="A6"), post("It trains.", to="operator"))
+            assert (await stage.village.clients.sandbox.wait_for_training("N1", 60)).artifact == "A7"
+
+
+def work_in_the_workshop(site):
+    """Leaves programs, twins, a trained model, open tasks with hidden cases and a scorer, a gift and a hidden item."""
+    story.play(site, partial(run_until, site))
+    asyncio.run(train_a_model(site))
+    cases = site.folder / "cases.jsonl"
+    cases.write_text("".join(json.dumps({"input": word, "output": word.upper()}) + "\n" for word in ("a", "b", "c")))
+    site.cli("tasks", "add", "Shout", "--about", "Print the text in capitals.", "--cases", cases)
+    site.cli("tasks", "add", "--set", "bin-packing", "--seed", 1)
+    (site.folder / "gift.txt").write_text("For Ada.\n")
+    site.cli("give", site.folder / "gift.txt", "--to", "ada")
+    site.cli("hide", "A3")
+
+
 def store(site, folder, name):
     site.cli("snapshot", folder / f"{name}.tar.gz")
     (folder / f"{name}.json").write_text(json.dumps(asyncio.run(contents(site.env)), separators=(",", ":")) + "\n")
@@ -67,7 +100,8 @@ def store(site, folder, name):
 def main():
     (folder := HERE / __version__).mkdir()
     with ExitStack() as stack:
-        village, granary = (Site(Path(stack.enter_context(tempfile.TemporaryDirectory())), stack) for _ in range(2))
+        folders = [Path(stack.enter_context(tempfile.TemporaryDirectory())) for _ in range(3)]
+        village, granary, workshop = (Site(temporary, stack) for temporary in folders)
         asyncio.run(live(village.set(VILLAGE_ROOT="root")))
         village.cli("metrics")
         store(village, folder, "village")
@@ -76,6 +110,8 @@ def main():
         granary.set(VILLAGE_ROOT="root").settle(ada=Script(then="random"))
         granary.cli("run", "--scenario", "granary", "--option", "villagers=4", "--turns", 12, "--no-observers")
         store(granary, folder, "granary")
+        work_in_the_workshop(workshop.set(VILLAGE_ROOT="root"))
+        store(workshop, folder, "workshop")
 
 
 if __name__ == "__main__":

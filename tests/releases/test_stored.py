@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from tests.releases.stored import HERE, contents
+from tests.stage import build, python, staged
 from tests.support import bash, of, search
 from village.lanes.scripted import Script
 
@@ -46,6 +47,22 @@ def test_a_scenario_opens_whole_and_carries_on(site, release):
     restore(site.settle(ada=Script(then="random")), release, "granary")
     site.cli("run", "--turns", 2, "--no-observers")
     assert [one for one in site.lines("events") if one["kind"] == "tick.ended"][-1]["data"]["tick"] == 14
+    site.cli("verify")
+
+
+@pytest.mark.parametrize("sample", sorted(HERE.glob("*/workshop.tar.gz")), ids=lambda path: path.parent.name)
+@pytest.mark.thorough
+def test_stored_programs_still_run_and_stored_cases_still_judge(site, sample):
+    async def carry_on():
+        async with staged(site) as stage:
+            assert "> 3\n> For Ada." in await stage.does("ada", bash("echo a b c | village-run A4; cat gift.txt"))
+            await stage.does("cy", build("shout.py", "", [], python("print(text.upper())"), task="T1"))
+
+    restore(site.settle(ada=[], bo=[], cy=[]), sample.parent, "workshop")
+    asyncio.run(carry_on())
+    bases = {artifact["id"]: artifact["basis"] for artifact in site.lines("artifacts", "--json")}
+    assert (bases["A5"], bases["A7"], bases["A8"]) == ("twin", "evaluation", "cases")
+    assert "A3" in site.cli("hide").stdout
     site.cli("verify")
 
 
