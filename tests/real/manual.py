@@ -33,7 +33,7 @@ PREPARATIONS = {
     "village prompt 1": "until village prompt 1; do sleep 1; done",
     'village tasks add "Reverse': "until village artifacts | grep ^A1; do sleep 1; done",
     "village artifacts A2 --out mine": "until village tasks | grep '^T1  verified'; do sleep 1; done",
-    "village hide post:12  ": "for number in {1..12}; do village say \"Post $number.\"; done",
+    "village hide post:12  ": 'for number in {1..12}; do village say "Post $number."; done',
     "village restore": "cp /mnt/safe/village-*.tar.gz /mnt/safe/village-20300107T120000Z.tar.gz",
     "village study run my.toml": f"cp {TOP}/config/studies/roles.toml my.toml",
     "village export dataset": "rm -rf dataset",

@@ -116,5 +116,8 @@ async def test_the_commands_work_on_a_stopped_village_and_a_formula_stays_text(s
     assert (row["resident"], row["model"], row["refused"]) == ("01-ada", "'=1+1", "4")
     assert json.loads(row["actions"]) == {"board_message": 1}
     assert "board_message 1" in site.cli("metrics").stdout
+    site.block(1, name="adalberta")
+    await site.run(1)
+    assert site.cli("metrics").stdout.count("01-adalberta") == 7  # once in each table, and never broken in two
     assert "OLLAMA_AGENT_1_TEMPERATURE" in site.cli("findings").stdout
     assert "--since takes a local time" in site.cli("metrics", "--since", "lately", status=1).stderr

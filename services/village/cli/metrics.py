@@ -111,13 +111,15 @@ _TABLES: dict[str, dict[str, Callable[[Metrics], str]]] = {
         "new": lambda row: _format_number(row.new_work),
         "repeated": lambda row: _format_number(row.repeated_work),
     },
-    "Results": {
-        "tasks asserted": lambda row: _format_number(row.tasks_asserted),
+    "Tasks": {
+        "asserted": lambda row: _format_number(row.tasks_asserted),
         "verified by code": lambda row: _format_number(row.tasks_by_cases + row.tasks_by_twin),
         "vouched for": lambda row: _format_number(row.tasks_by_peer),
-        "artifacts made": lambda row: _format_number(row.artifacts_registered),
-        "artifacts verified": lambda row: _format_number(row.artifacts_verified),
-        "artifacts adopted": lambda row: _format_number(row.artifacts_adopted),
+    },
+    "Artifacts": {
+        "made": lambda row: _format_number(row.artifacts_registered),
+        "verified": lambda row: _format_number(row.artifacts_verified),
+        "adopted": lambda row: _format_number(row.artifacts_adopted),
     },
     "Distinct verified programs": {
         "by twin": lambda row: _format_number(row.programs_by_twin),
@@ -149,7 +151,8 @@ def _build_tables(rows: list[Metrics]) -> Iterator[Table]:
         table = Table(title=title, title_justify="left", title_style="bold", box=SIMPLE_HEAD, collapse_padding=True)
         for name in (*keys, *columns):
             is_text = name in (*keys, "commonest", "talks to")
-            table.add_column(name, justify="left" if is_text else "right", overflow="fold", no_wrap=name in keys[:-1])
+            is_one_word = name in ("period", "resident")
+            table.add_column(name, justify="left" if is_text else "right", overflow="fold", no_wrap=is_one_word)
         for row in rows:
             table.add_row(*(getattr(row, key) for key in keys), *(cell(row) for cell in columns.values()))
         yield table
