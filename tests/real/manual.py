@@ -66,7 +66,8 @@ def follow_the_tutorial(request):
 def make_lane(pages):
     if any(page.parent.name == "tutorial" for page in pages):
         return ScriptedLane({name: Script() for name in MODELS}, decide=follow_the_tutorial)
-    return ScriptedLane({name: Script(replies=FIRST_STEPS) for name in MODELS}, decide=idle_or_take_part)
+    scripts = {name: Script() for name in MODELS} | {MODELS[0]: Script(replies=FIRST_STEPS)}
+    return ScriptedLane(scripts, decide=idle_or_take_part)
 
 
 def blocks_of(page):
