@@ -1,7 +1,9 @@
 """A script is adopted, and a program is disputed, improved and built on. It is played embedded and in the stack."""
 
+import signal
+
 from tests.stage import answer, artifact, build, python, twin
-from tests.support import IDLE, bash
+from tests.support import IDLE, bash, wait_until
 
 CHECK = "test $(echo a b c | sh wc.sh) = 3"
 BETTER_CHECK = f"{CHECK} && test $(echo a b c | sh wc.sh -c) = 6"
@@ -62,12 +64,19 @@ class Director:
         return not (self.waiting or self.acting)
 
 
+def run_embedded_until(site, is_done):
+    village = site.start("run")
+    wait_until(is_done)
+    village.send_signal(signal.SIGINT)
+    village.wait()
+
+
 def play(site, run_until):
-    """`run_until` starts the village, and stops it once its argument gives true."""
+    """`run_until` starts the site's village, and stops it once its second argument gives true."""
     site.settle(ada=[], bo=[], cy=[]).policy(idle_wait_seconds=0.05)
     for steps in (SHARING_A_SCRIPT + BUILDING_A_PROGRAM, USING_THE_SCRIPT + USING_THE_PROGRAM):
         site.lane.decide = director = Director(steps)
-        run_until(director.is_done)
+        run_until(site, director.is_done)
         assert [(expected, shown) for expected, shown in director.results if expected not in shown] == []
     first, second = site.lines("artifacts", "a2", "--json")
     assert (first["author"], first["verdicts"], list(first["adopters"])) == (

@@ -1,5 +1,4 @@
 import json
-import signal
 
 import pytest
 
@@ -11,13 +10,7 @@ from village.runner.schemas.policy import Factors, build_policy, load_policy, re
 
 @pytest.mark.thorough
 def test_a_tool_is_built_verified_adopted_and_improved_across_a_restart(site):
-    def run_until(is_done):
-        village = site.start("run")
-        wait_until(is_done)
-        village.send_signal(signal.SIGINT)
-        village.wait()
-
-    story.play(site, run_until)
+    story.play(site, story.run_embedded_until)
 
 
 @pytest.mark.thorough

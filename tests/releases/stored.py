@@ -3,10 +3,8 @@
 import asyncio
 import json
 import shutil
-import signal
 import tempfile
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,7 +13,7 @@ from tests.lab.lives import STORY
 from tests.nursery.support import STAND_IN, add_base, list_examples, share_data, train
 from tests.sandbox.browser.pages import FORM, browse
 from tests.stage import room, staged, task, team
-from tests.support import Site, bash, post, wait_until
+from tests.support import Site, bash, post
 from village import __version__
 from village.commons.federation_client import FederationClient
 from village.commons.schemas.agenda import KINDS
@@ -64,13 +62,6 @@ async def live(site):
         )
 
 
-def run_until(site, is_done):
-    village = site.start("run")
-    wait_until(is_done)
-    village.send_signal(signal.SIGINT)
-    village.wait()
-
-
 async def train_a_model(site):
     with patch("village.embedded.village.find_host_recipe", lambda: STAND_IN):
         async with staged(site) as stage:
@@ -81,7 +72,7 @@ async def train_a_model(site):
 
 def work_in_the_workshop(site):
     """Leaves programs, twins, a trained model, open tasks with hidden cases and a scorer, a gift and a hidden item."""
-    story.play(site, partial(run_until, site))
+    story.play(site, story.run_embedded_until)
     asyncio.run(train_a_model(site))
     cases = site.folder / "cases.jsonl"
     cases.write_text("".join(json.dumps({"input": word, "output": word.upper()}) + "\n" for word in ("a", "b", "c")))

@@ -5,10 +5,10 @@ from tests.support import wait_until
 
 
 def test_a_tool_is_built_verified_adopted_and_improved_across_a_restart(fresh):
-    def run_until(is_done):
-        fresh.cli("up")
+    def run_until(site, is_done):
+        site.cli("up")
         wait_until(is_done)
-        fresh.cli("down")
+        site.cli("down")
 
     story.play(fresh, run_until)
 
