@@ -6,6 +6,7 @@ from tests.stage import build, python, twin
 from tests.support import bash
 from tests.workshop import COUNT_AGAIN, WORDS
 from village.commons.schemas.artifacts import Artifact
+from village.runner.workshop.purposes import make_purpose_pattern
 
 SHOUT = {"purpose": "Given a text, print it in capitals", "samples": ["ab", "c d"], "save_as": "shout.py"}
 DOUBLE = {
@@ -33,13 +34,45 @@ async def test_the_author_of_a_copy_is_told_which_exists_and_thinks_of_another_p
     assert "precious" in await stage.does("cy", bash("test -f mine.py && cat shout.py"))
 
 
-async def test_in_every_other_turn_the_second_idea_is_to_run_the_verified_original(stage):
+async def test_in_every_other_turn_the_second_idea_is_to_run_a_peers_verified_program(stage):
     await stage.does("ada", WORDS)
     await stage.does("bo", twin("A1", COUNT_AGAIN))
     assert "It relies on A1" in await copy_the_word_counter(stage, DOUBLE, python("print(2 * wc(text))"))
     await stage.does("cy", build("again.py", "the words' number", ["x y"], COUNT_AGAIN))
     patterns = [request["format"]["properties"]["purpose"]["pattern"] for request in list(stage.site.lane.asides)[-2:]]
     assert [bool(re.search(pattern, DOUBLE["purpose"])) for pattern in patterns] == [True, False]
+
+
+async def test_a_second_idea_is_not_asked_to_run_its_authors_own_program(stage):
+    await stage.does("cy", WORDS)
+    await stage.does("bo", twin("A1", COUNT_AGAIN))
+    await stage.does("cy", build("again.py", "the words' number", ["x y"], COUNT_AGAIN))
+    await stage.does("cy", build("once_more.py", "the number of words", ["x y"], COUNT_AGAIN))
+    ideas = [request for request in stage.site.lane.asides if "purpose" in request["format"]["properties"]]
+    assert ["A1" in request["format"]["properties"]["purpose"]["pattern"] for request in ideas] == [False, False]
+
+
+async def test_a_program_for_a_purpose_that_has_one_counts_as_a_version_and_leads_to_a_second_idea(stage):
+    await stage.does("ada", WORDS)
+    stage.site.lane.scripts["cy"].asides.append(SHOUT)
+    labelled = python("print('Words:', len(text.split()))")
+    purpose = WORDS["purpose"].upper() + "."
+    result = await stage.does("cy", build("mine.py", purpose, ["x y"], labelled, python("print(text.upper())")))
+    assert re.search("Program A2 ran.*a version of A1.*thought of another.*Program A3 ran", result, re.DOTALL)
+    assert [(await stage.commons.artifact(name)).family for name in ("A2", "A3")] == ["A1", "A3"]
+
+
+@pytest.mark.parametrize(
+    ("result", "fits"),
+    [
+        ("the number of words", True),
+        ("an anagram of a word, sorted", False),
+        ("an anagram of any word as a list.", True),
+        ("the words and their frequency", False),
+    ],
+)
+def test_a_model_can_state_only_a_purpose_with_one_result(result, fits):
+    assert bool(re.search(make_purpose_pattern(), f"Given a text and a number, print {result}")) == fits
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def register(writer: ItemWriter, program: NewProgram) -> Artifact:
 
 
 def _find_family(reader: ItemReader, program: NewProgram) -> str | None:
-    """Finds the family of the parent, of the program that behaves alike, or of one that differs only in constants."""
+    """Finds the family of the parent, of the program in `same_as`, or of one that differs only in constants."""
     relatives = reader.select_by_id(Artifact, filter(None, [program.parent, program.same_as]))
     relatives += reader.select(Artifact, "json_extract(body, '$.shape') = ?", program.shape, limit=1)
     return next((relative.family for relative in relatives if relative.family), None)

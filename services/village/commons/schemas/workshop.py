@@ -134,7 +134,7 @@ class NewProgram(RunnerReport):
     relies_on: list[ItemId] = Field(max_length=50)
     shape: str = Field(max_length=64)
     same_as: ItemId | None
-    """A program that behaves just like it. Only one that is built for a task is registered nevertheless."""
+    """A program that has the same purpose or, if this one is for a task, that behaves just like it."""
     task: ItemId | None
     results: CaseResults
 

@@ -8,18 +8,14 @@ from village.runner.actions.base import ActionContext, NoChange, Offer
 from village.runner.config import RunnerConfig
 from village.runner.prompt.view import VillageView
 from village.runner.workshop.builds import Builder
-from village.runner.workshop.purposes import FILE_STEM, REST_OF_SENTENCE, make_purpose_pattern
+from village.runner.workshop.purposes import FILE_STEM, TEXT_PURPOSE, make_purpose_pattern
 from village.runner.workshop.used_programs import describe_uses
 
 # A model knows `inputs` as `samples`, and `path` as `save_as`.
 _OPTIONAL_FIELDS = ("parent", "purpose", "samples", "task", "uses")
 _PURPOSE = make_purpose_pattern()
 _PROGRAM = (("samples", "minItems", 2), ("samples", "maxItems", 3), ("save_as", "pattern", f"^{FILE_STEM}[.](py|sh)$"))
-# A start that a model would write anyway, such as "A text", draws in those who want a program.
-_TEXT = (
-    ("purpose", "pattern", f"^Text: {REST_OF_SENTENCE}"),
-    ("save_as", "pattern", f"^{FILE_STEM}[.](txt|md)$"),
-)
+_TEXT = (("purpose", "pattern", TEXT_PURPOSE), ("save_as", "pattern", f"^{FILE_STEM}[.](txt|md)$"))
 _TEXT_OFFER = Offer(Build, hidden=("parent", "samples", "task", "uses"), needs=("purpose",), narrowed=_TEXT)
 # With fewer to choose from, a small model builds on one that has nothing to do with its purpose.
 # With all of them, it keeps to the one that it took last.

@@ -132,6 +132,7 @@ PHRASES = {
     "ask_for_text": declare("path purposes", own="earlier"),
     "ask_for_inputs": declare("purposes samples count"),
     "ask_for_idea": declare("known uses", Example, "id", "name", "purpose", "example"),
+    "purpose_existed": declare("other", own="built"),
     "second_idea": declare("idea", Build, own="first second"),
     "built": declare("artifact missed", Artifact),
     "scored": declare("artifact best", Artifact, BestScore),

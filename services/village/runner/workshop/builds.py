@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from village.commons.client import CommonsClient
-from village.commons.schemas.artifacts import Artifact
 from village.commons.schemas.workshop import MOST_INPUTS, Brief, Build, BuildRequest, NewProgram, SimilarRequest
 from village.contracts.programs import Example, Language, digest_output, find_language
 from village.core.errors import Refused
@@ -13,24 +12,24 @@ from village.runner.config import RunnerConfig
 from village.runner.prompt.items import mark_seen
 from village.runner.workshop.ideas import IdeaChooser
 from village.runner.workshop.inputs import PLAIN_INPUTS, InputChooser
-from village.runner.workshop.novelty import Behaviour, NoveltyChecker, digest_shape
+from village.runner.workshop.novelty import NoveltyChecker, digest_shape
+from village.runner.workshop.purposes import is_same_purpose
 from village.runner.workshop.reliance import find_reliance
 from village.runner.workshop.tasks import TaskSupport
 from village.runner.workshop.trials import TrialRunner
 from village.runner.workshop.writer import MOST_TRIES, Assignment, Attempt, FileWriter
 from village.sandbox.client import SandboxClient
 from village.sandbox.schemas import HomeText
-from village.sandbox.schemas.trials import Code
 
 _EXAMPLES_FROM_CHOSEN_INPUTS = 3
 
 
 @dataclass(frozen=True)
 class NoResult:
-    """What the author of a program that ran is told if it is no new result, and the program that it copies, if any."""
+    """What the author of a program that ran is told if it is no new result."""
 
     text: str
-    original: Artifact | None = None
+    is_copy: bool = False
 
     def __str__(self) -> str:
         return self.text
@@ -56,10 +55,10 @@ class Builder:
             return first
         if self.config.policy.second_idea and not (build.parent or build.task):
             with suppress(Refused, Interrupted):  # the first file is saved, whatever comes of the second
-                if idea := await self.ideas.choose(build.purpose, first.original, context):
+                if idea := await self.ideas.choose(build.purpose, context):
                     second = await self._make_file(idea, replace(context, origin=context.step("second")))
                     return self.config.wording.say("second_idea", first=first, idea=idea, second=second)
-        return NoChange(first.text) if first.original else first.text
+        return NoChange(first.text) if first.is_copy else first.text
 
     async def _make_file(self, build: Build, context: ActionContext) -> str | NoResult:
         say = self.config.wording.say
@@ -120,7 +119,7 @@ class Builder:
     async def _register(
         self, path: str, brief: Brief, assignment: Assignment, attempt: Attempt, context: ActionContext
     ) -> str | NoResult:
-        """Registers a program that ran, unless it is no new result. Returns what its author is told."""
+        """Registers a program that ran, unless it is trivial or a copy. Returns what its author is told."""
         say = self.config.wording.say
         me = context.resident.id
         code = attempt.code
@@ -130,9 +129,15 @@ class Builder:
         if behaviour.flaw and not assignment.example:  # only its cases can say whether it does such a task
             return NoResult(say("no_result", path=path, flaw=behaviour.flaw, examples=examples))
         parent = brief.original.id if brief.original else None
-        original = await self._find_copy(code, behaviour, assignment.purposes[-1], parent, context)
+        purpose = assignment.purposes[-1]
+        request = SimilarRequest(resident=me, purpose=purpose, parent=parent)
+        known = await self.commons.list_similar(request, context.step("similar"))
+        original = await self.novelty.find_copy(code, behaviour, known, context)
         if original and not brief.task:
-            return NoResult(say("program_existed", artifact=original), original)
+            return NoResult(say("program_existed", artifact=original), is_copy=True)
+        same_purpose = None
+        if not (parent or brief.task):
+            same_purpose = next((other.id for other in known if is_same_purpose(other.purpose, purpose)), None)
         relies_on = []
         if behaviour.flaw != "random":  # or its output would change with any stand-in
             relies_on = await find_reliance(self.trials, code, behaviour.runs, assignment.callable_programs, context)
@@ -140,13 +145,13 @@ class Builder:
             resident=me,
             path=path,
             source=code.source,
-            purpose=assignment.purposes[-1],
+            purpose=purpose,
             examples=examples,
             parent=parent,
             uses=code.uses,
             relies_on=relies_on,
             shape=digest_shape(code),
-            same_as=original.id if original else None,
+            same_as=original.id if original else same_purpose,
             task=brief.task.id if brief.task else None,
             results=await self.tasks.run_cases(code, brief.task, context),
         )
@@ -157,14 +162,8 @@ class Builder:
             return say("scored", artifact=artifact, best=brief.task.best)
         shown = assignment.example
         missed = shown if shown and samples[shown.input].digest != digest_output(shown.output) else None
-        return say("built", artifact=artifact, missed=missed)
-
-    async def _find_copy(
-        self, code: Code, behaviour: Behaviour, purpose: str, parent: str | None, context: ActionContext
-    ) -> Artifact | None:
-        request = SimilarRequest(resident=context.resident.id, purpose=purpose, parent=parent)
-        known = await self.commons.list_similar(request, context.step("similar"))
-        return await self.novelty.find_copy(code, behaviour, known, context)
+        text = say("built", artifact=artifact, missed=missed)
+        return NoResult(say("purpose_existed", built=text, other=same_purpose)) if same_purpose else text
 
 
 def _state_purpose(build: Build, brief: Brief) -> str:

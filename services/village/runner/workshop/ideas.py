@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from village.commons.client import CommonsClient
-from village.commons.schemas.artifacts import Artifact
 from village.commons.schemas.workshop import MOST_INPUTS, Build, Sample, SimilarRequest
 from village.runner.actions.base import ActionContext
 from village.runner.config import RunnerConfig
 from village.runner.digests.asides import AsideCaller, make_object_schema, make_text_schema, parse_answer
 from village.runner.workshop.purposes import FILE_STEM, make_purpose_pattern
-from village.runner.workshop.used_programs import describe_uses
+from village.runner.workshop.used_programs import UsedProgram, describe_uses
 from village.text.plain import Text
 
 _PYTHON_FILE = f"^{FILE_STEM}[.]py$"
@@ -37,17 +36,14 @@ class IdeaChooser:
     commons: CommonsClient
     asides: AsideCaller
 
-    async def choose(self, purpose: str, original: Artifact | None, context: ActionContext) -> Build | None:
+    async def choose(self, purpose: str, context: ActionContext) -> Build | None:
         """Returns the second build, or None if the lane names none.
 
-        In every other turn it is to run the `original` that the first one copied, if that is verified and prints more
-        than yes or no.
+        In every other turn, it is to run the newest verified program by a peer.
         """
         request = SimilarRequest(resident=context.resident.id, purpose=purpose, parent=None)
         known = [program.purpose for program in await self.commons.list_similar(request, context.step("known"))]
-        uses = []
-        if original and original.state == "verified" and context.resident.state.turns % 2:
-            uses = [used for used in describe_uses([original]) if not used.is_yes_or_no]
+        uses = (await self._list_programs_to_run(context))[:1] if context.resident.state.turns % 2 else []
         if uses:
             known = [text for text in known if f"({uses[0].id})" in text]
         question = self.config.wording.say("ask_for_idea", known=known[:_MOST_SHOWN][::-1], uses=uses)
@@ -62,3 +58,10 @@ class IdeaChooser:
             return None
         # This call does not see the home, so its files are kept apart from those that the resident named.
         return Build(purpose=idea.purpose, inputs=idea.samples, path=f"{_FOLDER}/{idea.save_as}")
+
+    async def _list_programs_to_run(self, context: ActionContext) -> list[UsedProgram]:
+        """Returns the peers' newest verified programs that print more than yes or no."""
+        commons = self.commons.acting_as(context.resident.token)
+        newest = await commons.list_verified_programs("", _MOST_SHOWN)
+        by_peers = [program for program in newest if program.author != context.resident.id]
+        return [used for program in by_peers for used in describe_uses([program]) if not used.is_yes_or_no]

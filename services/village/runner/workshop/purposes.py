@@ -6,8 +6,12 @@ from village.runner.workshop.used_programs import UsedProgram
 
 FILE_STEM = "[a-z][a-z0-9_]{0,39}"
 # Left free, a small model states a purpose that has no input, or goes on for several sentences.
-REST_OF_SENTENCE = "[a-zA-Z0-9 ,'()/+*=%-]{3,160}[.]?$"
 _GIVEN = "^Given [a-zA-Z0-9 '()/-]{3,80}, "
+# With "and" or a comma it asks for two results and prints one. Model servers support no lookahead to rule "and" out.
+_WORD = "([b-zA-Z0-9'()/+*=%-]|a[a-mo-z]|an[a-ce-z])[a-zA-Z0-9'()/+*=%-]{0,15}"
+_ONE_RESULT = f"( (a|an|{_WORD})){{1,20}}[.]?$"
+# A start that a model would write anyway, such as "A text", draws in those who want a program.
+TEXT_PURPOSE = "^Text: [a-zA-Z0-9 ,'()/+*=%-]{3,160}[.]?$"
 
 
 def make_purpose_pattern(programs: Sequence[UsedProgram] = ()) -> str:
@@ -17,4 +21,9 @@ def make_purpose_pattern(programs: Sequence[UsedProgram] = ()) -> str:
     """
     names = "|".join(f"{used.name} [(]{used.id}[)]" for used in programs)
     call = f"run ({names}) on (it|(each|its) [a-z]{{3,12}}), and then " if programs else ""
-    return f"{_GIVEN}{call}print {REST_OF_SENTENCE}"
+    return f"{_GIVEN}{call}print{_ONE_RESULT}"
+
+
+def is_same_purpose(first: str, second: str) -> bool:
+    """Returns whether two purposes differ only in case, spacing or a full stop."""
+    return first.casefold().rstrip(". ").split() == second.casefold().rstrip(". ").split()
