@@ -125,3 +125,12 @@ async def test_a_build_is_shown_what_a_used_program_returns(stage):
     await stage.does("bo", twin("A1", shout))
     await stage.does("cy", build("twice.py", "that twice", ["a"], python("print(2 * shout(text))"), uses=["A1"]))
     assert '> shout("ab") == "AB" |' in work_calls(stage, "cy")[0][0]["content"]
+
+
+async def test_code_finds_an_input_with_another_answer_when_the_chosen_ones_all_give_the_same(stage):
+    weekend = python("import datetime", "print(datetime.date.fromisoformat(text).weekday() > 4)")
+    await stage.does(
+        "ada", build("weekend.py", "whether a date is at a weekend", ["2023-10-01", "2023-10-02"], weekend)
+    )
+    choose(stage, "bo", {"inputs": ["2023-10-03", "2023-10-10", "2023-10-11", "2023-10-12"]})
+    assert "A1 is verified" in await stage.does("bo", twin("A1", weekend))

@@ -47,5 +47,5 @@ def _judge(program: Artifact, comparisons: list[Comparison]) -> Verdict:
         return "disputed"
     seen_by_author = {example.input for example in program.examples}
     if not is_enough_to_verify(by_input[text].twin for text in by_input.keys() - seen_by_author):
-        raise Conflict(f"Your twin and {program.id} both ran on too few new inputs, so there is no verdict.")
+        raise Conflict(f"The new inputs were too few or all gave one output, so there is no verdict on {program.id}.")
     return "verified"

@@ -17,6 +17,7 @@ PLAIN_INPUTS = ("7", "12", "4 1 3 1", "level", "The cat saw 2 old dogs.", "pear\
 _CHOSEN = 4
 _CHOSEN_CHARS = 120
 _MOST_VARIED = 3
+_DATE = re.compile("[0-9][-/.][0-9]+[-/.][0-9]")
 _WORDS = ("mill", "river", "Barley", "noon", "oak", "lantern", "sheep", "kayak", "Idea", "strength")
 
 
@@ -26,20 +27,22 @@ class _ChosenInputs(BaseModel):
     inputs: list[str]
 
 
-def vary(samples: Sequence[str]) -> list[str]:
+def vary(samples: Sequence[str], times: int = 2) -> list[str]:
     """Returns inputs that have the samples' form, with other numbers or other words. They are always the same ones."""
     chance = random.Random(repr(list(samples)))
 
     def change_number(match: re.Match[str]) -> str:
         # A larger number might take a program too long, or be no month or hour.
-        return str(chance.randint(1, max(int(match[0]), 9))).zfill(len(match[0]) if match[0][0] == "0" else 0)
+        number = str(chance.randint(1, max(int(match[0]), 9)))
+        has_fixed_width = match[0].startswith("0") or _DATE.search(match.string)
+        return number.zfill(len(match[0])) if has_fixed_width else number
 
     def change(text: str) -> str:
         if re.search("[0-9]", text):
             return re.sub("[0-9]{1,9}", change_number, text)
         return re.sub(r"[^\W\d_]+", lambda word: chance.choice(_WORDS), text)
 
-    changed = [change(sample) for _ in range(2) for sample in samples[:_MOST_VARIED]]
+    changed = [change(sample) for _ in range(times) for sample in samples[:_MOST_VARIED]]
     return [text for text in dict.fromkeys(changed) if text not in samples]
 
 

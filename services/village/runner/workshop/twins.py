@@ -16,6 +16,8 @@ from village.runner.workshop.writer import Assignment, FileWriter
 from village.sandbox.schemas.trials import Code
 
 _ENOUGH_INPUTS = 4
+# A program that answers a question may give one answer for most inputs, and a verdict needs both.
+_VARIATIONS = 6
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class TwinVerifier:
         else:
             chosen = await self.chooser.choose(brief.purposes, samples, context)
         code = Code(language=find_language(program.path) or "python", source=brief.source, uses=program.uses)
-        spare = [*vary(samples), *PLAIN_INPUTS]
+        spare = [*vary(samples, _VARIATIONS), *PLAIN_INPUTS]
         authors_runs = await self.trials.run_on(code, [*samples, *chosen, *spare], context)
         new_inputs = _fill_up(
             [text for text in dict.fromkeys(chosen) if text not in samples], spare, samples, authors_runs
