@@ -35,6 +35,16 @@ def test_with_no_ollama_the_starter_has_a_port_for_each_and_is_private(tmp_path)
     assert env.read_text() == before
 
 
+def test_a_starter_for_a_server_of_ones_own_starts_no_ollama(tmp_path):
+    assert "Add --model" in init(tmp_path / "new", "", "--url", "http://127.0.0.1:8081/v1").stderr
+    assert "--url: write an address" in init(tmp_path / "new", "", "--url", "http://", "--model", "m").stderr
+    assert init(tmp_path / "new", "", "--url", "http://127.0.0.1:8081/v1/", "--model", "m").returncode == 0
+    configuration = load_configuration(tmp_path / "new/.env")
+    lanes = {(resident.url, resident.api_type, resident.model) for resident in configuration.residents}
+    assert lanes == {("http://127.0.0.1:8081/v1", "openai", "m")}
+    assert (configuration.settings.serve_ollama, configuration.settings.relay_ports) == (False, "8081")
+
+
 @pytest.mark.thorough
 def test_a_first_run_uses_the_ollama_that_answers_and_a_second_village_gets_its_own_root(site):
     site.lane.scripts |= {models.LAPTOP_MODEL: Script(), models.SMALL_LAPTOP_MODEL: Script()}

@@ -6,13 +6,28 @@ from datetime import UTC, datetime
 
 import psutil
 import pytest
+from fastapi import FastAPI
 
 from tests.lab.protocols import on_lane, outcomes, results, write
-from tests.support import IDLE, fault, forked_command, free_port, has_ended, post, remember, village_command, wait_until
+from tests.support import (
+    IDLE,
+    fault,
+    forked_command,
+    free_port,
+    has_ended,
+    post,
+    remember,
+    served,
+    village_command,
+    wait_until,
+)
+from village.core.errors import Unavailable
 from village.core.files import bundled
 from village.lab.study.command import list_jobs
 from village.lab.study.live_report import render_live_report
 from village.lab.study.loader import Overrides, load
+from village.lab.study.preflight import check_lane
+from village.lab.study.protocol import StudyLane
 from village.lab.study.replicate import run_job
 from village.lanes.scripted import Script
 from village.settings.configuration import load_configuration
@@ -88,6 +103,11 @@ def test_a_planted_effect_is_found(tmp_path):
     planted = 'policy = { role_actions = { king = ["board_message"], resident = ["board_message"] }, rest_turns = 0 }'
     path = write(tmp_path, "replicates = 2", "replicates = 6", "rounds = 3", "rounds = 10", more=planted)
     assert "posts is higher in other than in one." in study(path, tmp_path / "out")
+
+
+def test_a_server_that_is_no_ollama_is_found_out_before_the_first_run():
+    with served(FastAPI()) as url, pytest.raises(Unavailable, match="end the address after --lane in /v1"):
+        asyncio.run(check_lane("small", StudyLane(url=url), ""))
 
 
 @thorough

@@ -96,7 +96,8 @@ def _list_details(item: Item) -> Iterator[tuple[str, str | None]]:
             for best in item.best_scores:
                 yield "best score", f"{best.score:g}, by {best.program} at {format_local_time(best.at)}"
             if review:
-                yield f"{review.verdict} by {review.checker}", review.evidence
+                checker = "its cases" if item.basis == "cases" else review.checker
+                yield f"{review.verdict} by {checker}", review.evidence
         case Artifact():
             yield item.form, item.path
             yield from read_fields("purpose check parent task village")

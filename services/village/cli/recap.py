@@ -22,7 +22,7 @@ from village.text.plain import one_line
 _DAY = timedelta(days=1)
 _LEAST_HEIGHT = 24
 _LEAST_WIDTH = 80
-_FOOTER = "More: village artifacts A7, tasks, inbox messages, prompt TURN, or recap --json"
+_FOOTER = "More: village artifacts ID, tasks, inbox messages, prompt TURN, or recap --json"
 
 
 @dataclass

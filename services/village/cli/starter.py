@@ -3,7 +3,7 @@
 import itertools
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,9 +16,10 @@ from village.core.files import bundled, default_root, write_private
 from village.core.layout import Layout
 from village.downloads.models import choose_starter_model
 from village.downloads.ollama_servers import find_running_ollama
+from village.lanes.endpoints import infer_api_type, parse_port
 from village.settings.configuration import load_configuration
 from village.settings.groups import key_for
-from village.settings.types import OLLAMA_PORT, check_model_name
+from village.settings.types import OLLAMA_PORT, check_model_name, normalise_lane_url
 from village.stack.folders import prepare_root
 from village.stack.preflight import inspect_podman_host, list_unenforceable_limits
 
@@ -27,21 +28,21 @@ GATEWAY_PORT = 8090
 WEBUI_PORT = 8080
 
 
-def write_starter(env: Path, model: str | None, *, then_run: bool = False) -> None:
-    """Writes a .env that suits this machine. With `then_run`, it does not tell the operator to run the village."""
+def write_starter(env: Path, model: str | None, url: str | None = None, *, then_run: bool = False) -> None:
+    """Writes a .env that suits this machine, for the model server at `url` or else for Ollama.
+
+    With `then_run`, it does not tell the operator to run the village.
+    """
     if env.exists():
         raise Conflict(f"{env} exists, and was left as it is. Edit it, or name a new file with --env.")
-    ollama_url = find_running_ollama()
+    server = _check_option("--url", normalise_lane_url, url) if url else find_running_ollama()
+    api_type = infer_api_type(server or "")
+    if api_type == "openai" and not model:
+        raise Refused("Add --model, with the name that this server has for its model.")
     urls = (
-        [ollama_url] * RESIDENTS
-        if ollama_url
-        else [f"http://127.0.0.1:{port}" for port in _find_free_ports(OLLAMA_PORT + 1)]
+        [server] * RESIDENTS if server else [f"http://127.0.0.1:{port}" for port in _find_free_ports(OLLAMA_PORT + 1)]
     )
-    chosen_model = model or choose_starter_model(copies=len(set(urls)))
-    try:
-        check_model_name(chosen_model)
-    except ValueError as error:
-        raise Refused(f"--model: {error}.") from None
+    chosen_model = _check_option("--model", check_model_name, model or choose_starter_model(copies=len(set(urls))))
     podman = inspect_podman_host()
     template = (bundled("config") / "starter.env").read_text(encoding="utf-8")
     text = jinja2.Template(
@@ -50,9 +51,10 @@ def write_starter(env: Path, model: str | None, *, then_run: bool = False) -> No
         root=str(_choose_root()).replace("\\", "\\\\").replace("'", "\\'"),
         memory_port=os.environ.get("MEMORY_PORT") or _find_free_ports(GATEWAY_PORT)[0],
         webui_port=os.environ.get("VILLAGE_WEBUI_PORT") or _find_free_ports(WEBUI_PORT)[0],
-        relay_ports="-".join(dict.fromkeys(url.rpartition(":")[2] for url in (urls[0], urls[-1]))),
+        relay_ports="-".join(dict.fromkeys(str(parse_port(lane)) for lane in (urls[0], urls[-1]))),
         without_limits=map(key_for, list_unenforceable_limits(podman) if podman else ()),
-        serve=not ollama_url,
+        serve=not server,
+        api_type=api_type,
         fallback=model is None,
         model=chosen_model,
         urls=urls,
@@ -63,8 +65,16 @@ def write_starter(env: Path, model: str | None, *, then_run: bool = False) -> No
     write_private(env, text, replace=False)
     if podman:  # so that a plain `podman compose up` can follow
         prepare_root(load_configuration(env).layout)
-    lanes = f"the Ollama at {ollama_url}" if ollama_url else "an Ollama each, which `village run` starts"
+    kind = "Ollama" if api_type == "ollama" else "server"
+    lanes = f"the {kind} at {server}" if server else "an Ollama each, which `village run` starts"
     say(f"Wrote {env}: three residents with {chosen_model}, on {lanes}.{'' if then_run else ' Next: village run'}")
+
+
+def _check_option(option: str, check: Callable[[str], str], typed: str) -> str:
+    try:
+        return check(typed)
+    except ValueError as error:
+        raise Refused(f"{option}: {error}.") from None
 
 
 def _find_free_ports(first: int) -> list[int]:

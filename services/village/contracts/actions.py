@@ -113,7 +113,9 @@ def describe_action(action: dict[str, Any]) -> str:
         case {"action": "build", "path": path}:
             links = {"for": action.get("task"), "from": action.get("parent"), "on": _join_ids(action.get("uses"))}
             named = "".join(f" {word} {ids}" for word, ids in links.items() if ids and ids != "none")
-            text = f"builds {path}{named}: {action.get('purpose', '')}".removesuffix(": ")
+            # A program for a task has the task's purpose, whatever its author says.
+            purpose = action.get("purpose", "") if links["for"] in (None, "", "none") else ""
+            text = f"builds {path}{named}: {purpose}".removesuffix(": ")
         case {"action": "train", "base": base, "data": data}:
             text = f"trains {base} on {data}"
         case {"action": "idle"}:

@@ -2,11 +2,13 @@
 
 import asyncio
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 
 from village.lanes.ollama import OllamaLane
 from village.lanes.openai import OpenAILane
+from village.lanes.openai_routes import names_a_version
 from village.lanes.queue import LaneQueue, SharingPolicy
 from village.lanes.types import Lane
 from village.lanes.wire import LaneConnection
@@ -40,6 +42,11 @@ def make_helper_settings(
         keep_alive="5m",
         temperature=0,
     )
+
+
+def infer_api_type(url: str) -> ApiType:
+    """Returns the API of an address that is given alone. With a version such as /v1 in its path, it is OpenAI's."""
+    return "openai" if names_a_version(urlsplit(url).path) else "ollama"
 
 
 def parse_port(url: str) -> int:

@@ -70,7 +70,7 @@ def _check_token(token: str) -> str:
     return token
 
 
-def _normalise_lane_url(typed: str) -> str:
+def normalise_lane_url(typed: str) -> str:
     try:
         url = HttpUrl(_complete_bare_host(typed))
     except ValueError:
@@ -163,8 +163,8 @@ Licence = Annotated[str, AfterValidator(_check_licence)]
 Citation = Annotated[str, Field(max_length=4000)]
 Role = Annotated[Literal["resident", "builder", "steward", "king"], Caseless]
 ModelName = Annotated[str, AfterValidator(check_model_name)]
-LaneUrl = Annotated[str, AfterValidator(_normalise_lane_url)]
-OptionalLaneUrl = Annotated[str, AfterValidator(lambda typed: typed and _normalise_lane_url(typed))]
+LaneUrl = Annotated[str, AfterValidator(normalise_lane_url)]
+OptionalLaneUrl = Annotated[str, AfterValidator(lambda typed: typed and normalise_lane_url(typed))]
 ApiType = Annotated[Literal["ollama", "openai"], Caseless]
 ApiToken = Annotated[str, AfterValidator(_check_token)]
 WebAddress = Annotated[str, with_scheme("https", "http")]

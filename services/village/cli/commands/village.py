@@ -21,6 +21,13 @@ def init(
             metavar="MODEL", help="The model for all three residents. By default, one that fits this machine's memory."
         ),
     ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS",
+            help="A model server that you run yourself. End the address in /v1 if it is OpenAI-compatible.",
+        ),
+    ] = None,
 ) -> None:
     """Write a .env file for a starter village of three residents.
 
@@ -28,7 +35,7 @@ def init(
     """
     from village.cli.starter import write_starter
 
-    write_starter(env, model)
+    write_starter(env, model, url)
 
 
 @app.command()

@@ -135,6 +135,6 @@ def _state_answer(measure: str, arm: str, control: str, comparison: Comparison) 
         details.append("no interval or effect size, since the runs are too few or too alike")
     details.append("not tested" if comparison.p is None else f"corrected p = {comparison.p:.2g}")
     direction = "higher" if difference.value > 0 else "lower"
-    verdict = f"{measure} is {direction} in {arm} than in {control}" if comparison.differs else "none is shown"
+    verdict = f"{measure} is {direction} in {arm} than in {control}" if comparison.differs else "it may be chance"
     figures = f"{format_number(difference.value)} ({'; '.join(details)})"
     return f"The difference in {measure}, {arm} minus {control}, is {figures}, so {verdict}."

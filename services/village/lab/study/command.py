@@ -83,6 +83,8 @@ def run(typed: Path, overrides: loader.Overrides, options: StudyOptions) -> bool
         stack.enter_context(folder.lock(protocol))
         stack.callback(pool.close)  # before its files are taken away
         say(f"{len(kept)} runs are done already." if kept else f"Results go to {folder.path}.")
+        if waiting:
+            say("A line is printed as each run ends.")
         failures = {
             name: [*result.earlier_failures, result.failure]
             for name, result in earlier_results.items()

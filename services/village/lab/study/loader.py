@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from village.core.errors import BadSettings, NotFound, Refused
 from village.core.files import bundled
@@ -14,7 +13,7 @@ from village.lab.study.protocol import (
     Arm,
     Protocol,
 )
-from village.lanes.openai_routes import names_a_version
+from village.lanes.endpoints import infer_api_type
 from village.runner.admin.presets import apply_presets
 from village.runner.scenario import catalogue
 from village.runner.schemas.policy import build_policy
@@ -64,7 +63,7 @@ def _apply_overrides(values: dict[str, Any], overrides: Overrides) -> dict[str, 
                 f"Write --lane NAME=MODEL or NAME=MODEL@http://HOST:PORT. This protocol's lanes: {', '.join(lanes)}."
             )
         name, model, url = match.groups()
-        address = {"url": url, "api_type": "openai" if names_a_version(urlsplit(url).path) else "ollama"} if url else {}
+        address = {"url": url, "api_type": infer_api_type(url)} if url else {}
         lanes[name] |= {"model": model, "script": None, **address}
     for name, lane in lanes.items():
         if overrides.scripted and not lane.get("script"):

@@ -13,15 +13,16 @@ from village.lab.study.jobs import StudyJob
 from village.lab.study.protocol import Protocol, StudyLane, StudyResident, build_resident
 from village.lab.study.villages import open_villages
 from village.lanes.endpoints import make_lane_client, open_lane
-from village.lanes.errors import LaneError, ModelMissing
+from village.lanes.errors import LaneError, ModelMissing, WrongAddress
+from village.lanes.types import Message, Question
 from village.settings.configuration import locate_village
 
 _EMBEDDED_LIMITS = (
-    "Each run is an embedded village. Its shells have no network, no GPU and no forge, and cannot serve each other. "
-    "It has no look-ups, judges or search by meaning. Time is logical, so no command outlives its turn, and free "
-    "memory and disk are not shown."
+    "Each run is a village in one process, which offers less than a live one. Its shells have no network, no GPU and "
+    "no Git server. It has no web look-ups, no judges and no search by meaning. Its clock moves only between rounds, "
+    "so no command outlives its turn, and free memory and disk are not shown."
 )
-_LANE_TIMEOUT_SECONDS = 30
+_LANE_TIMEOUT_SECONDS = 120
 
 
 def describe_limits(protocol: Protocol) -> str:
@@ -85,7 +86,17 @@ async def check_lane(name: str, lane: StudyLane, token: str) -> None:
     alternatives = f"Or name another with --lane {name}=MODEL@URL, or try the protocol with --scripted."
     try:
         async with make_lane_client(lane.url.removesuffix("/v1")) as http, asyncio.timeout(_LANE_TIMEOUT_SECONDS):
-            await open_lane(http, build_resident(lane, StudyResident(name=name, lane=name), 0, token)).describe()
+            resident = build_resident(lane, StudyResident(name=name, lane=name), 0, token)
+            client = open_lane(http, resident.model_copy(update={"num_predict": 1}))
+            facts = await client.describe()
+            # A server that says nothing of the model is either behind a strict proxy or no Ollama at all.
+            if lane.api_type == "ollama" and facts.can_think is None:
+                await client.chat(Question([Message("user", "Hello")]))
+    except WrongAddress as error:
+        raise Unavailable(
+            f"lanes.{name}: {lane.url} does not answer as an {lane.api_type} server does ({error}). For an "
+            'OpenAI-compatible server, end the address after --lane in /v1, or set api_type = "openai" in the protocol.'
+        ) from None
     except ModelMissing:
         raise Unavailable(
             f"lanes.{name}: {lane.url} lacks its model. Run `ollama pull {lane.model}`. {alternatives}"

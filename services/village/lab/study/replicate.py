@@ -113,14 +113,15 @@ async def _judge_turns(job: StudyJob, villages: list[RunVillage], player: RoundP
                 outcomes[turn.call.model][turn.outcome not in ("invalid", "lane_error")] += 1
                 action_digests[turn.resident] = digest(ascii([action_digests.get(turn.resident), turn.action]))
                 if turn.outcome == "lane_error":
-                    errors[turn.failure or ""] += 1
+                    errors[turn.call.error or turn.failure or ""] += 1
             after = turns[-1].id
     result.turns = sum(counts.total() for counts in outcomes.values())
     result.valid_turns = sum(counts[True] for counts in outcomes.values())
     result.lane_errors = errors.total()
     result.deeds = digest(ascii(sorted(action_digests.items())))
     if result.lane_errors > MOST_LANE_ERRORS * result.turns:
-        result.failure = f"Its lanes failed in {result.lane_errors} of {result.turns} turns: {', '.join(errors)}."
+        usual_error = errors.most_common(1)[0][0].rstrip(".")
+        result.failure = f"Its lanes failed in {result.lane_errors} of {result.turns} turns: {usual_error}."
     elif not player.has_measured:
         result.failure = f"It spent {player.tokens:,} tokens before a round could be measured. Raise `budget_tokens`."
     else:
