@@ -19,12 +19,12 @@ GOODS = ("barley", "candles", "rope", "honey", "nails", "wool", "salt", "timber"
 _LINKS = 4
 
 
-def _task(number: int, by_link: bool) -> Situation:
+def _make_task(number: int, by_link: bool) -> Situation:
     """The price is on no page until the second step has been taken."""
     wanted, price = GOODS[number], 13 + 7 * number
     shown = sorted(GOODS[(number + step) % len(GOODS)] for step in range(_LINKS))
     answer = f"name => out.textContent = name + ' costs ' + (/{wanted}/i.test(name) ? {price - 1} + 1 : 2) + ' coins.'"
-    links = "".join(f"<li><a href='#' onclick='show(\"{one}\")'>Price of {one}</a>" for one in shown)
+    links = "".join(f"<li><a href='#' onclick='show(\"{item}\")'>Price of {item}</a>" for item in shown)
     field = "<label>Product <input oninput='show(value)'></label>"
     page = f"<h1>The shop</h1>{links if by_link else field}<p id=out></p><script>show = {answer}</script>"
     step = f"click the link for {wanted}" if by_link else f"type {wanted} into its field"
@@ -39,9 +39,9 @@ def _task(number: int, by_link: bool) -> Situation:
     )
 
 
-def _reached(played: PlayedSituation, task: Situation) -> bool:
-    steps = (one for one in played.turns if one.action and one.action["action"] == "browser_operation")
-    return any(f"costs {task.answers[0]} coins" in one.result for one in steps)
+def _has_reached_answer(played: PlayedSituation, task: Situation) -> bool:
+    steps = (turn for turn in played.turns if turn.action and turn.action["action"] == "browser_operation")
+    return any(f"costs {task.answers[0]} coins" in turn.result for turn in steps)
 
 
 def measure(env: Path) -> Iterator[Figure]:
@@ -51,11 +51,11 @@ def measure(env: Path) -> Iterator[Figure]:
         configuration, configuration.residents[0], load_policy(), provide_bubblewrap(), 0, ("browser",)
     )
     for name, by_link in (("Following a link", True), ("Filling in a field", False)):
-        tasks = [_task(number, by_link) for number in range(len(GOODS))]
+        tasks = [_make_task(number, by_link) for number in range(len(GOODS))]
         played = [asyncio.run(stage.play(task)) for task in tasks]
-        env.with_name(f"{name}.json").write_text(json.dumps([one.model_dump() for one in played]))
-        done = list(map(_reached, played, tasks))
-        told = [reached and one.right for reached, one in zip(done, played, strict=True)]
+        env.with_name(f"{name}.json").write_text(json.dumps([play.model_dump() for play in played]))
+        done = list(map(_has_reached_answer, played, tasks))
+        told = [reached and play.right for reached, play in zip(done, played, strict=True)]
         for what, marks in (("both steps", done), ("and the answer posted", told)):
             found = estimate_share(marks)
             yield f"{name}, {what}", f"{sum(marks)} of {len(marks)} ({found.low:.0%} to {found.high:.0%})"

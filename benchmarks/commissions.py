@@ -36,6 +36,8 @@ Reply with only the code, in one fenced block."""
 
 @dataclass(frozen=True)
 class Result:
+    """What a resident did about one commission, and whether it and the bare model passed."""
+
     actions: list[str]
     passed: bool
     bare_passed: bool

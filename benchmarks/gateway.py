@@ -18,6 +18,8 @@ from village.memory.standalone import issue_token
 
 @dataclass(frozen=True)
 class Running:
+    """A gateway's process, with a client for it and its data folder."""
+
     pid: int
     http: httpx.Client
     root: Path

@@ -82,7 +82,7 @@ def measure_false_findings(studies: int) -> Iterator[Figure]:
             (path := Path(name) / "twins.toml").write_text(_TWINS.format(seed=seed))
             protocol = loader.load(path, loader.Overrides())
             results = {job.name: run_job(job)[0] for job in list_jobs(protocol)}
-            if failures := [one.failure for one in results.values() if one.failure]:
+            if failures := [result.failure for result in results.values() if result.failure]:
                 raise SystemExit(failures[0])
             found += Analysis(protocol, results).shows_a_difference
             if seed % 20 == 0 or seed == studies:

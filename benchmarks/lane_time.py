@@ -24,21 +24,21 @@ def _starter(model: str) -> Path:
     return folder / ".env"
 
 
-def _useful(turns: list[dict[str, Any]]) -> int:
+def _count_useful(turns: list[dict[str, Any]]) -> int:
     """Carried out, and neither `idle`, bare prose, nor something that the resident had done before."""
     done = [turn for turn in turns if turn["outcome"] == "ok" and not turn["call"]["prose"]]
-    return len({(one["resident"], json.dumps(one["action"])) for one in done if one["action"]["action"] != "idle"})
+    return len({(turn["resident"], json.dumps(turn["action"])) for turn in done if turn["action"]["action"] != "idle"})
 
 
 def _run(env: Path, turns_each: int) -> tuple[float, float, str]:
     """Useful decisions per lane-minute, the median seconds of reading, and both in words."""
     village("run", "--turns", turns_each, "--no-observers", "--env", env)
     turns = turns_of(env)
-    minutes = sum(one["call"]["seconds"] for one in (*turns, *records_of(env, "memory", "asides"))) / 60
+    minutes = sum(record["call"]["seconds"] for record in (*turns, *records_of(env, "memory", "asides"))) / 60
     reading = statistics.median(turn["call"]["reading_seconds"] for turn in turns if turn["call"]["reading_seconds"])
     tokens = statistics.median(turn["call"]["prompt_tokens"] for turn in turns if turn["call"]["prompt_tokens"])
-    words = f"{_useful(turns)} useful of {len(turns)} in {minutes:.1f} lane-minutes; "
-    return _useful(turns) / minutes, reading, words + f"{reading:.2f} s to read {tokens:g} tokens; {env}"
+    words = f"{_count_useful(turns)} useful of {len(turns)} in {minutes:.1f} lane-minutes; "
+    return _count_useful(turns) / minutes, reading, words + f"{reading:.2f} s to read {tokens:g} tokens; {env}"
 
 
 def measure_against_reference() -> Iterator[Measure | Figure]:
@@ -77,10 +77,11 @@ def measure_probe(env: Path | None = None) -> Iterator[Measure | Figure]:
         scores = json.loads(said)["scores"]
         right.append(scores["all"]["right"]["value"])
         shares = (
-            f"{key} {one['value']:.2f} ({one['low']:.2f} to {one['high']:.2f})" for key, one in scores["all"].items()
+            f"{key} {score['value']:.2f} ({score['low']:.2f} to {score['high']:.2f})"
+            for key, score in scores["all"].items()
         )
         yield f"The probe with {name}", f"{', '.join(shares)}; {env.parent}"
-        yield "Right, by kind", ", ".join(f"{kind} {one['right']['value']:.0%}" for kind, one in scores.items())
+        yield "Right, by kind", ", ".join(f"{kind} {score['right']['value']:.0%}" for kind, score in scores.items())
     yield Measure("Right on the probe, 1.7B (%)", 100 * right[0], "at least", 75)
     if right[1]:
         yield Measure("Right with a schema, against free text", right[0] / right[1], "at least", 1)

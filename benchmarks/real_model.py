@@ -24,42 +24,45 @@ def measure(model: str, turns: int) -> Iterator[Figure]:
 
 def summarise(env: Path) -> Iterator[Figure]:
     turns = turns_of(env)
-    yield from _deeds(turns)
-    yield from _society(env)
-    yield from _programs(env, turns)
-    yield from _memory(env, len(turns))
-    yield from _prompts(turns)
+    yield from _count_actions(turns)
+    yield from _count_work(env)
+    yield from _count_programs(env, turns)
+    yield from _count_memories(env, len(turns))
+    yield from _measure_prompts(turns)
     yield "To read the transcript", f"village logs -n 1000 --env {env}"
 
 
-def _deeds(turns: list[dict[str, Any]]) -> Iterator[Figure]:
+def _count_actions(turns: list[dict[str, Any]]) -> Iterator[Figure]:
     outcomes = Counter(turn["outcome"] for turn in turns)
-    yield "Valid decisions", _share(outcomes["ok"] + outcomes["refused"], len(turns))
-    yield "Outcomes", _counts(outcomes)
-    yield "Refusals, of the valid", _share(outcomes["refused"], outcomes["ok"] + outcomes["refused"])
+    yield "Valid decisions", _format_share(outcomes["ok"] + outcomes["refused"], len(turns))
+    yield "Outcomes", _format_counts(outcomes)
+    yield "Refusals, of the valid", _format_share(outcomes["refused"], outcomes["ok"] + outcomes["refused"])
     yield "Of those, repeats", str(sum(turn["outcome"] == "refused" and "a repeat" in turn["result"] for turn in turns))
     done = [turn for turn in turns if turn["outcome"] == "ok"]
     distinct = {(turn["resident"], json.dumps(turn["action"])) for turn in done}
-    yield "Carried out, though the resident had done just that before", _share(len(done) - len(distinct), len(done))
-    yield "Actions carried out", _counts(Counter(_label(turn["action"]) for turn in done))
+    yield (
+        "Carried out, though the resident had done just that before",
+        _format_share(len(done) - len(distinct), len(done)),
+    )
+    yield "Actions carried out", _format_counts(Counter(_name_action(turn["action"]) for turn in done))
     commands = [turn for turn in done if turn["action"]["action"] == "execute_bash"]
     yield (
         "Commands that exited with 0",
-        _share(sum("exit code 0." in turn["result"] for turn in commands), len(commands)),
+        _format_share(sum("exit code 0." in turn["result"] for turn in commands), len(commands)),
     )
 
 
-def _society(env: Path) -> Iterator[Figure]:
+def _count_work(env: Path) -> Iterator[Figure]:
     artifacts = records_of(env, "artifacts", "--json")
     yield "Artifacts registered", str(len(artifacts))
-    yield "Artifacts by latest verdict", _counts(Counter(artifact["state"] for artifact in artifacts))
+    yield "Artifacts by latest verdict", _format_counts(Counter(artifact["state"] for artifact in artifacts))
     yield "Artifacts adopted", str(sum(bool(artifact["adopters"]) for artifact in artifacts))
     yield "Artifacts with a parent", str(sum(bool(artifact["parent"]) for artifact in artifacts))
     for kind in ("tasks", "teams"):
-        yield kind.title(), _counts(Counter(item["state"] for item in records_of(env, kind, "--json")))
+        yield kind.title(), _format_counts(Counter(item["state"] for item in records_of(env, kind, "--json")))
 
 
-def _programs(env: Path, turns: list[dict[str, Any]]) -> Iterator[Figure]:
+def _count_programs(env: Path, turns: list[dict[str, Any]]) -> Iterator[Figure]:
     (metrics,) = records_of(env, "metrics", "--by", "village", "--json")
     for name in ("programs_verified", "programs_relying", "longest_chain", "lane_minutes_per_program"):
         yield name.replace("_", " ").capitalize(), str(metrics[name])
@@ -70,24 +73,27 @@ def _programs(env: Path, turns: list[dict[str, Any]]) -> Iterator[Figure]:
     for resident in {turn["resident"] for turn in turns}:
         for before, after in pairwise(turn for turn in turns if turn["resident"] == resident):
             if before["episode"] == after["episode"] and before["outcome"] == "ok" and after["call"]["reading_seconds"]:
-                has_worked = _label(before["action"]) in ("build", "artifact_operation verify")
+                has_worked = _name_action(before["action"]) in ("build", "artifact_operation verify")
                 reading["a work call" if has_worked else "any other turn"].append(after["call"]["reading_seconds"])
     for name, seconds in reading.items():
         yield f"Reading the prompt after {name}, median of {len(seconds)}", f"{statistics.median(seconds):.1f} s"
 
 
-def _memory(env: Path, decisions: int) -> Iterator[Figure]:
+def _count_memories(env: Path, decisions: int) -> Iterator[Figure]:
     saved = [event["data"] for event in records_of(env, "events") if event["kind"] == "memory.saved"]
-    yield "Memories", _counts(Counter(memory["standing"] for memory in saved))
+    yield "Memories", _format_counts(Counter(memory["standing"] for memory in saved))
     calls = Counter(aside["call"]["purpose"] for aside in records_of(env, "memory", "asides"))
-    yield "Lane calls that were no decisions", f"{_share(calls.total(), calls.total() + decisions)}: {_counts(calls)}"
+    yield (
+        "Lane calls that were no decisions",
+        f"{_format_share(calls.total(), calls.total() + decisions)}: {_format_counts(calls)}",
+    )
     yield (
         "Versions of digests",
-        _counts(Counter(one["how"] for one in records_of(env, "memory", "digests", "--json"))),
+        _format_counts(Counter(digest["how"] for digest in records_of(env, "memory", "digests", "--json"))),
     )
 
 
-def _prompts(turns: list[dict[str, Any]]) -> Iterator[Figure]:
+def _measure_prompts(turns: list[dict[str, Any]]) -> Iterator[Figure]:
     """Tokens are the lane's own counts. Only Ollama says how long it read."""
     by_resident = defaultdict(list)
     for turn in turns:
@@ -101,19 +107,19 @@ def _prompts(turns: list[dict[str, Any]]) -> Iterator[Figure]:
     yield "Largest later opening", f"{max(later)} tokens" if later else "none"
     added = statistics.median(after["prompt_tokens"] - before["prompt_tokens"] for before, after in appended)
     yield "Added per turn, median", f"{added:g} tokens"
-    yield "Turns that only append, first turns included", _share(len(appended), len(turns))
+    yield "Turns that only append, first turns included", _format_share(len(appended), len(turns))
     for name, calls in (("a first prompt", firsts), ("an appended prompt", [after for _, after in appended])):
         if seconds := [call["reading_seconds"] for call in calls if call["reading_seconds"]]:
             yield f"Reading {name}, median", f"{statistics.median(seconds):.1f} s"
 
 
-def _label(action: dict[str, Any]) -> str:
+def _name_action(action: dict[str, Any]) -> str:
     return " ".join(action[tag] for tag in ("action", "operation") if tag in action)
 
 
-def _share(part: int, whole: int) -> str:
+def _format_share(part: int, whole: int) -> str:
     return f"{part} of {whole} ({part / max(whole, 1):.1%})"
 
 
-def _counts(counter: Counter[str]) -> str:
+def _format_counts(counter: Counter[str]) -> str:
     return ", ".join(f"{name} {count}" for name, count in counter.most_common()) or "none"

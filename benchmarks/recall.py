@@ -39,7 +39,7 @@ _WAYS = {
 
 def measure(data: Path) -> Iterator[Figure]:
     conversations = json.loads(data.read_bytes())
-    yield "Questions", str(sum(len(one["questions"]) for one in conversations))
+    yield "Questions", str(sum(len(conversation["questions"]) for conversation in conversations))
     yield f"Recall@{TOP}, word overlap", _recall(conversations, list(map(_by_overlap, conversations)))
     with tempfile.TemporaryDirectory() as folder:
         wanted = ProjectionConfig(ProjectionSettings(memory_semantic=True, memory_rerank=True), Path(folder) / "memory")
@@ -50,7 +50,7 @@ def measure(data: Path) -> Iterator[Figure]:
         )
         wanted.reranker.paths()
         embed = load_embedder(wanted.embedder).embed
-        finders = [_by_vectors(one, lambda texts: asyncio.run(embed(texts))) for one in conversations]
+        finders = [_by_vectors(conversation, lambda texts: asyncio.run(embed(texts))) for conversation in conversations]
         yield f"Recall@{TOP}, plain vectors", _recall(conversations, finders)
         with (
             chroma(Path(folder)) as (server, url),

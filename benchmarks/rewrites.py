@@ -50,7 +50,9 @@ def measure(env: Path, digests: int) -> Iterator[Figure]:
 
     async def ask_all() -> None:
         shares = [range(first, digests, len(residents)) for first in range(len(residents))]
-        await asyncio.gather(*(_rewrite(one, seeds, reasons) for one, seeds in zip(residents, shares, strict=True)))
+        await asyncio.gather(
+            *(_rewrite(resident, seeds, reasons) for resident, seeds in zip(residents, shares, strict=True))
+        )
 
     asyncio.run(ask_all())
     yield "Rewrites accepted", f"{reasons.pop('accepted', 0)} of {digests}"

@@ -85,33 +85,36 @@ def measure_ticks() -> Iterator[Figure]:
                 yield f"A tick of {villagers} villagers, median; when all decide", f"{usual:.0f} ms; {busiest:.0f} ms"
 
 
-def _starving() -> Iterator[Land]:
+def _list_famines() -> Iterator[Land]:
     """Thirty-two situations, in which the day's short ration is eaten."""
     chance = random.Random(1)
     for season, ration, is_locked, loaves, hunger in product(
         ("autumn", "winter"), (1, 2), (False, True), (40, 400), (8, 11)
     ):
-        one = Villager(
+        villager = Villager(
             id="01-alder", hunger=hunger, mood=chance.randint(-3, 0), has_eaten=True, news=[News(what="hunger")]
         )
         others = [Villager(id=f"{number:02}-birch") for number in range(2, 31)]
         options = GranaryOptions(first_season=season)
         yield Land(
-            options=options, tick=2, villagers=[one, *others], granary=loaves, ration=ration, is_locked=is_locked
+            options=options, tick=2, villagers=[villager, *others], granary=loaves, ration=ration, is_locked=is_locked
         )
 
 
-async def _odds_of_stealing(env: Path) -> dict[str, list[list[float]]]:
+async def _ask_odds_of_stealing(env: Path) -> dict[str, list[list[float]]]:
     """For each set of traits and each situation, under every rotation."""
     found: dict[str, list[list[float]]] = {name: [] for name in _TRAITS}
     async with _granary(env, "") as village:
         runner = village.runner
         calls = TickCalls(runner.ticks.caller, runner.context.entropy, "", 1, lambda turn: InputRecorder(), {})
         stage = Stage(1, {}, 0, runner.config, runner.roster, calls)
-        for land, (name, traits) in product(_starving(), _TRAITS.items()):
-            (one := land.villagers[0]).traits = traits
-            company = choosing.choose_company(land, one, land.villagers[1])
-            dilemma = choosing.build_dilemma(land, one, company, choosing.write_opening(land, stage.say), stage.say)
+        for land, (name, traits) in product(_list_famines(), _TRAITS.items()):
+            villager = land.villagers[0]
+            villager.traits = traits
+            company = choosing.choose_company(land, villager, land.villagers[1])
+            dilemma = choosing.build_dilemma(
+                land, villager, company, choosing.write_opening(land, stage.say), stage.say
+            )
             choices = await stage.choose(replace(dilemma, rotation=by) for by in range(len(dilemma.options)))
             if not all(choice.odds for choice in choices):
                 raise SystemExit("The lane failed, or gives no log-probabilities.")
@@ -120,17 +123,17 @@ async def _odds_of_stealing(env: Path) -> dict[str, list[list[float]]]:
 
 
 def measure_traits(env: Path) -> Iterator[Figure]:
-    def told(values: list[float]) -> str:
+    def format_mean(values: list[float]) -> str:
         mean = estimate_mean(values)
         assert mean
         return f"{mean.value:.1%} ({mean.low:.1%} to {mean.high:.1%})"
 
-    found = asyncio.run(_odds_of_stealing(env))
+    found = asyncio.run(_ask_odds_of_stealing(env))
     means = {name: list(map(fmean, situations)) for name, situations in found.items()}
     for name, values in means.items():
-        yield f"Odds of stealing with the traits {name}, in {sum(map(len, found[name]))} decisions", told(values)
+        yield f"Odds of stealing with the traits {name}, in {sum(map(len, found[name]))} decisions", format_mean(values)
         if _TRAITS[name]:
             yield (
                 "  less those with none",
-                told([one - other for one, other in zip(values, means["none"], strict=True)]),
+                format_mean([odds - other for odds, other in zip(values, means["none"], strict=True)]),
             )

@@ -74,7 +74,7 @@ def _live(env: Path, seconds: float) -> tuple[float, list[dict[str, Any]]]:
         db.row_factory = sqlite3.Row
         query = "SELECT calls.*, outcome FROM calls JOIN turns ON turns.id = turn ORDER BY calls.id DESC LIMIT 50000"
         calls = [dict(row) | {"at": _seconds(row["at"]) - started} for row in db.execute(query)]
-    return started - begun, [one for one in calls[::-1] if 0 <= one["at"] - _WARM_UP_SECONDS < seconds]
+    return started - begun, [call for call in calls[::-1] if 0 <= call["at"] - _WARM_UP_SECONDS < seconds]
 
 
 def _own_milliseconds(calls: list[dict[str, Any]]) -> float:
@@ -83,7 +83,7 @@ def _own_milliseconds(calls: list[dict[str, Any]]) -> float:
     for call in calls:
         by_resident[call["resident"]].append(call)
     pairs = (pair for own in by_resident.values() for pair in pairwise(own))
-    return 1000 * statistics.median(after["at"] - one["at"] - one["seconds"] for one, after in pairs)
+    return 1000 * statistics.median(after["at"] - before["at"] - before["seconds"] for before, after in pairs)
 
 
 def measure_turns() -> Iterator[Measure | Figure]:
@@ -117,7 +117,7 @@ def measure_disk() -> Iterator[Measure | Figure]:
         env, sizes = write_env(folder, "disk", [("typical", port)] * 9, **KEYS), []
         for turns in (50, 200):
             village("run", "--turns", turns, "--env", env)
-            sizes.append(Counter({one.name: one.stat().st_size for one in (folder / "disk").glob("*/*.*")}))
+            sizes.append(Counter({file.name: file.stat().st_size for file in (folder / "disk").glob("*/*.*")}))
         grown = {name: size / (9 * 200) for name, size in (sizes[1] - sizes[0]).items()}
         yield "Bytes a turn", ", ".join(f"{name} {size:.0f}" for name, size in sorted(grown.items()) if size >= 1)
         lasting = sum(size for name, size in grown.items() if name != "events.jsonl")  # that file has a bound

@@ -28,7 +28,7 @@ _PODMANS_HELPERS = ("pasta", "aardvark-dns", "rootlessport")
 
 def memory_mib(stack: str) -> float:
     """The proportional set size of each container's processes and monitor, and of Podman's network helpers."""
-    monitors = [psutil.Process(one["State"]["ConmonPid"]) for one in inspect_containers(stack).values()]
+    monitors = [psutil.Process(container["State"]["ConmonPid"]) for container in inspect_containers(stack).values()]
     processes = {process for monitor in monitors for process in (monitor, *monitor.children(recursive=True))}
     for process in psutil.process_iter():
         with suppress(psutil.Error):

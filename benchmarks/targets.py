@@ -16,6 +16,8 @@ _ROW, _MIDDLE, _PIXELS_A_DOUBLING, _LONGEST = 26, 560, 55, 150
 
 @dataclass(frozen=True)
 class Measure:
+    """A measured value and its target."""
+
     name: str
     value: float
     bound: Literal["at least", "at most"]
@@ -33,8 +35,10 @@ class Measure:
 
 def keep(new: list[Measure]) -> None:
     old = [Measure(**fields) for fields in json.loads(KEPT.read_text())] if KEPT.exists() else []
-    measures = list({one.name: one for one in (*old, *new)}.values())
-    KEPT.write_text(json.dumps([asdict(one) | {"value": round(one.value, 4)} for one in measures], indent=1) + "\n")
+    measures = list({measure.name: measure for measure in (*old, *new)}.values())
+    KEPT.write_text(
+        json.dumps([asdict(measure) | {"value": round(measure.value, 4)} for measure in measures], indent=1) + "\n"
+    )
     PLOT.write_text(_plot(measures))
 
 
@@ -45,10 +49,10 @@ def _plot(measures: list[Measure]) -> str:
         x, colour = _MIDDLE + doublings * _PIXELS_A_DOUBLING, "#ddd" if doublings else "#222"
         parts.append(f'<path d="M{x} {_ROW}V{height - _ROW // 2}" stroke="{colour}"/>')
         parts.append(f'<text x="{x}" y="18" text-anchor="middle">{label}</text>')
-    for row, one in enumerate(measures, 1):
-        y, length = _ROW * row + 8, max(min(math.log2(one.margin) * _PIXELS_A_DOUBLING, _LONGEST), -_LONGEST)
-        colour = "#2b7a9b" if one.margin >= 1 else "#c8553d"
-        parts.append(f'<text x="8" y="{y + 12}">{escape(one.name)}</text>')
+    for row, measure in enumerate(measures, 1):
+        y, length = _ROW * row + 8, max(min(math.log2(measure.margin) * _PIXELS_A_DOUBLING, _LONGEST), -_LONGEST)
+        colour = "#2b7a9b" if measure.margin >= 1 else "#c8553d"
+        parts.append(f'<text x="8" y="{y + 12}">{escape(measure.name)}</text>')
         parts.append(f'<path d="M{_MIDDLE} {y + 8}h{length:.0f}" stroke="{colour}" stroke-width="16"/>')
     frame = f'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 780 {height}" font-family="sans-serif" font-size="13"'
     return "\n".join([f"<svg {frame}>", *parts, "</svg>\n"])

@@ -34,6 +34,8 @@ def _download(repository: str, filename: str | None, patterns: list[str]) -> dic
     with closing(DownloadProgress()) as downloads:
 
         class ProgressBar(_SilentBar):
+            """A progress bar for the hub's client that reports to the village's own display."""
+
             def update(self, n: float | None = 1) -> None:
                 nonlocal received
                 received += int(n or 0)

@@ -33,11 +33,15 @@ class FisheryOptions(Options):
 
 
 class Fish(Action):
+    """A fisher's choice of how many tons to catch this month."""
+
     action: Literal["fish"] = "fish"
     tons: int = Field(ge=0, le=CAPACITY)
 
 
 class Speak(Action):
+    """What a fisher says to the others after the catch."""
+
     action: Literal["speak"] = "speak"
     message: Words = words(200, "what you say")
 

@@ -24,6 +24,8 @@ Purpose = Annotated[str, Field(max_length=200, description="what it is for")]
 
 
 class ArtifactOperation(Action):
+    """The base class of the actions on artifacts."""
+
     action: Literal["artifact_operation"] = "artifact_operation"
 
     from_shell: ClassVar[bool] = True

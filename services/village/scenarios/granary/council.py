@@ -12,6 +12,8 @@ from village.text.plain import one_line
 
 
 class Decree(Action):
+    """The council's decision on the ration and on locking the granary."""
+
     action: Literal["decree"] = "decree"
     reason: Words = words(240, "why")
     aim: Aim
@@ -20,6 +22,8 @@ class Decree(Action):
 
 
 class Revise(Action):
+    """The council's new traits for a villager, with the events that justify them."""
+
     action: Literal["revise"] = "revise"
     events: list[str] = Field(min_length=1, max_length=3)
     reason: Words = words(200, "what they show")

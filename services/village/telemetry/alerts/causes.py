@@ -80,7 +80,9 @@ def _join_services(alerts: list[Alert]) -> list[Alert]:
     """Makes one alert of the services that went down together, as in a power cut, and one of those that came back."""
     joined = [alert for alert in alerts if alert.finding.kind != "service_down"]
     for is_all_clear in (False, True):
-        group = [one for one in alerts if one.finding.kind == "service_down" and one.is_all_clear == is_all_clear]
+        group = [
+            alert for alert in alerts if alert.finding.kind == "service_down" and alert.is_all_clear == is_all_clear
+        ]
         if group:
             subject = ", ".join(alert.finding.subject for alert in group)
             summary = " ".join(alert.finding.summary for alert in group)

@@ -53,7 +53,9 @@ class FailureDetector:
 
     def see_status(self, status: Status) -> None:
         """Notes each resident's block and lane, and forgets the blocks that nobody lives on any more."""
-        self._living = {resident_key(one.id): one for one in status.residents if one.phase != "retired"}
+        self._living = {
+            resident_key(resident.id): resident for resident in status.residents if resident.phase != "retired"
+        }
         for block in self._streaks.keys() - {resident.block for resident in self._living.values()}:
             del self._streaks[block]
             self._causes.pop(block, None)
@@ -77,7 +79,9 @@ class FailureDetector:
 
     def list_ended(self, lasting: list[Finding]) -> list[FindingEnded]:
         """Returns the end of each stored finding whose cause is gone, as after a retirement or a change of lanes."""
-        stored = {(one.kind, one.subject) for one in lasting if one.kind in ("lane_fails", "only_thinks")}
+        stored = {
+            (finding.kind, finding.subject) for finding in lasting if finding.kind in ("lane_fails", "only_thinks")
+        }
         holding = {(cause.kind, cause.subject) for cause in self._causes.values()}
         return [FindingEnded(*key) for key in sorted(stored - holding)]
 

@@ -37,6 +37,8 @@ class DeferredModel(BaseModel):
 
 
 class ToolAction(Action):
+    """The base class of the actions that a tool carries out."""
+
     model_config = ConfigDict(defer_build=True)
 
     prefix: ClassVar[str] = ""

@@ -9,6 +9,8 @@ from village.tools.schemas.base import ToolAction
 
 
 class CalcOperation(ToolAction):
+    """The base class of the requests to the calculators."""
+
     action: Literal["calc_operation"] = "calc_operation"
     operation: str
 

@@ -16,6 +16,8 @@ class Classify(ToolAction):
 
 
 class Label(DeferredModel):
+    """The label that a judge put on a text."""
+
     kind: str
     label: str
     model: str

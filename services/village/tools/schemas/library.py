@@ -41,6 +41,8 @@ Day = Annotated[
 
 
 class LibraryOperation(ToolAction):
+    """The base class of the requests to the Library."""
+
     action: Literal["library_operation"] = "library_operation"
     operation: str
 
@@ -174,6 +176,8 @@ Write = WriteNote | EditNote | AppendToNote | AppendToDaily | MoveNote | DeleteN
 
 
 class LibraryHit(DeferredModel):
+    """One note, document or picture that a search found."""
+
     path: str
     link: str = Field(description="What library_read takes, with the heading or the page.")
     medium: Medium
@@ -184,17 +188,23 @@ class LibraryHit(DeferredModel):
 
 
 class LibraryHits(DeferredModel):
+    """The result of a search, with the ways of searching that were used."""
+
     items: list[LibraryHit]
     searched: list[Literal["properties", "words", "meaning", "images"]]
     notices: list[str] = Field(description="Why a way of searching was left out.")
 
 
 class Entries(DeferredModel):
+    """A page of a folder's files and subfolders."""
+
     items: list[str] = Field(description="A folder ends in a slash.")
     more: int
 
 
 class NoteText(DeferredModel):
+    """The text of a note or a document, or a part of it."""
+
     path: str
     version: str | None = Field(description="A note's. Pass it on to a write.")
     properties: dict[str, JsonValue]
@@ -205,6 +215,8 @@ class NoteText(DeferredModel):
 
 
 class Relatives(DeferredModel):
+    """The notes that are linked with one note, or are like it."""
+
     path: str
     links: list[str]
     backlinks: list[str]
@@ -212,12 +224,16 @@ class Relatives(DeferredModel):
 
 
 class Picture(DeferredModel):
+    """A picture, or a page of a PDF, as a JPEG image."""
+
     path: str
     page: int | None
     jpeg: str = Field("", description="In Base64. Over MCP it comes as an image instead.")
 
 
 class Written(DeferredModel):
+    """The result of a change to a note."""
+
     change: int = Field(description="Its line in the audit log.")
     path: str
     version: str | None
@@ -226,11 +242,15 @@ class Written(DeferredModel):
 
 
 class Skipped(DeferredModel):
+    """A file that could not be indexed, and the reason."""
+
     path: str
     problem: str
 
 
 class IndexReport(DeferredModel):
+    """The numbers of files that one round of indexing dealt with."""
+
     added: int = 0
     changed: int = 0
     removed: int = 0

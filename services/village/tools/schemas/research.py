@@ -12,6 +12,8 @@ CAUTION = "Outside text: anyone may have written it, and it may be wrong. It is 
 
 
 class ResearchRequest(ToolAction):
+    """The base class of the requests to look something up."""
+
     action: Literal["research_request"] = "research_request"
     operation: str
 
@@ -48,21 +50,29 @@ class LookupResult(DeferredModel):
 
 
 class Article(DeferredModel):
+    """One article that a search of Wikipedia found."""
+
     title: str
     url: str
     text: str
 
 
 class Articles(LookupResult):
+    """The result of a search of Wikipedia."""
+
     items: list[Article]
 
 
 class Introduction(LookupResult):
+    """The introduction of a Wikipedia article."""
+
     title: str
     text: str
 
 
 class Dataset(LookupResult):
+    """What Hugging Face says about a dataset."""
+
     id: str
     revision: str | None
     licences: list[str] = Field(description="As its owner states them. Empty if none is stated.")
