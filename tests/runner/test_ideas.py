@@ -6,7 +6,7 @@ from tests.stage import build, python, twin
 from tests.support import bash
 from tests.workshop import COUNT_AGAIN, WORDS
 from village.commons.schemas.artifacts import Artifact
-from village.runner.workshop.purposes import make_purpose_pattern
+from village.runner.workshop.purposes import is_restated, make_purpose_pattern
 
 SHOUT = {"purpose": "Given a text, print it in capitals", "samples": ["ab", "c d"], "save_as": "shout.py"}
 DOUBLE = {
@@ -60,6 +60,35 @@ async def test_a_program_for_a_purpose_that_has_one_counts_as_a_version_and_lead
     result = await stage.does("cy", build("mine.py", purpose, ["x y"], labelled, python("print(text.upper())")))
     assert re.search("Program A2 ran.*a version of A1.*thought of another.*Program A3 ran", result, re.DOTALL)
     assert [(await stage.commons.artifact(name)).family for name in ("A2", "A3")] == ["A1", "A3"]
+
+
+async def test_a_build_that_never_ran_leads_to_a_second_idea(stage):
+    stage.site.lane.scripts["cy"].asides.append(SHOUT)
+    crashes = [python("print(1 / 0)")] * 3
+    result = await stage.does("cy", build("odd.py", "divide", ["1"], *crashes, python("print(text.upper())")))
+    assert re.search("none of 3 tries ran.*thought of another.*Program A1 ran", result, re.DOTALL)
+
+
+@pytest.mark.parametrize(("restatements", "built"), [(2, "ideas/shout.py"), (3, "ideas/again.py")])
+async def test_an_idea_that_restates_a_purpose_is_asked_for_again_up_to_twice(stage, restatements, built):
+    await stage.does("ada", WORDS)
+    restated = SHOUT | {"purpose": "Given a line, print how many words", "save_as": "again.py"}
+    stage.site.lane.scripts["cy"].asides.extend([restated] * restatements)
+    await copy_the_word_counter(stage, SHOUT, python("print(text.upper())"))
+    assert (await stage.commons.artifact("A2")).path == built
+
+
+@pytest.mark.parametrize(
+    ("purpose", "expected"),
+    [
+        ("Given a line, print its Number of words.", True),
+        ("Given a text, run wc (A1) on it, and then print the result", True),
+        ("Given a text, print the number of vowels", False),
+        ("Given a text, run wc (A1) on it, and then print twice the number of words", False),
+    ],
+)
+def test_a_purpose_is_restated_if_it_prints_nothing_that_a_known_one_does_not_name(purpose, expected):
+    assert is_restated(purpose, ["Given a text, print the number of words", "Given vowels, print them"]) == expected
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ _EXAMPLES_FROM_CHOSEN_INPUTS = 3
 
 @dataclass(frozen=True)
 class NoResult:
-    """What the author of a program that ran is told if it is no new result."""
+    """What an author is told if its program did not run, or is no new result."""
 
     text: str
     is_copy: bool = False
@@ -53,8 +53,8 @@ class Builder:
         first = await self._make_file(build, context)
         if not isinstance(first, NoResult):
             return first
-        if self.config.policy.second_idea and not (build.parent or build.task):
-            with suppress(Refused, Interrupted):  # the first file is saved, whatever comes of the second
+        if self.config.policy.second_idea and not build.task:
+            with suppress(Refused, Interrupted):  # the first result stands, whatever comes of the second
                 if idea := await self.ideas.choose(build.purpose, context):
                     second = await self._make_file(idea, replace(context, origin=context.step("second")))
                     return self.config.wording.say("second_idea", first=first, idea=idea, second=second)
@@ -84,7 +84,7 @@ class Builder:
         attempt = await self.writer.write_program(assignment, context)
         if not attempt.ran:
             failure = {"failed_input": attempt.failed_input, "failure": attempt.failure}
-            return say("build_failed", tries=MOST_TRIES, **failure)
+            return NoResult(say("build_failed", tries=MOST_TRIES, **failure))
         await sandbox.write_text(HomeText(path=file.path, text=attempt.code.source))
         context.seen.archived[file.path] = None
         return await self._register(file.path, brief, assignment, attempt, context)

@@ -1,4 +1,4 @@
-"""The call in which the author of a program that was no new result thinks of another."""
+"""The call in which a resident whose build gave no new program thinks of another."""
 
 from dataclasses import dataclass
 
@@ -9,13 +9,14 @@ from village.commons.schemas.workshop import MOST_INPUTS, Build, Sample, Similar
 from village.runner.actions.base import ActionContext
 from village.runner.config import RunnerConfig
 from village.runner.digests.asides import AsideCaller, make_object_schema, make_text_schema, parse_answer
-from village.runner.workshop.purposes import FILE_STEM, make_purpose_pattern
+from village.runner.workshop.purposes import FILE_STEM, is_restated, make_purpose_pattern
 from village.runner.workshop.used_programs import UsedProgram, describe_uses
 from village.text.plain import Text
 
 _PYTHON_FILE = f"^{FILE_STEM}[.]py$"
 _FOLDER = "ideas"
 _MOST_SHOWN = 20
+_MOST_ASKED = 3
 _SAMPLE_CHARS = 150
 
 
@@ -27,7 +28,7 @@ class _Idea(BaseModel):
 
 @dataclass(frozen=True)
 class IdeaChooser:
-    """Asks a resident whose program was no new result for another, which is the `second_idea` factor.
+    """Asks a resident whose build gave no new program for another, which is the `second_idea` factor.
 
     Within its episode a small model copies the purposes that it has read. With a short prompt, it does so less often.
     """
@@ -44,16 +45,19 @@ class IdeaChooser:
         request = SimilarRequest(resident=context.resident.id, purpose=purpose, parent=None)
         known = [program.purpose for program in await self.commons.list_similar(request, context.step("known"))]
         uses = (await self._list_programs_to_run(context))[:1] if context.resident.state.turns % 2 else []
-        if uses:
-            known = [text for text in known if f"({uses[0].id})" in text]
-        question = self.config.wording.say("ask_for_idea", known=known[:_MOST_SHOWN][::-1], uses=uses)
+        shown = [text for text in known if f"({uses[0].id})" in text] if uses else known
+        question = self.config.wording.say("ask_for_idea", known=shown[:_MOST_SHOWN][::-1], uses=uses)
         schema = make_object_schema(
             purpose={"type": "string", "pattern": make_purpose_pattern(uses)},
             samples={"type": "array", "items": make_text_schema(_SAMPLE_CHARS), "minItems": 2, "maxItems": 2},
             save_as={"type": "string", "pattern": _PYTHON_FILE},
         )
-        aside = await self.asides.ask_once(context.resident, context.step("idea").key, "idea", question, schema)
-        idea = parse_answer(aside, _Idea)
+        idea = None
+        for number in range(_MOST_ASKED):  # asking again costs much less than building a copy
+            key = context.step(f"idea-{number}").key
+            idea = parse_answer(await self.asides.ask_once(context.resident, key, "idea", question, schema), _Idea)
+            if idea is None or not is_restated(idea.purpose, [purpose, *known]):
+                break
         if idea is None:
             return None
         # This call does not see the home, so its files are kept apart from those that the resident named.

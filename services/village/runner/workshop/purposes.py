@@ -1,6 +1,7 @@
 """The form that a model's purpose for a program, and its name for the file, must have."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from village.runner.workshop.used_programs import UsedProgram
 
@@ -12,6 +13,7 @@ _WORD = "([b-zA-Z0-9'()/+*=%-]|a[a-mo-z]|an[a-ce-z])[a-zA-Z0-9'()/+*=%-]{0,15}"
 _ONE_RESULT = f"( (a|an|{_WORD})){{1,20}}[.]?$"
 # A start that a model would write anyway, such as "A text", draws in those who want a program.
 TEXT_PURPOSE = "^Text: [a-zA-Z0-9 ,'()/+*=%-]{3,160}[.]?$"
+_FILLER_WORDS = frozenset({"a", "an", "the", "it", "its", "of", "in", "that", "this", "their", "result", "output"})
 
 
 def make_purpose_pattern(programs: Sequence[UsedProgram] = ()) -> str:
@@ -27,3 +29,13 @@ def make_purpose_pattern(programs: Sequence[UsedProgram] = ()) -> str:
 def is_same_purpose(first: str, second: str) -> bool:
     """Returns whether two purposes differ only in case, spacing or a full stop."""
     return first.casefold().rstrip(". ").split() == second.casefold().rstrip(". ").split()
+
+
+def is_restated(purpose: str, known_purposes: Iterable[str]) -> bool:
+    """Returns whether one of the known purposes already has every word that says what this one prints."""
+    printed = _find_words(purpose.rpartition(" print ")[2])
+    return any(printed <= _find_words(known) for known in known_purposes)
+
+
+def _find_words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold())) - _FILLER_WORDS
