@@ -29,8 +29,8 @@ def node(stack, resources, *flags):
 
 def kill(process):
     if process.poll() is None:
-        for one in [*psutil.Process(process.pid).children(recursive=True), process]:
-            subprocess.run(["kill", "-9", str(one.pid)], capture_output=True)
+        for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+            subprocess.run(["kill", "-9", str(member.pid)], capture_output=True)
 
 
 def study(out, *flags):

@@ -87,7 +87,7 @@ function markReadingPlace() {
   const marks = innermost
     .map((element) => ({ id: element.id, box: element.getBoundingClientRect() }))
     .filter(({ box }) => box.bottom > 0 && box.top < innerHeight)
-    .sort((one, other) => Math.abs(one.box.top) - Math.abs(other.box.top));
+    .sort((first, second) => Math.abs(first.box.top) - Math.abs(second.box.top));
   return () => {
     const mark = marks.find(({ id }) => document.getElementById(id));
     if (mark) scrollBy(0, document.getElementById(mark.id).getBoundingClientRect().top - mark.box.top);
@@ -99,7 +99,7 @@ function markFocus(region) {
   const focused = document.activeElement;
   if (!region.contains(focused)) return () => {};
   const near = focused.closest("[id]");
-  const listAlike = (place) => [...place.querySelectorAll(focused.localName)].filter((one) => one.getAttribute("href") === focused.getAttribute("href"));
+  const listAlike = (place) => [...place.querySelectorAll(focused.localName)].filter((element) => element.getAttribute("href") === focused.getAttribute("href"));
   const number = listAlike(near).indexOf(focused);
   return () => {
     const place = document.getElementById(near.id) ?? region;
@@ -114,7 +114,7 @@ function renew(region, fresh) {
   fresh.querySelectorAll("details").forEach((details, number) => { details.open = opened[number] ?? details.open; });
   if (region.isEqualNode(fresh)) return;
   const restoreFocus = markFocus(region);
-  const scrolled = [...region.querySelectorAll(".scroll")].map((one) => [one.id, one.scrollLeft, one.scrollTop]);
+  const scrolled = [...region.querySelectorAll(".scroll")].map((area) => [area.id, area.scrollLeft, area.scrollTop]);
   region.replaceChildren(...fresh.childNodes);
   for (const [id, left, top] of scrolled) document.getElementById(id)?.scrollTo(left, top);
   restoreFocus();
