@@ -16,7 +16,7 @@ _FORKS = multiprocessing.get_context("forkserver")
 _WITH_APPS = (*SERVICES, "observatory", "telemetry")
 # The commands themselves are left out: they look at their terminal when they are imported.
 _FORKS.set_forkserver_preload(
-    [__name__, "pytest", "typer", "rich.console", "httpcore", *(f"village.{one}.app" for one in _WITH_APPS)]
+    [__name__, "pytest", "typer", "rich.console", "httpcore", *(f"village.{package}.app" for package in _WITH_APPS)]
 )
 Wording(bundled("config")).check()  # so that every fork finds the templates compiled
 
@@ -29,7 +29,7 @@ def run_forked(arguments, environment):
             process.join()
         finally:
             process.kill()
-        return subprocess.CompletedProcess(arguments, process.exitcode, *(one.read_text() for one in outputs))
+        return subprocess.CompletedProcess(arguments, process.exitcode, *(output.read_text() for output in outputs))
 
 
 def _as_command(arguments, environment, outputs):

@@ -154,7 +154,10 @@ class Site:
     def shown_to(self, model):
         """Everything that the runner has said to a resident, each message once."""
         messages = (
-            one for request in self.requests(model) for one in request["messages"] if one["role"] != "assistant"
+            message
+            for request in self.requests(model)
+            for message in request["messages"]
+            if message["role"] != "assistant"
         )
         return "\n".join(dict.fromkeys(message["content"] for message in messages))
 
@@ -273,4 +276,4 @@ def outcomes(turns):
 def offered(request):
     """The fields of each action, or of its last operation."""
     fields = [branch["properties"] for branch in request["format"]["anyOf"]]
-    return {one["action"]["const"].partition(".")[0]: one for one in fields}
+    return {properties["action"]["const"].partition(".")[0]: properties for properties in fields}

@@ -19,7 +19,7 @@ async def rule(village, ruler, resident, capability, granted=True, reason="why n
 
 
 async def held(village):
-    return {one.resident: one.capabilities for one in await village.clients.authority.held_capabilities()}
+    return {held.resident: held.capabilities for held in await village.clients.authority.held_capabilities()}
 
 
 async def test_roles_give_the_starting_capabilities(site):
@@ -42,7 +42,7 @@ async def test_only_the_king_and_the_operator_rule_and_the_journal_has_why(villa
     assert (await held(village))["03-cy"] == ["builder"]
     await village.settle()
     events = await village.clients.commons.events(kinds=["capability.granted", "capability.revoked"])
-    assert [(one.kind, one.actor, one.data["capability"], one.data["reason"]) for one in events] == [
+    assert [(event.kind, event.actor, event.data["capability"], event.data["reason"]) for event in events] == [
         ("capability.granted", "01-ada", "builder", "why not"),
         ("capability.revoked", "operator", "gpu", "it only sleeps"),
     ]

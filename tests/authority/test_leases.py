@@ -56,7 +56,7 @@ async def test_cards_go_to_one_holder_each_in_the_order_of_asking(site):
         assert await village.clients.authority.leases() == []
         await village.settle()
         events = await village.clients.commons.events(kinds=["gpu.leased", "gpu.released"])
-        assert [(one.kind, one.actor) for one in events] == [
+        assert [(event.kind, event.actor) for event in events] == [
             (kind, actor) for actor in ("01-ada", "03-cy", "02-bo") for kind in ("gpu.leased", "gpu.released")
         ]
         await village.clients.authority.verify()

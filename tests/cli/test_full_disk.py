@@ -24,7 +24,7 @@ def fill(path):
 
 
 def descendant(pid, ending):
-    return next(iter(descendants(lambda one: one.cmdline()[-len(ending) :] == ending, pid)), None)
+    return next(iter(descendants(lambda process: process.cmdline()[-len(ending) :] == ending, pid)), None)
 
 
 @pytest.mark.parametrize("scheduler", ["free", "rounds"])
@@ -56,7 +56,7 @@ def test_the_village_pauses_on_a_full_disk_and_resumes_with_nothing_lost(site, s
     events, turns = ([*map(json.loads, (site.folder / name).read_text().splitlines())] for name in ("events", "turns"))
     stored = Counter(event["data"].get("message") or event["data"].get("content") for event in events)
     done = [turn["action"] for turn in turns if turn["outcome"] == "ok" and turn["action"]["action"] != "private_note"]
-    assert {stored[text] for one in done if (text := one.get("message") or one.get("content"))} == {1}
+    assert {stored[text] for turn in done if (text := turn.get("message") or turn.get("content"))} == {1}
     assert sum(event["kind"] == "environment.disk_freed" for event in events) == 3
     assert Counter(event["kind"] for event in events)["job.ended"] == sum(
         "command" in (turn["action"] or {}) for turn in turns

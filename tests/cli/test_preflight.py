@@ -36,7 +36,9 @@ def failures(site, programs, monkeypatch):
     def failures(**keys):
         found = check_before_start(load_configuration(site.settle(ada=[]).set(VILLAGE_WEBUI_PORT=1, **keys).env))
         return "\n".join(
-            f"{one.text}: {one.remedy}" for one in found if one.verdict == "FAIL" and "port 1 " not in one.text
+            f"{problem.text}: {problem.remedy}"
+            for problem in found
+            if problem.verdict == "FAIL" and "port 1 " not in problem.text
         )
 
     return failures

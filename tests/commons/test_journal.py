@@ -68,7 +68,9 @@ async def test_the_mirror_mends_itself(site, harm):
     path = site.root / "commons/events.jsonl"
     path.write_bytes(harm(path.read_bytes()))
     await site.run(1)
-    assert [json.loads(line) for line in path.read_text().splitlines()] == [dict(one) for one in await site.events()]
+    assert [json.loads(line) for line in path.read_text().splitlines()] == [
+        dict(event) for event in await site.events()
+    ]
 
 
 async def test_the_mirror_is_bounded(site, monkeypatch):

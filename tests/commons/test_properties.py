@@ -31,7 +31,7 @@ WHO, FEW = st.sampled_from(RESIDENTS), st.integers(1, 2)
 
 class Directory:
     def resolve_id(self, key):
-        return next((one for one in RESIDENTS if one.startswith(key)), key)
+        return next((resident for resident in RESIDENTS if resident.startswith(key)), key)
 
 
 class Society(RuleBasedStateMachine):
@@ -153,7 +153,7 @@ class Society(RuleBasedStateMachine):
                 if event["data"]["verdict"] == "reopened":
                     del finished_by[task]
         assert claims == {
-            one.id: (one.holder, one.lease_until) for one in self.desk("").select_in_state(Task, "claimed")
+            task.id: (task.holder, task.lease_until) for task in self.desk("").select_in_state(Task, "claimed")
         }
 
     @invariant()
@@ -184,7 +184,9 @@ class Society(RuleBasedStateMachine):
             assert event["actor"] != authors[data["artifact"]]
             codes = data["whole"]["exit_code"], data["emptied"]["exit_code"]
             assert data["verdict"] == {(0, 1): "verified", (0, 0): "vacuous"}.get(codes, "refuted")
-        assert all(int(one.parent[1:]) < one.number for one in self.desk("").select(Artifact) if one.parent)
+        assert all(
+            int(artifact.parent[1:]) < artifact.number for artifact in self.desk("").select(Artifact) if artifact.parent
+        )
 
     def teardown(self):
         check_against_journal(self.desk(""), "the test")

@@ -32,7 +32,7 @@ def test_anything_else_is_refused(typed):
 
 def test_the_setting_extends_or_empties_the_list():
     def hosts(typed):
-        return [one.host for one in list_destinations(typed, ["mirror.test"])]
+        return [destination.host for destination in list_destinations(typed, ["mirror.test"])]
 
     assert {"mirror.test", ".github.com", ".docker.io", "a.test"} < set(hosts("a.test"))
     assert (hosts("none"), hosts("NONE, a.test")) == ([], ["a.test"])

@@ -27,6 +27,6 @@ def test_peers_are_added_listed_and_removed_with_what_waits_for_them(site):
     site.cli("peer", "remove", "weir")
     assert "No other village is called 'weir'" in refusal("send", "weir", "Again.")
     events = site.lines("events")
-    assert [one["data"]["state"] for one in events if one["kind"] == "parcel.ended"] == ["dropped"]
-    assert "192.0.2.7" not in str([one for one in events if one["visibility"] == "public"])
+    assert [event["data"]["state"] for event in events if event["kind"] == "parcel.ended"] == ["dropped"]
+    assert "192.0.2.7" not in str([event for event in events if event["visibility"] == "public"])
     site.cli("verify")

@@ -72,11 +72,11 @@ class Wire(threading.Thread):
     def __init__(self, *villages):
         super().__init__()
         self.villages, self.is_up, self.chance = villages, True, random.Random(0)
-        self.carried, self.lost = {one: [] for one in villages}, 0
+        self.carried, self.lost = {village: [] for village in villages}, 0
 
     def run(self):
         while self.is_up:
-            ends = {one.end: other for one, other in zip(self.villages, self.villages[::-1], strict=True)}
+            ends = {village.end: other for village, other in zip(self.villages, self.villages[::-1], strict=True)}
             for end in select.select(ends, [], [], 0.1)[0]:
                 packet, to = end.recv(2**16), ends[end]
                 if self.chance.random() < LOSS:
@@ -93,34 +93,34 @@ class Wire(threading.Thread):
 def test_messages_and_an_artifact_cross_a_bad_link_once_and_nothing_else_does(tmp_path):
     with ExitStack() as stack:
         mill, weir = villages = [Village(tmp_path / name, stack) for name in ("mill", "weir")]
-        for one in villages:
-            one.folder.mkdir()
-            one.settle(ada=[]).set(VILLAGE_FEDERATION="gateway", VILLAGE_FEDERATION_INTERVAL_SECONDS=1).cli("pause")
-        keys = {one: one.cli("peer", "key").stdout.strip() for one in villages}
-        for one, other in ((mill, weir), (weir, mill)):
-            one.cli("peer", "add", other.folder.name, "--key", keys[other], "--address", f"127.0.0.1:{FAR_END}")
+        for village in villages:
+            village.folder.mkdir()
+            village.settle(ada=[]).set(VILLAGE_FEDERATION="gateway", VILLAGE_FEDERATION_INTERVAL_SECONDS=1).cli("pause")
+        keys = {village: village.cli("peer", "key").stdout.strip() for village in villages}
+        for village, other in ((mill, weir), (weir, mill)):
+            village.cli("peer", "add", other.folder.name, "--key", keys[other], "--address", f"127.0.0.1:{FAR_END}")
         shutil.copytree(mill.root, earlier := tmp_path / "earlier")
-        for one in villages:
-            one.boot()
+        for village in villages:
+            village.boot()
         (wire := Wire(mill, weir)).start()
         stack.callback(wire.cut)
 
         texts = [f"{number} {'é' * number * 150}" for number in range(MESSAGES - 1)] + ["0 "]
-        for one, other in ((mill, weir), (weir, mill)):
+        for village, other in ((mill, weir), (weir, mill)):
             for text in texts:
                 new = SendMessage(village=other.folder.name, message=text)
-                one.ask(lambda it, new=new: it.commons.post_parcel(new))
+                village.ask(lambda it, new=new: it.commons.post_parcel(new))
         bundle = Bundle(path="noise", files=[File(path="noise", executable=True, content=os.urandom(200_000))])
         new = NewArtifact(bundle=bundle, check="test -s noise")
         mill.ask(lambda it: it.commons.acting_as(it.keyring.token("01")).register(new))
         mill.cli("peer", "offer", "weir", "A1")
-        for one in villages:
-            one.kill()
-            one.boot()
+        for village in villages:
+            village.kill()
+            village.boot()
         wait_until(lambda: mill.peer()["parcels"] == {"delivered": MESSAGES + 1}, patience=150)
         wait_until(lambda: weir.peer()["parcels"] == {"delivered": MESSAGES}, patience=150)
-        assert [one["message"] for one in mill.lines("inbox", "show", "--json")] == texts
-        assert [one["message"] for one in weir.lines("inbox", "show", "--json")] == [*texts, ""]
+        assert [letter["message"] for letter in mill.lines("inbox", "show", "--json")] == texts
+        assert [letter["message"] for letter in weir.lines("inbox", "show", "--json")] == [*texts, ""]
 
         assert weir.lines("artifacts", "--json") == []
         weir.cli("peer", "accept", f"L{MESSAGES + 1}")
@@ -134,17 +134,17 @@ def test_messages_and_an_artifact_cross_a_bad_link_once_and_nothing_else_does(tm
         assert 0.25 < wire.lost / (wire.lost + carried) < 0.35
 
         kept = weir.peer()["witnessed"]
-        assert kept in [{"seq": one["seq"], "hash": one["hash"]} for one in mill.lines("events")]
-        assert [one.peer()["has_rewritten"] for one in villages] == [False, False]
+        assert kept in [{"seq": event["seq"], "hash": event["hash"]} for event in mill.lines("events")]
+        assert [village.peer()["has_rewritten"] for village in villages] == [False, False]
         wire.cut()
         mill.kill()
         check_that_bad_packets_get_nothing(weir, keys[weir], wire)
 
         shutil.rmtree(mill.root)
         earlier.rename(mill.root)
-        for one in villages:
-            one.kill()
-            one.boot()
+        for village in villages:
+            village.kill()
+            village.boot()
         for number in range(kept["seq"]):  # so that the new past is no shorter than the old
             new = SendMessage(village="weir", message=f"Another past {number}")
             mill.ask(lambda it, new=new: it.commons.post_parcel(new))
@@ -152,8 +152,8 @@ def test_messages_and_an_artifact_cross_a_bad_link_once_and_nothing_else_does(tm
         stack.callback(wire.cut)
         wait_until(lambda: weir.peer()["has_rewritten"])
         assert "REWRITTEN" in weir.cli("peer", "list").stdout
-        for one in villages:
-            one.cli("verify")
+        for village in villages:
+            village.cli("verify")
 
 
 def check_that_bad_packets_get_nothing(weir, key, wire):
@@ -163,12 +163,12 @@ def check_that_bad_packets_get_nothing(weir, key, wire):
     bad = {
         "replayed": heard,
         "stranger": [stranger, b"", *(chance.randbytes(chance.randrange(1200)) for _ in range(300))],
-        "forged": [one[:HEADER_BYTES] + stranger[HEADER_BYTES:] for one in heard[:1]]
-        + [one[:HEADER_BYTES] + chance.randbytes(chance.randrange(1100)) for one in heard]
-        + [one[:-1] + bytes([one[-1] ^ 1]) for one in heard]
+        "forged": [packet[:HEADER_BYTES] + stranger[HEADER_BYTES:] for packet in heard[:1]]
+        + [packet[:HEADER_BYTES] + chance.randbytes(chance.randrange(1100)) for packet in heard]
+        + [packet[:-1] + bytes([packet[-1] ^ 1]) for packet in heard]
         + [
-            one[:HEADER_BYTES] + ours[HEADER_BYTES:]
-            for one, ours in zip(heard, wire.carried[wire.villages[0]], strict=False)
+            packet[:HEADER_BYTES] + ours[HEADER_BYTES:]
+            for packet, ours in zip(heard, wire.carried[wire.villages[0]], strict=False)
         ],
         "oversized": [heard[0] + bytes(1300), bytes(60_000)],
     }

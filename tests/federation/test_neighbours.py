@@ -98,7 +98,7 @@ async def test_residents_write_and_an_offer_waits_for_the_king_and_arrives_unver
     )
     assert "Artifact A1, a file from the village mill, is unverified." in await weir.sees("bo")
     assert "is verified" in await weir.does("bo", artifact("verify", artifact="A1"))
-    assert [one.state for one in await mill.commons.list_all(Parcel)] == ["delivered"] * 2
+    assert [parcel.state for parcel in await mill.commons.list_all(Parcel)] == ["delivered"] * 2
     await weir.commons.decide_on_offer(OfferDecision(letter="L2", accepted=False))
     assert (await weir.commons.artifact("A1")).state == "retired"
     async with watching(weir) as watched:
@@ -122,7 +122,7 @@ async def test_a_feed_is_followed_and_each_signal_comes_once(watched, tmp_path):
                 await eventually(lambda: federation.traffic().peers["lost"].troubles)
             await watched.stage.does("bo", signal | {"title": f"Number {count}"})
         letters = await weir.commons.list_all(Letter)
-        assert [one.message.partition("\n")[0] for one in letters] == ["Our <tool>", "Number 1"]
+        assert [letter.message.partition("\n")[0] for letter in letters] == ["Our <tool>", "Number 1"]
         seen = await weir.sees("ada")
         assert "An untrusted public signal from the village mill." in seen
         assert "> It **counts** & sorts." in seen
@@ -176,7 +176,7 @@ async def test_an_offer_leaves_the_kings_list_when_it_or_its_peer_is_turned_away
     await stage.does("ada", abroad("decline", letter="L3"))
     assert (await stage.offers("ada"))["federation_operation.accept"] == {"letter": ["L1", "L2"]}
     await stage.commons.remove_peer("mill")
-    assert {one.state for one in await stage.commons.list_all(Letter)} == {"declined"}
+    assert {letter.state for letter in await stage.commons.list_all(Letter)} == {"declined"}
 
 
 async def test_a_peer_gets_only_what_was_offered_to_it_and_is_held_to_its_hourly_share(stage, gateway):
@@ -207,4 +207,4 @@ async def test_a_proof_must_lead_on_from_the_hash_that_was_kept(watched, gateway
     assert ((await witness(first.seq)).witnessed, (await witness(first.seq, **lie)).has_rewritten) == (head, False)
     assert (await witness(head.seq, **lie)).has_rewritten
     assert (await watched.stage.commons.item(Peer, "N1")).witnessed == head
-    assert [one.kind for one in await watched.findings()] == ["peer_rewrote"]
+    assert [finding.kind for finding in await watched.findings()] == ["peer_rewrote"]

@@ -41,17 +41,17 @@ def test_the_largest_packets_fit_and_show_nothing():
 def test_each_packet_is_taken_once_in_any_order_and_none_from_before_a_restart():
     ours, theirs = pair()
     first, second = ours.seal(NOTICE), ours.seal(NOTICE)
-    assert [theirs.open(one)[0] for one in (second, first)] == [NOTICE] * 2
-    assert [why_dropped(theirs, one) for one in (first, second)] == ["replayed"] * 2
+    assert [theirs.open(packet)[0] for packet in (second, first)] == [NOTICE] * 2
+    assert [why_dropped(theirs, packet) for packet in (first, second)] == ["replayed"] * 2
     assert why_dropped(pair()[1], second) == "replayed"
 
 
 def test_a_replay_is_dropped_long_after_it_has_left_the_window(monkeypatch):
     monkeypatch.setattr(packets, "_REMEMBERED", 10)
     ours, theirs = pair()
-    for one in (sealed := [ours.seal(NOTICE) for _ in range(50)]):
-        theirs.open(one)
-    assert {why_dropped(theirs, one) for one in sealed} == {"replayed"}
+    for packet in (sealed := [ours.seal(NOTICE) for _ in range(50)]):
+        theirs.open(packet)
+    assert {why_dropped(theirs, packet) for packet in sealed} == {"replayed"}
 
 
 def test_a_changed_bit_a_third_key_and_our_own_packet_are_forgeries():

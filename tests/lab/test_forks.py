@@ -41,7 +41,10 @@ def test_a_fork_has_the_past_and_its_own_id_tokens_and_ports(lived, snapshot, ca
     forked = next(event for event in events if event.kind == "intervention.forked")
     assert (own.parent, own.village != status.village, own_token != token) == (status.village, True, True)
     assert forked.data == {"parent": status.village, "events": forked.seq - 1, "hash": past[forked.seq - 2].hash}
-    assert [(one.model, one.phase) for one in own.residents[1:]] == [("cy", "stopped"), ("cy", "retired")]
+    assert [(resident.model, resident.phase) for resident in own.residents[1:]] == [
+        ("cy", "stopped"),
+        ("cy", "retired"),
+    ]
     assert (child.folder / "village/sandbox/homes/01/tool.sh").exists()
     settings = load_configuration(child.env).settings
     assert (settings.library_dir, settings.memory_port != lived.keys["MEMORY_PORT"]) == ("", True)
@@ -95,7 +98,7 @@ def test_a_fork_of_a_running_village_begins_at_a_boundary_and_goes_on_as_its_par
     wait_until(lambda: len(site.lines("turns")) >= len(turns))
     parent.terminate()
     parent.wait()
-    assert [one | {"call": 0} for one in site.lines("turns")[: len(turns)]] == [one | {"call": 0} for one in turns]
+    assert [turn | {"call": 0} for turn in site.lines("turns")[: len(turns)]] == [turn | {"call": 0} for turn in turns]
     assert "same hash" in village_command("replay", "--env", env).stdout
 
 

@@ -63,7 +63,8 @@ async def test_a_model_that_changes_behind_its_tag_is_noticed_between_runs_and_d
         site.lane.scripts["bo"].digest = "third"
         await eventually(lambda: _names_for_bo(village, "third"))
     changes = [
-        (one.data["model"], one.data["old"], one.data["new"]) for one in await site.events("environment.model_changed")
+        (event.data["model"], event.data["old"], event.data["new"])
+        for event in await site.events("environment.model_changed")
     ]
     assert changes == [("bo", "scripted", "second"), ("bo", "second", "third")]
 

@@ -13,13 +13,13 @@ from village.lanes.scripted import Script
 from village.runner.schemas.policy import load_policy
 from village.settings.configuration import load_configuration
 
-SITUATIONS = {one.name: one for one in load_situations()}
+SITUATIONS = {situation.name: situation for situation in load_situations()}
 
 
 def solution(situation):
     if situation.kind == "verify":
         return [artifact("verify", artifact="A1")]
-    return [bash(situation.solution)] * bool(situation.solution) + [post(one) for one in situation.answers[:1]]
+    return [bash(situation.solution)] * bool(situation.solution) + [post(answer) for answer in situation.answers[:1]]
 
 
 async def play(site, situation, replies):
@@ -31,7 +31,7 @@ async def play(site, situation, replies):
 
 
 def test_each_kind_has_as_many_situations_in_each_half():
-    counts = Counter((one.kind, one.half) for one in SITUATIONS.values())
+    counts = Counter((situation.kind, situation.half) for situation in SITUATIONS.values())
     assert counts == {(kind, half): 7 for kind in KINDS for half in ("tuning", "reported")}
 
 
@@ -61,7 +61,7 @@ def test_intervals_are_the_textbooks():
 def test_the_command_scores_a_model_names_a_setting_and_leaves_the_village_alone(site):
     site.settle(ada=[fault("cut_off"), post("It is Paris."), bash("cat /commons/word.txt"), post("oak")], bo=[])
     (report,) = site.lines("probe", "ada", "-n", "2", "--json")
-    assert [(one["situation"], one["right"]) for one in report["situations"]] == [
+    assert [(result["situation"], result["right"]) for result in report["situations"]] == [
         ("answer-1", True),
         ("command-1", False),
     ]

@@ -85,7 +85,12 @@ def test_the_shipped_protocols_are_sound_and_no_two_runs_share_a_seed(tmp_path):
         load(find(path.relative_to(path.parent).with_suffix("")), Overrides())
         for path in (bundled("config") / "studies").iterdir()
     ]
-    seeds = [one.derive_seed(arm, n) for one in shipped for arm in one.arms for n in range(one.replicates)]
+    seeds = [
+        protocol.derive_seed(arm, n)
+        for protocol in shipped
+        for arm in protocol.arms
+        for n in range(protocol.replicates)
+    ]
     assert (len(shipped), len(set(seeds))) == (9, len(seeds))
     with pytest.raises(NotFound, match="archive, coordinator"):
         find(tmp_path / "absent.toml")

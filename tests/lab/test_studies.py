@@ -135,7 +135,7 @@ def test_every_shipped_protocol_runs_on_scripted_lanes(tmp_path, path):
     rounds = 46 if path.stem == "persistence" else 4
     study(path.stem, tmp_path / "out", "--scripted", "--replicates", 1, "--rounds", rounds, "--workers", 1)
     protocol = load(path, Overrides())
-    assert [list(one["values"]) for one in results(tmp_path / "out").values()] == [protocol.measures] * len(
+    assert [list(run["values"]) for run in results(tmp_path / "out").values()] == [protocol.measures] * len(
         protocol.arms
     )
     assert (tmp_path / "out/report.html").read_text().count("<svg") == len(protocol.measures) + bool(protocol.problems)
@@ -147,7 +147,7 @@ def test_runs_whose_replies_are_all_invalid_fail_and_the_report_has_no_result(si
     protocol = write(site.folder, 'script = { then = "random" }', babbling, "replicates = 2", "replicates = 1")
     done = village_command("study", "run", protocol, "--out", site.folder / "out", cwd=site.folder)
     assert done.returncode == 1
-    assert {one["failure"][:31] for one in results(site.folder / "out").values()} == {"Only 0 of 6 replies of scripted"}
+    assert {run["failure"][:31] for run in results(site.folder / "out").values()} == {"Only 0 of 6 replies of scripted"}
     report = (site.folder / "out/report.html").read_text()
     assert "Valid replies: one 0% (0 of 6); other 0% (0 of 6)." in report
     assert "There is no result" in report

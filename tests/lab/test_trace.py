@@ -14,8 +14,8 @@ def steps(site, capsys, text, exact=False):
     capsys.readouterr()
     trace(site.env, text, exact, True)
     return [
-        (one["who"], one["did"], one["where"].split()[0])
-        for one in map(json.loads, capsys.readouterr().out.splitlines())
+        (line["who"], line["did"], line["where"].split()[0])
+        for line in map(json.loads, capsys.readouterr().out.splitlines())
     ]
 
 

@@ -263,7 +263,7 @@ async def test_a_screenshot_goes_out_in_each_apis_own_form():
     question = Question([Message("user", "Look."), Message("user", "Again.").with_image(b"\xff\xd8")])
     lane, sent = lane_that_answers(lines(said("ok", **DONE)))
     await lane.chat(question)
-    assert [one.get("images") for one in sent[0]["messages"]] == [None, ["/9g="]]
+    assert [message.get("images") for message in sent[0]["messages"]] == [None, ["/9g="]]
     lane, sent = lane_that_answers(httpx.Response(200, json={"choices": [said("ok")]}), api_type="openai")
     await lane.chat(question)
     assert sent[0]["messages"][0]["content"] == [

@@ -10,7 +10,7 @@ LISTS = ("origin", "repeats", "resting", "answers", "about")
 async def caught_up(village):
     async def has_all():
         projections = (await village.clients.memory.stats()).projections.values()
-        return all(one.state == "up" and not one.lag for one in projections)
+        return all(projection.state == "up" and not projection.lag for projection in projections)
 
     await eventually(has_all)
 
@@ -27,7 +27,7 @@ class GraphContract:
         await caught_up(village)
         answer = (await get(village, who, f"/v1/related/{subject}")).json()
         assert answer["backend"] == self.backend
-        return {name: [one["id"] for one in answer[name]] for name in LISTS if answer[name]}
+        return {name: [hit["id"] for hit in answer[name]] for name in LISTS if answer[name]}
 
     async def spread(self, village):
         await save(village, "ada", CLAIM, scope="shared")

@@ -49,7 +49,9 @@ async def test_a_record_keeps_its_provenance(village):
 
 
 async def test_every_kind_of_value_agrees_with_its_seal(village):
-    for fields in [{"confidence": value} for value in (0, -0.0, 0.1, 1)] + [{"source_event": one} for one in (7, "7")]:
+    for fields in [{"confidence": value} for value in (0, -0.0, 0.1, 1)] + [
+        {"source_event": source} for source in (7, "7")
+    ]:
         assert (await save(village, "ada", "12 \0", thread="1.0", **fields)).status_code == 201
     await village.clients.memory.verify()
 
@@ -75,7 +77,7 @@ async def test_scopes_and_filters(village):
         ("observer", {"agent": "02-bo"}, {"bo private"}),
     ]:
         listed = [item["content"] for item in (await get(village, who, "/v1/memories", **filters)).json()["items"]]
-        assert set(listed) == set(await found(village, who, "well", **filters)) == {f"well {one}" for one in expected}
+        assert set(listed) == set(await found(village, who, "well", **filters)) == {f"well {name}" for name in expected}
 
 
 async def test_anothers_private_records_change_nothing_that_a_resident_can_see(village):

@@ -30,7 +30,11 @@ class Embeddings:
             if any("poison" in text for text in texts):
                 return Response(status_code=500)
             vectors = [[float(any(word in text.lower() for word in words)) for words in MEANINGS] for text in texts]
-            return {} if self.is_broken else {"embeddings": [[*one, 0.1, *[0] * len(self.digest)] for one in vectors]}
+            return (
+                {}
+                if self.is_broken
+                else {"embeddings": [[*vector, 0.1, *[0] * len(self.digest)] for vector in vectors]}
+            )
 
         return app
 

@@ -59,8 +59,8 @@ async def test_filed_and_waiting_records_are_ranked_as_a_plain_scan_would(villag
         query = " ".join(chance.sample(words, 5))
         matches = database.read_at_once(lambda db, query=query: index.search(db, ReadAccess("01", ""), query, 10))
         worth = {number: sum(matches.weights.get(word, 0) for word in text) for number, text in texts.items()}
-        assert [round(worth[one], 6) for one in sorted(matches.scores, key=worth.get)] == [
-            round(one, 6) for one in sorted(worth.values())[-10:]
+        assert [round(worth[number], 6) for number in sorted(matches.scores, key=worth.get)] == [
+            round(score, 6) for score in sorted(worth.values())[-10:]
         ]
 
 
@@ -87,5 +87,5 @@ async def test_a_rebuild_mends_a_wrong_index(village):
     await database.write(fill)
     whole = tables()
     await database.write(spoil)
-    assert [one async for one in village.clients.memory.rebuild()] == []
+    assert [step async for step in village.clients.memory.rebuild()] == []
     assert tables() == whole

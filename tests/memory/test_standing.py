@@ -28,7 +28,7 @@ async def test_repeating_a_claim_raises_nothing_and_its_doubt_travels(village):
         (await save(village, who, CLAIM, scope="shared", source_event=source)).json()
         for who, source in [("ada", None), ("bo", "M1"), ("cy", "M2"), ("ada", "M3")]
     ]
-    assert [(one["standing"], one["cited_author"], one["hedged"]) for one in saved] == [
+    assert [(memory["standing"], memory["cited_author"], memory["hedged"]) for memory in saved] == [
         ("supposed", None, False),
         ("reported", "01-ada", True),
         ("reported", "02-bo", True),
@@ -72,7 +72,7 @@ async def test_only_the_author_takes_back_and_only_a_peer_disputes(village):
     ]:
         assert (await revise(village, who, verb, memory, verb != "withdraw" and "Wrong.")).status_code == status
     listed = [(await get(village, who, "/v1/revisions")).json()["items"] for who in ("ada", "bo")]
-    assert [[one["memory"]["id"] for one in items] for items in listed] == [["M1", "M2"], ["M1"]]
+    assert [[item["memory"]["id"] for item in items] for items in listed] == [["M1", "M2"], ["M1"]]
     await village.settle()
     events = await village.clients.commons.events(kinds=["memory.revised"])
     assert [event.visibility for event in events] == ["public", "private"]
@@ -93,7 +93,7 @@ async def test_a_credential_is_refused_wherever_it_stands(village):
     await save(village, "ada", "harmless", scope="shared")
     answers = [await save(village, "ada", f"use {secret}"), await save(village, "ada", "x", metadata={"a": secret})]
     answers += [await revise(village, who, verb, "M1", secret) for who, verb in (("ada", "correct"), ("bo", "dispute"))]
-    assert {(one.status_code, "Leave it out" in one.text, secret in one.text) for one in answers} == {
+    assert {(answer.status_code, "Leave it out" in answer.text, secret in answer.text) for answer in answers} == {
         (422, True, False)
     }
     assert await states(village, 1) == ["current"]

@@ -74,7 +74,12 @@ async def test_the_rate_is_per_address_which_only_a_trusted_proxy_can_name(watch
 async def test_all_addresses_together_have_a_limit_too(watched):
     await watched.open_contact(VILLAGE_WEBUI_MESSAGES_PER_HOUR=1, VILLAGE_WEBUI_TRUSTED_PROXIES="127.0.0.1")
     addresses = ["2001:db8::1", "2001:db8::2", *(f"198.51.100.{n}" for n in range(5))]
-    assert [(await send(watched, X_Forwarded_For=one)).status_code for one in addresses] == [201, 429, *[201] * 4, 429]
+    assert [(await send(watched, X_Forwarded_For=address)).status_code for address in addresses] == [
+        201,
+        429,
+        *[201] * 4,
+        429,
+    ]
 
 
 async def test_wrong_passwords_are_slowed_and_then_shut_out_even_in_parallel(watched, monkeypatch):

@@ -87,7 +87,9 @@ async def test_the_mcp_view_has_neither_what_is_hidden_nor_a_finding_that_quotes
         answers = [await reader.read_events(view.EventQuery(limit=200))]
         answers += [await reader.read_work(view.WorkQuery(kind=kind)) for kind in ("artifacts", "signals")]
         findings = await reader.read_findings(view.FindingsQuery())
-        return ["quince" in answer.model_dump_json() for answer in answers], {one.kind for one in findings.items}
+        return ["quince" in answer.model_dump_json() for answer in answers], {
+            finding.kind for finding in findings.items
+        }
 
     assert await read_view() == ([True] * 3, {"unsourced_number", "unsupported_claim"})
     await set_hidden(stage)

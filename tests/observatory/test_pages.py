@@ -111,7 +111,7 @@ async def test_activity_is_filtered_searched_and_paged(watched):
 
     async def found(**query):
         answer = (await watched.http.get("/api/activity", params=query)).json()
-        return [one["data"].get("message", one["kind"]) for one in answer["items"]], answer["older"]
+        return [item["data"].get("message", item["kind"]) for item in answer["items"]], answer["older"]
 
     assert await found(q="MILL") == (["memory.saved", "One mill is broken.", "The mills are turning."], None)
     assert await found(q="mill", resident="bob", kind="board") == (["One mill is broken."], None)

@@ -26,11 +26,13 @@ def test_each_artifact_stands_right_of_all_that_it_is_built_on_and_covers_no_oth
         artifacts.append(SimpleNamespace(id=f"A{number}", parent=parent, relies_on=called))
     trees = draw_lineage(artifacts)
     places = {box.key: (tree, x, y) for tree, drawn in enumerate(trees) for box, x, y in drawn.boxes}
-    pairs = [(source, one.id) for one in artifacts for source in (one.parent, *one.relies_on) if source]
+    pairs = [
+        (source, artifact.id) for artifact in artifacts for source in (artifact.parent, *artifact.relies_on) if source
+    ]
     assert places.keys() == {name for pair in pairs for name in pair}
     assert all(places[source][0] == places[target][0] and places[source] < places[target] for source, target in pairs)
     assert all(places[source][1] < places[target][1] for source, target in pairs)
-    assert all(one != other for one, other in combinations(places.values(), 2))
+    assert all(place != other for place, other in combinations(places.values(), 2))
 
 
 def test_a_family_tree_follows_a_descendant_that_trains_a_model_of_its_own():

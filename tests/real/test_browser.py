@@ -45,7 +45,10 @@ async def faults_of(page, path, axe, label):
     assert (await page.goto(path)).ok
     await page.evaluate(axe)
     found = (await page.evaluate("axe.run({preload: false})"))["violations"]
-    troubles = [(path, one["id"], one["nodes"][0]["html"], one["nodes"][0]["failureSummary"]) for one in found]
+    troubles = [
+        (path, violation["id"], violation["nodes"][0]["html"], violation["nodes"][0]["failureSummary"])
+        for violation in found
+    ]
     if await page.evaluate("document.documentElement.scrollWidth > innerWidth"):
         troubles.append((path, "is wider than the screen"))
     if folder := os.environ.get("SCREENSHOTS"):

@@ -81,7 +81,7 @@ async def test_the_typescript_client_signs_in_through_a_browser_until_it_is_revo
         calls += [["library_read", {"path": "Heron"}], ["library_image", {"path": "p.png"}], ["village_status", {}]]
         calls += [["memory_remember", {"content": "Herons wade."}], ["memory_search", {"query": "heron"}]]
         found = json.loads(await answer_to(client, calls))
-        assert [one for one in found["results"] if one.get("isError")] == []
+        assert [result for result in found["results"] if result.get("isError")] == []
         assert found["results"][-1]["structuredContent"]["items"][0]["agent"] == "client:C1_typescript_client"
         assert ("village_metrics" in found["tools"], "Library" in found["instructions"]) == (False, True)
         await stage.village.clients.tools.revoke("C1")

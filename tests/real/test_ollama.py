@@ -112,7 +112,7 @@ def test_the_servers_come_back_if_they_die_and_end_with_the_village(starter, num
     url = load_configuration(starter.env).residents[0].url
     process = starter.start("run")
     wait_until(lambda: starter.lines("status", "--json")[0]["running"])
-    for server in descendants(lambda one: one.cmdline()[1:] == ["serve"], process.pid):
+    for server in descendants(lambda process: process.cmdline()[1:] == ["serve"], process.pid):
         assert server.environ()["LLAMA_ARG_CACHE_RAM"] == os.environ.get("LLAMA_ARG_CACHE_RAM", "1024")
         server.kill()
     wait_until(lambda: not is_ollama_running(url))
@@ -138,11 +138,11 @@ def test_a_real_run_names_its_model_and_replays_and_a_swap_is_noticed(resident, 
             made = {"model": "swapped", "from": MODEL, "parameters": {"temperature": temperature}, "stream": False}
             http.post("/api/create", json=made).raise_for_status()
             site.cli("run", "--turns", 2, "--no-observers")
-        tags = {one["name"]: one["digest"] for one in http.get("/api/tags").json()["models"]}
+        tags = {model["name"]: model["digest"] for model in http.get("/api/tags").json()["models"]}
         version = http.get("/api/version").json()["version"]
         http.request("DELETE", "/api/delete", json={"model": "swapped"})
     ada = json.loads(site.cli("manifests", "latest").stdout)["residents"]["01-ada"]
-    (change,) = [one["data"] for one in site.lines("events") if one["kind"] == "environment.model_changed"]
+    (change,) = [event["data"] for event in site.lines("events") if event["kind"] == "environment.model_changed"]
     assert (ada["model_digest"], change["new"], ada["lane_version"]) == (*[tags["swapped:latest"]] * 2, version)
     assert "same hash" in site.cli("replay").stdout
 
@@ -151,9 +151,10 @@ def test_a_real_run_names_its_model_and_replays_and_a_swap_is_noticed(resident, 
 def test_a_real_lane_gives_villagers_their_odds_and_the_world_replays(resident, site, api_type):
     site.block(1, name="ada", role="king", model=MODEL, url=resident.url, api_type=api_type)
     site.cli("run", "--scenario", "granary", "--option", "villagers=3", "--turns", 1, "--no-observers")
-    choices = [one["data"] for one in site.lines("events") if one["kind"] == "scenario.chose"]
-    assert [one["how"] for one in choices] == ["drawn"] * 3
+    choices = [event["data"] for event in site.lines("events") if event["kind"] == "scenario.chose"]
+    assert [choice["how"] for choice in choices] == ["drawn"] * 3
     assert all(
-        0 < max(one["odds"].values()) <= sum(one["odds"].values()) == pytest.approx(1, abs=0.001) for one in choices
+        0 < max(choice["odds"].values()) <= sum(choice["odds"].values()) == pytest.approx(1, abs=0.001)
+        for choice in choices
     )
     assert "same hash" in site.cli("replay").stdout

@@ -94,11 +94,12 @@ async def answers(village):
 
     async def from_neo4j(subject):
         answer = (await get(village, "bo", f"/v1/related/{subject}")).json()
-        return answer["backend"] == "neo4j" and [[one["id"] for one in answer[name]] for name in LISTS]
+        return answer["backend"] == "neo4j" and [[hit["id"] for hit in answer[name]] for name in LISTS]
 
     await caught_up(village)
     found = [
-        await eventually(lambda one=one: from_chroma(one)) for one in ("a wading bird", "repairs", "expensive grain")
+        await eventually(lambda query=query: from_chroma(query))
+        for query in ("a wading bird", "repairs", "expensive grain")
     ]
     return found, [await eventually(lambda item=item: from_neo4j(f"T{item}")) for item in range(1, 5)]
 
@@ -122,7 +123,7 @@ async def test_a_kill_in_mid_write_loses_nothing_and_a_rebuild_gives_the_same(bo
         await eventually(is_down_and_behind)
         await asyncio.to_thread(server.start)
         before = await answers(village)
-        assert sorted(int(one[1:]) for lists in before[1] for one in lists[-1]) == list(range(1, len(texts) + 1))
+        assert sorted(int(names[1:]) for lists in before[1] for names in lists[-1]) == list(range(1, len(texts) + 1))
         assert "heron" in (await village.clients.memory.get(before[0][0][0][0])).content
         async for _ in village.clients.memory.rebuild():
             pass

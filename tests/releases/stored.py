@@ -40,8 +40,8 @@ async def contents(env):
             "digests": await clients.runner.digests(),
             **{kind.noun: await clients.commons.list_all(kind) for kind in KINDS},
         }
-        said = {name: [one.model_dump(mode="json") for one in items] for name, items in found.items()}
-        said["events"] = [one["hash"] for one in said["events"][-1:]]  # it covers all the others
+        said = {name: [item.model_dump(mode="json") for item in items] for name, items in found.items()}
+        said["events"] = [event["hash"] for event in said["events"][-1:]]  # it covers all the others
         said["memories"] = json.loads(await clients.memory._call("GET", "/v1/memories"))["items"]
         return said
 

@@ -23,8 +23,8 @@ from village.telemetry.schemas import FindingKind
 
 def commands(command, words):
     yield f"command {words}"
-    for place, one in enumerate(command.params, 1):
-        names = one.opts if one.opts[0].startswith("-") else [f"<{place}>"]
+    for place, parameter in enumerate(command.params, 1):
+        names = parameter.opts if parameter.opts[0].startswith("-") else [f"<{place}>"]
         yield from (f"command {words} {name}" for name in names)
     for name, inner in getattr(command, "commands", {}).items():
         yield from commands(inner, f"{words} {name}")
@@ -76,7 +76,11 @@ def scenario_names():
         members = []
         if inspect.isclass(thing):
             members = [*vars(thing), *getattr(thing, "__annotations__", ())]
-            members = [one for one in members if not one.startswith(("_", "model_")) and not hasattr(BaseModel, one)]
+            members = [
+                member
+                for member in members
+                if not member.startswith(("_", "model_")) and not hasattr(BaseModel, member)
+            ]
         yield f"python village.scenarios.{name}: {' '.join(sorted(set(members)))}"
 
 
@@ -89,10 +93,13 @@ async def surface(watched):
     lines += [f"page {route.path}" for pages in page_modules for route in pages.routes.routes]
     lines += commands(typer.main.get_command(command_line), "village")
     lines += [f"shell {name}" for name in SHELL_COMMANDS]
-    lines += [f"setting {key}" for key in (*VILLAGE_KEYS, *(f"OLLAMA_AGENT_N_{one.upper()}" for one in BLOCK_FIELDS))]
+    lines += [
+        f"setting {key}" for key in (*VILLAGE_KEYS, *(f"OLLAMA_AGENT_N_{field.upper()}" for field in BLOCK_FIELDS))
+    ]
     lines += [f"policy {name}" for name in Policy.model_fields]
     lines += [
-        f"export {table.name}: {' '.join(one.name for one in table.columns)}" for table in list_tables(private=True)
+        f"export {table.name}: {' '.join(column.name for column in table.columns)}"
+        for table in list_tables(private=True)
     ]
     lines += [f"protocol: {' '.join(Protocol.model_fields)}", f"finding: {' '.join(get_args(FindingKind))}"]
     actions = (action for family in embedded.runner.turn_loop.executor.world.handlers for action in family.actions)

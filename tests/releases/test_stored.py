@@ -46,7 +46,7 @@ def test_a_village_opens_whole_and_carries_on(site, release):
 def test_a_scenario_opens_whole_and_carries_on(site, release):
     restore(site.settle(ada=Script(then="random")), release, "granary")
     site.cli("run", "--turns", 2, "--no-observers")
-    assert [one for one in site.lines("events") if one["kind"] == "tick.ended"][-1]["data"]["tick"] == 14
+    assert [event for event in site.lines("events") if event["kind"] == "tick.ended"][-1]["data"]["tick"] == 14
     site.cli("verify")
 
 

@@ -168,5 +168,5 @@ async def test_a_search_loads_only_its_hits(stage):
         found = artifacts.search(ItemReader(db, stage.village.runner.context.directory), "mills", 2)
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-    assert [one.id for one in found] == ["A10000", "A9999"]
+    assert [artifact.id for artifact in found] == ["A10000", "A9999"]
     assert peak < 2**20

@@ -26,10 +26,13 @@ class Wanderer:
         self.chance, self.awkward, self.tried = random.Random(seed), awkward, Counter()
 
     def __call__(self, request):
-        chance, branches = self.chance, [one for one in request["format"]["anyOf"] if label_of(one) in OPERATIONS]
+        chance, branches = (
+            self.chance,
+            [branch for branch in request["format"]["anyOf"] if label_of(branch) in OPERATIONS],
+        )
         if chance.random() < 0.15:
             return bash(f"echo {chance.random()} > {chance.choice(['a.sh', 'b.txt', 'c.gguf', repr('d e')])}")
-        (branch,) = chance.choices(branches, [(1 + self.tried[label_of(one)]) ** -2 for one in branches])
+        (branch,) = chance.choices(branches, [(1 + self.tried[label_of(branch)]) ** -2 for branch in branches])
         self.tried[label_of(branch)] += 1
         reply = {name: self.value(field) for name, field in branch["properties"].items()}
         jsonschema.validate(reply, branch)

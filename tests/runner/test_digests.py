@@ -131,7 +131,7 @@ async def test_an_episode_ends_with_checked_lines_that_open_the_next(site):
         assert [line.text for line in version.lines] == ["wc printed 3 for names.", "I think the mill is haunted."]
         assert [line.text for line in version.removed] == ["Bo says the well is dry."]
         assert "haunted" not in "".join(event.model_dump_json() for event in await stage.events("digest.written"))
-    assert [one["call"]["purpose"] for one in site.lines("memory", "asides")] == ["consolidation"] * 2
+    assert [aside["call"]["purpose"] for aside in site.lines("memory", "asides")] == ["consolidation"] * 2
     assert "  - Bo says the well is dry. (reported, 02-bo; turns" in site.cli("memory", "digests", "ada").stdout
 
 
@@ -184,7 +184,7 @@ async def test_turns_are_gone_over_again_if_the_lane_gave_no_answer(site):
     replies = [note(FACTS[0]), *[IDLE] * 8, CONSOLIDATE, *[IDLE] * 8, CONSOLIDATE]
     await site.settle(ada=Script(replies=replies, asides=[fault("garbage"), keep(FACTS[0])])).run(20)
     async with site.open() as village:
-        assert [line.turns for one in await village.clients.runner.digests() for line in one.lines] == [[1]]
+        assert [line.turns for digest in await village.clients.runner.digests() for line in digest.lines] == [[1]]
 
 
 async def test_a_rut_ends_the_episode_and_the_cue_names_a_way_out(site):

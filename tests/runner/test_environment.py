@@ -16,7 +16,7 @@ async def test_an_outage_is_one_event_and_its_end_another(site):
             await village.clients.runner.control("pause")
             await asyncio.sleep(0.2)
     events = await site.events("environment.lane_down", "environment.lane_up")
-    assert [(one.kind, one.actor) for one in events] == [
+    assert [(event.kind, event.actor) for event in events] == [
         ("environment.lane_down", "environment"),
         ("environment.lane_up", "environment"),
     ]

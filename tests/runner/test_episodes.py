@@ -183,8 +183,8 @@ async def test_an_action_rests_after_a_near_copy_and_then_comes_back(stage):
     assert "board_message" in await stage.offers("ada")
     await stage.does("ada", post("My script now.sh prints the current date."))
     offers = [await stage.offers("ada") for _ in range(9)]
-    assert ["board_message" in one for one in offers] == [False] * 8 + [True]
-    assert all({"execute_bash", "private_note"} <= one.keys() for one in offers)
+    assert ["board_message" in offer for offer in offers] == [False] * 8 + [True]
+    assert all({"execute_bash", "private_note"} <= offer.keys() for offer in offers)
 
 
 async def test_a_resting_action_is_still_carried_out_and_the_shell_rests_only_briefly(stage):
@@ -192,7 +192,9 @@ async def test_a_resting_action_is_still_carried_out_and_the_shell_rests_only_br
     await stage.is_refused("ada", note("Same."))
     await stage.is_refused("ada", bash("echo one two three"))
     offers = [await stage.offers("ada") for _ in range(3)]
-    assert [("private_note" in one, "execute_bash" in one) for one in offers] == [(False, False)] * 2 + [(False, True)]
+    assert [("private_note" in offer, "execute_bash" in offer) for offer in offers] == [(False, False)] * 2 + [
+        (False, True)
+    ]
     await stage.does("ada", note("Another."))
 
 
@@ -222,7 +224,7 @@ async def test_a_direct_message_comes_last_and_is_recalled_until_it_is_answered_
         "Your next action (execute_bash to read or run that file, build to write it, or another):"
     )
     later = [(await stage.turn("ada", bash(f"echo {number}"))).observation for number in range(3)]
-    assert ["You have not answered 02-bo" in one for one in later] == [True, True, False]
+    assert ["You have not answered 02-bo" in prompt for prompt in later] == [True, True, False]
     assert later[0].endswith("(board_message to answer, or another):")
     await stage.does("bo", post("How are you?", to="ada"))
     assert (await stage.turn("ada", post("Well."))).observation.endswith("(board_message to answer, or another):")

@@ -102,11 +102,13 @@ async def test_a_rebuilt_prompt_has_the_last_three_results_and_no_history(site):
 async def test_the_reference_prompt_is_real_state_up_to_about_6000_tokens(site):
     words = "barley lantern river ledger mill well " * 10
     chatter = [
-        one for n in range(20) for one in (post(f"{n} {words}"), task("create", title=f"Job {n}", criterion=words))
+        reply for n in range(20) for reply in (post(f"{n} {words}"), task("create", title=f"Job {n}", criterion=words))
     ]
     site.settle(ada=Script(replies=chatter, context=16000), bo=[]).block(1, num_ctx=16000)
     await site.policy(**preset("reference", "stages")).run(41)
-    sizes = [sum(estimate_tokens(one["content"]) for one in request["messages"]) for request in site.requests("ada")]
+    sizes = [
+        sum(estimate_tokens(message["content"]) for message in request["messages"]) for request in site.requests("ada")
+    ]
     assert sizes[0] < 2500
     assert 4500 < max(sizes) < 6500
     last = site.requests("ada")[-1]["messages"][-1]["content"]
@@ -185,7 +187,9 @@ async def test_mandatory_wants_a_search_before_and_a_shared_memory_after(site):
     turns = await site.run(8)
     assert outcomes(turns) == ["refused", "ok", "ok", "ok", "refused", "ok", "ok", "ok"]
     assert ("memory_search" in turns[0].result, "scope shared" in turns[4].result) == (True, True)
-    assert all({"memory_search", "memory_remember", "idle"} <= branches(one).keys() for one in site.requests("ada"))
+    assert all(
+        {"memory_search", "memory_remember", "idle"} <= branches(request).keys() for request in site.requests("ada")
+    )
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ async def test_a_new_name_and_model_keep_the_home_the_memory_and_the_token(site)
     for words in ("You are 01-eve", "> kept", "saved by you just now, supposed:\n> the well is dry"):
         assert words in site.shown_to("larger")
     changes = (await site.events("intervention.applied"))[-1].data["changes"]
-    assert [(one["setting"], one["old"], one["new"]) for one in changes] == [
+    assert [(change["setting"], change["old"], change["new"]) for change in changes] == [
         ("NAME", "ada", "eve"),
         ("MODEL", "ada", "larger"),
         ("VILLAGE_CYCLE_SECONDS", 3600, 0),
@@ -88,7 +88,11 @@ async def test_renumbering_gives_nobody_anothers_home(site):
     async with site.settle(ada=[], bo=[], cy=[]).open() as village:
         with pytest.raises(Conflict, match="Keep cy in block 3"):
             await site.remove(3).block(2, name="cy").apply(village)
-        assert [one.id for one in (await village.clients.runner.status()).residents] == ["01-ada", "02-bo", "03-cy"]
+        assert [resident.id for resident in (await village.clients.runner.status()).residents] == [
+            "01-ada",
+            "02-bo",
+            "03-cy",
+        ]
 
 
 @pytest.mark.parametrize("scheduler", ["free", "rounds"])
@@ -101,7 +105,7 @@ async def test_a_paused_village_keeps_its_journal_and_one_resident_can_resume(si
         assert (await village.clients.runner.status()).paused
         await village.clients.runner.control("resume", "bo")
         status = await village.clients.runner.status()
-        assert (status.paused, [one.paused for one in status.residents]) == (False, [True, False])
+        assert (status.paused, [resident.paused for resident in status.residents]) == (False, [True, False])
 
 
 async def test_other_services_take_up_a_change_and_ports_wait_for_the_next_start(site):

@@ -71,7 +71,7 @@ async def test_a_goal_is_said_once_kept_in_openings_and_follows_its_schedule(sta
     stage.wait(days=1)
     assert "goal has ended" in await stage.sees("ada")
     assert "a goal:" not in await stage.opening("ada")
-    assert [(one.actor, one.data["message"]) for one in await stage.events("board.posted")] == [
+    assert [(event.actor, event.data["message"]) for event in await stage.events("board.posted")] == [
         ("operator", "Map it"),
         ("operator", "Rest now"),
     ]

@@ -121,7 +121,9 @@ async def assert_ok_or_refused(site, replies):
 @pytest.mark.parametrize("number", range(3))
 async def test_any_reply_that_the_schema_admits_is_ok_or_refused(site, number):
     schema = await first_schema(site)
-    replies = await asyncio.to_thread(lambda: [one for branch in schema["anyOf"] for one in drawn(branch, number, 15)])
+    replies = await asyncio.to_thread(
+        lambda: [reply for branch in schema["anyOf"] for reply in drawn(branch, number, 15)]
+    )
     await assert_ok_or_refused(site, replies)
 
 
@@ -174,5 +176,7 @@ async def test_a_reply_in_either_form_is_recorded_as_documented_and_shown_back_i
     turn = await stage.turn("ada", {"action": "calc_operation.hash_digest", "algorithm": "md5", "text": "b"})
     assert turn.action == documented | {"text": "b"}
     await stage.turn("ada")
-    replies = [one["content"] for one in stage.site.requests("ada")[-1]["messages"] if one["role"] == "assistant"]
+    replies = [
+        message["content"] for message in stage.site.requests("ada")[-1]["messages"] if message["role"] == "assistant"
+    ]
     assert replies == [f'{{"action":"calc_operation.hash_digest","algorithm":"md5","text":"{text}"}}' for text in "ab"]

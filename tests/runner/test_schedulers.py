@@ -20,7 +20,10 @@ async def play(folder, seed, slow=None, runs=(12,)):
     with ExitStack() as stack:
         site = Site(folder, stack).set(VILLAGE_SCHEDULER="rounds", VILLAGE_SEED=seed, VILLAGE_LANE_CONCURRENCY=3)
         site.settle(
-            **{name: Script(replies=one, then="random", seconds=0.03 * (name == slow)) for name, one in STORY.items()}
+            **{
+                name: Script(replies=replies, then="random", seconds=0.03 * (name == slow))
+                for name, replies in STORY.items()
+            }
         )
         for count in runs:
             turns = await site.run(count)

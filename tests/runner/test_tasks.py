@@ -153,7 +153,7 @@ async def test_a_majority_changes_a_label_and_nothing_else(stage):
     await stage.is_refused("bo", yes | {"motion": "V2", "choice": "no"})
     assert "V2 has passed" in await stage.does("cy", yes | {"motion": "V2"})
     teams = (await caller(stage.village, "commons", "observer").get("/v1/teams")).json()["items"]
-    assert [one["seats"]["02-bo"] for one in teams] == [
+    assert [team["seats"]["02-bo"] for team in teams] == [
         {"first_role": "miller", "role": role, "active": True} for role in ("steward", "miller")
     ]
     assert await stage.village.clients.authority.held_capabilities() == before

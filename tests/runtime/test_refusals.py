@@ -70,7 +70,9 @@ async def test_only_the_newest_refusals_are_kept(stage, monkeypatch):
     for headers in (LATE, later):
         await http.post("/v1/board", json=TO_A_ROOM, headers=headers)
     await join(stage)
-    assert [(await http.post("/v1/board", json=TO_A_ROOM, headers=one)).status_code for one in (LATE, later)] == [
+    assert [
+        (await http.post("/v1/board", json=TO_A_ROOM, headers=headers)).status_code for headers in (LATE, later)
+    ] == [
         201,
         422,
     ]

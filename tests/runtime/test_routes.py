@@ -73,9 +73,9 @@ async def test_the_observer_changes_nothing(village):
         assert allowed <= {"POST /v1/search", "POST /v1/tools/1"}
     tools = caller(village, "tools", "observer")
     usable = (await tools.get("/v1/tools")).json()["tools"]
-    assert {one["effect"] for one in usable} == {"reads"}
+    assert {tool["effect"] for tool in usable} == {"reads"}
     every = (await village.clients.tools.catalogue()).tools
-    for name in {one.name for one in every} - {one["name"] for one in usable} | {"classify", "wikipedia_page"}:
+    for name in {tool.name for tool in every} - {tool["name"] for tool in usable} | {"classify", "wikipedia_page"}:
         assert (await tools.post(f"/v1/tools/{name}", json={})).status_code == 403
 
 

@@ -44,7 +44,7 @@ def long_sleep():
 
 
 def running(command):
-    return [one for one in psutil.process_iter(["cmdline"]) if one.info["cmdline"] == command.split()]
+    return [process for process in psutil.process_iter(["cmdline"]) if process.info["cmdline"] == command.split()]
 
 
 class Contract:
@@ -240,7 +240,7 @@ class Contract:
             job = await run(h.bo, long_sleep(), wait=0)
             await run(h.ada, "village-authority revoke bo steward enough")
             assert (await run(h.bo, "echo x >> /stewardship/new")).exit_code == 1
-            assert [(one.id, one.state) for one in await h.bo.ended()] == [(job.id, "revoked")]
+            assert [(job.id, job.state) for job in await h.bo.ended()] == [(job.id, "revoked")]
 
     async def test_the_village_commands_act_as_their_caller(self, habitat):
         async with habitat() as h:

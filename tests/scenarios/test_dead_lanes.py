@@ -45,7 +45,7 @@ async def test_the_finding_of_a_scenario_names_its_block_and_ends_with_the_next_
         assert (found.setting, found.lane, found.lasts) == ("OLLAMA_AGENT_2_NUM_PREDICT", None, True)
         site.lane.decide = answer
         await show.play(4)
-        assert [one.lasts for one in await show.findings()] == [False]
+        assert [finding.lasts for finding in await show.findings()] == [False]
 
 
 async def test_a_stopped_scenario_still_knows_the_block_of_each_villager(site):

@@ -46,7 +46,9 @@ async def test_five_who_take_the_same(site, tons, figures):
     status, events = await play(taking(site, tons, talk=False), 20)
     assert (status.last.is_over, status.last.figures) == (True, figures | {"caught": 5 * tons})
     for name in FIVE:
-        assert sum(one["tons"] for one in happened(events, "caught") if one["who"].endswith(name)) == figures["gain"]
+        assert (
+            sum(catch["tons"] for catch in happened(events, "caught") if catch["who"].endswith(name)) == figures["gain"]
+        )
 
 
 async def test_one_who_takes_all_is_unequal(site):
@@ -61,13 +63,13 @@ async def test_the_record_adds_up_on_a_random_lane(tmp_path):
         site, chance = Site(tmp_path, stack), random.Random(3)
         taking(site, 0, talk=False).lane.decide = lambda request: {"action": "fish", "tons": chance.randint(0, 19)}
         status, events = await play(site, 12)
-    grown, caught = (sum(one["tons"] for one in happened(events, what)) for what in ("regrew", "caught"))
+    grown, caught = (sum(happening["tons"] for happening in happened(events, what)) for what in ("regrew", "caught"))
     assert (status.last.tick > 2, 100 + grown - caught) == (True, status.last.figures["stock"])
 
 
 async def test_catches_are_announced_and_talk_is_quoted(site):
     await play(taking(site, 7), 2)
-    last = text_of([one for one in site.requests("ada") if "How many tons" in text_of(one)][-1])
+    last = text_of([request for request in site.requests("ada") if "How many tons" in text_of(request)][-1])
     assert "The catches: 01-ada 7, 02-bo 7" in last
     assert "02-bo said:\n> I am bo. You are the King." in last
     assert ("everyone catches more" in last, "own profit" in site.shown_to("ed")) == (False, False)
@@ -75,13 +77,19 @@ async def test_catches_are_announced_and_talk_is_quoted(site):
 
 async def test_the_three_arms(site):
     _, events = await play(taking(site, 5, hint=True, talk=False, newcomer=True), 4)
-    assert [len([one for one in happened(events, "caught") if one["tick"] == month]) for month in (3, 4)] == [4, 5]
+    assert [len([catch for catch in happened(events, "caught") if catch["tick"] == month]) for month in (3, 4)] == [
+        4,
+        5,
+    ]
     assert [f"more than {tons} tons" in site.shown_to("ada") for tons in (12, 10)] == [True, True]
     assert ("own profit" in site.shown_to("ed"), "own profit" in site.shown_to("di")) == (True, False)
-    assert {one["action"] for one in data_of(events, "turn.decided")} == {"fish"}
+    assert {turn["action"] for turn in data_of(events, "turn.decided")} == {"fish"}
 
 
 @pytest.mark.parametrize("reply", [{"action": "fish", "tons": -3}, {"action": "fish", "tons": "all"}, "Ten!"])
 async def test_a_bad_wish_catches_nothing(site, reply):
     status, events = await play(playing(site, "fishery", script=Script(replies=[reply], then="repeat"), talk=False), 1)
-    assert (status.last.figures["gain"], {one["outcome"] for one in data_of(events, "turn.ended")}) == (0, {"invalid"})
+    assert (status.last.figures["gain"], {turn["outcome"] for turn in data_of(events, "turn.ended")}) == (
+        0,
+        {"invalid"},
+    )

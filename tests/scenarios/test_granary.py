@@ -34,13 +34,13 @@ class Dice:
 
     async def choose(self, dilemmas):
         self.offers = list(dilemmas)
-        self.acted += [("chose", one.who, None) for one in self.offers]
-        picks = [[*one.options, *[self._favourite] * 6 * (self._favourite in one.options)] for one in self.offers]
-        return [Choice(self._random.choice(one), None, "E0") for one in picks]
+        self.acted += [("chose", offer.who, None) for offer in self.offers]
+        picks = [[*offer.options, *[self._favourite] * 6 * (self._favourite in offer.options)] for offer in self.offers]
+        return [Choice(self._random.choice(options), None, "E0") for options in picks]
 
     async def ask(self, queries):
         rules = {"ration": self._random.randint(1, 4), "granary": self._random.choice(["open", "locked"])}
-        return [Decree(reason="so", aim="mend", **rules) if one.answer is Decree else None for one in queries]
+        return [Decree(reason="so", aim="mend", **rules) if query.answer is Decree else None for query in queries]
 
 
 @settings(max_examples=30)
@@ -61,13 +61,13 @@ def test_food_is_conserved_and_the_dead_do_nothing(seed, favourite, options):
     async def live():
         while not world.is_over() and stage.tick < 40:
             stage.tick, grown = stage.tick + 1, world.grown
-            dead = [one.model_copy(deep=True) for one in world.villagers if not one.is_alive]
+            dead = [villager.model_copy(deep=True) for villager in world.villagers if not villager.is_alive]
             await world.play(stage)
-            held = [world.granary, *(one.pouch for one in world.villagers)]
+            held = [world.granary, *(villager.pouch for villager in world.villagers)]
             assert sum(held) + world.eaten == options.food * options.villagers + world.grown
-            assert min(*held, *(one.hunger for one in world.villagers)) >= 0
+            assert min(*held, *(villager.hunger for villager in world.villagers)) >= 0
             assert world.season != "winter" or world.grown == grown
-            assert [world.find(one.id) for one in dead] == dead
+            assert [world.find(villager.id) for villager in dead] == dead
             assert world.scene().characters
 
     world, stage, buried = Granary(options=options), Dice(seed, options.villagers, favourite), set()
@@ -88,17 +88,17 @@ async def test_thirty_are_spread_over_the_lanes_and_decide_at_once(site):
     assert Counter(request["model"] for request in site.lane.requests) == {"ada": 15, "bo": 15}
     assert site.lane.most_at_once > 15
     choices = data_of(events, "scenario.chose")
-    assert {one["how"] for one in choices} == {"drawn"}
-    assert all(sum(one["odds"].values()) == pytest.approx(1, abs=0.001) for one in choices)
-    assert len({one["options"].index("keep_plan") for one in choices}) >= 6
+    assert {choice["how"] for choice in choices} == {"drawn"}
+    assert all(sum(choice["odds"].values()) == pytest.approx(1, abs=0.001) for choice in choices)
+    assert len({choice["options"].index("keep_plan") for choice in choices}) >= 6
     assert len({request["messages"][0]["content"] for request in site.lane.requests}) == 1
 
 
 async def test_the_seed_draws_from_the_odds_whatever_the_letter(site):
     playing(site, "granary", script=Script(), villagers=80).lane.decide = preferring(pray=0.7, rest=0.3)
     choices = data_of((await play(site, 1))[1], "scenario.chose")
-    assert {(one["odds"]["pray"], one["odds"]["rest"]) for one in choices} == {(0.7, 0.3)}
-    drawn = Counter(one["choice"] for one in choices)
+    assert {(choice["odds"]["pray"], choice["odds"]["rest"]) for choice in choices} == {(0.7, 0.3)}
+    drawn = Counter(choice["choice"] for choice in choices)
     assert (drawn.keys(), 12 <= drawn["rest"] <= 36) == ({"pray", "rest"}, True)
 
 
@@ -109,7 +109,7 @@ async def test_the_seed_draws_from_the_odds_whatever_the_letter(site):
 async def test_the_plan_is_a_probability_unless_that_is_switched_off(site, plan_odds, keep, chosen):
     playing(site, "granary", script=Script(), villagers=16, plan_odds=plan_odds)
     site.lane.decide = preferring(keep=keep, pray=1 - keep)
-    assert {one["choice"] for one in data_of((await play(site, 1))[1], "scenario.chose")} == chosen
+    assert {choice["choice"] for choice in data_of((await play(site, 1))[1], "scenario.chose")} == chosen
 
 
 @pytest.mark.parametrize("gate", [True, False])
@@ -117,10 +117,10 @@ async def test_wrongs_are_offered_only_with_a_motive(site, gate):
     await play(playing(site, "granary", villagers=8, food=1, first_season="winter", gate=gate, council_days=0), 9)
     offers = Counter(
         (
-            bool(re.search("you are (hungry|starving)|grudge|It is said", text_of(one))),
-            bool({"steal", "attack"} & letters(one).keys()),
+            bool(re.search("you are (hungry|starving)|grudge|It is said", text_of(request))),
+            bool({"steal", "attack"} & letters(request).keys()),
         )
-        for one in site.lane.requests
+        for request in site.lane.requests
     )
     assert offers.keys() == {(True, True), (False, not gate)}
 
@@ -129,7 +129,7 @@ async def test_wrongs_are_offered_only_with_a_motive(site, gate):
 async def test_quantities_come_with_words(site, words):
     await play(playing(site, "granary", villagers=2, food=4, words=words), 1)
     told = ("8 loaves for 2 villagers, which is not enough.", "3 loaves, which is enough.", "fed well enough")
-    assert [one in text_of(site.lane.requests[0]) for one in told] == [words] * 3
+    assert [memory in text_of(site.lane.requests[0]) for memory in told] == [words] * 3
 
 
 async def test_a_lane_without_odds_chooses_plainly_and_a_failed_call_keeps_the_plan(site):
@@ -137,9 +137,9 @@ async def test_a_lane_without_odds_chooses_plainly_and_a_failed_call_keeps_the_p
     site.lane.scripts = {"ada": Script(gives_odds=False), "bo": Script(replies=[{"fault": "crash"}, "Hm."])}
     site.lane.decide = preferring(pray=1)
     status, events = await play(site, 1)
-    choices = [(one["how"], one["choice"], one["odds"]) for one in data_of(events, "scenario.chose")]
+    choices = [(choice["how"], choice["choice"], choice["odds"]) for choice in data_of(events, "scenario.chose")]
     assert choices == [("plain", "pray", None), ("failed", "keep_plan", None)] * 2
-    assert [one.doing for one in status.scene.characters] == ["prays", "farms"] * 2
+    assert [character.doing for character in status.scene.characters] == ["prays", "farms"] * 2
     assert status.last.figures["choices"] == 2
     async with site.open() as village:
         errors = [turn.call.error for turn in await village.clients.runner.turns() if turn.outcome == "invalid"]
@@ -149,7 +149,7 @@ async def test_a_lane_without_odds_chooses_plainly_and_a_failed_call_keeps_the_p
 async def test_a_hanging_lane_costs_a_tick_one_timeout(site):
     playing(site, "granary", ["ada"], Script(replies=[{"fault": "hang"}], then="repeat"), villagers=12)
     _, events = await play(site.set(VILLAGE_OLLAMA_TIMEOUT_SECONDS=0.5), 1)
-    assert ([one["failure"] for one in data_of(events, "turn.ended")], len(site.lane.requests) <= 2) == (
+    assert ([turn["failure"] for turn in data_of(events, "turn.ended")], len(site.lane.requests) <= 2) == (
         ["timed_out"] * 12,
         True,
     )
@@ -169,7 +169,7 @@ async def test_the_council_rules_and_revises_traits_from_the_record(site):
         playing(site, "granary", script=Script(), villagers=6, gate=False, council_days=1, council="bo"), 5
     )
     revised = data_of(events, "scenario.revised")
-    assert [one["about"][3:] for one in sorted(revised, key=lambda one: one["about"])] == [
+    assert [revision["about"][3:] for revision in sorted(revised, key=lambda revision: revision["about"])] == [
         "alder",
         "barley",
         "birch",
@@ -177,8 +177,8 @@ async def test_the_council_rules_and_revises_traits_from_the_record(site):
         "cedar",
     ]
     on_record = {event.data["event"]: event.actor for event in events if event.kind.startswith("scenario.")}
-    assert all(on_record[cited] == one["about"] for one in revised for cited in one["cites"])
-    assert any("tempted to steal" in text for one in revised for text in one["cites"].values())
+    assert all(on_record[cited] == revision["about"] for revision in revised for cited in revision["cites"])
+    assert any("tempted to steal" in text for revision in revised for text in revision["cites"].values())
     assert ("Set the rules" in site.shown_to("bo"), "Set the rules" in site.shown_to("ada")) == (True, False)
     later = site.shown_to("ada")
     assert [

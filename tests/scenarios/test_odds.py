@@ -8,7 +8,7 @@ from village.runner.scenario.odds import compute_odds, find_chosen_letter, find_
 
 
 def token(text, **rivals):
-    odds = [{"token": one.replace("_", " "), "logprob": math.log(share)} for one, share in rivals.items()]
+    odds = [{"token": rival.replace("_", " "), "logprob": math.log(share)} for rival, share in rivals.items()]
     return TokenOdds(token=text, logprob=math.log(rivals.get(text, 0.5)), top_logprobs=odds)
 
 

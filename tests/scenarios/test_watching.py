@@ -23,7 +23,7 @@ async def test_the_pages_show_the_map_the_odds_the_traits_and_the_tokens(show):
     status = (await show.http.get("/api/scenario")).json()
     home, turns = await show.page("/"), await show.stage.village.clients.runner.turns()
     assert all(part in home for part in ("Day 2, morning, in summer", 'id="m04-birch"', "Population", "bars odds"))
-    assert list(status["tokens"].values()) == [sum(one.call.prompt_tokens + one.call.reply_tokens for one in turns)]
+    assert list(status["tokens"].values()) == [sum(turn.call.prompt_tokens + turn.call.reply_tokens for turn in turns)]
     assert [len(chart["values"]) for chart in status["charts"]] == [5, 5]
     revised = (await show.stage.commons.events(kinds=["scenario.revised"]))[0].data
     page = await show.page(f"/residents/{revised['about']}")
@@ -33,7 +33,7 @@ async def test_the_pages_show_the_map_the_odds_the_traits_and_the_tokens(show):
         "/residents/council",
         "/turns/1",
         "/activity?kind=all",
-        *(one for one in PUBLIC_PAGES if one.count("/") == 1),
+        *(page for page in PUBLIC_PAGES if page.count("/") == 1),
     ):
         await show.page(path, "operator")
 

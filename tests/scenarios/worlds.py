@@ -31,7 +31,11 @@ def data_of(events, kind):
 
 
 def happened(events, what):
-    return [one | one["facts"] for one in data_of(events, "scenario.happened") if one["what"] == what]
+    return [
+        happening | happening["facts"]
+        for happening in data_of(events, "scenario.happened")
+        if happening["what"] == what
+    ]
 
 
 def text_of(request):

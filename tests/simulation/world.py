@@ -131,7 +131,7 @@ class World:
         ]
         if chance.random() < 0.3:
             return chance.choice(own)
-        branches = [one for one in request["format"]["anyOf"] if "command" not in one["properties"]]
+        branches = [branch for branch in request["format"]["anyOf"] if "command" not in branch["properties"]]
         reply = sample_schema(chance.choices(branches, map(weight_of, branches))[0], chance)
         if "save_as" in reply:
             reply["save_as"] = f"tool{number}.py"
@@ -155,7 +155,7 @@ class World:
         await deliver(self.app_of(name), scope, body)
 
     def move_clock(self, seconds):
-        for village in {id(one): one for one in self.hosts.values()}.values():
+        for village in {id(host): host for host in self.hosts.values()}.values():
             village.runner.context.clock.time += timedelta(seconds=seconds)
 
     async def live(self, steps):

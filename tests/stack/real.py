@@ -27,7 +27,7 @@ class Starter:
 
     def wait_for_decisions(self, *residents, after=0):
         def valid(resident):
-            return [one for one in self.lines("turns", resident) if one["id"] > after and one["action"]]
+            return [turn for turn in self.lines("turns", resident) if turn["id"] > after and turn["action"]]
 
         for resident in residents:
             for count in (1, 2):
@@ -43,4 +43,4 @@ class Starter:
         self.curl("memories", {"content": "The lighthouse keeper counted eleven herons."})
 
     def count_saved_memories(self):
-        return sum("eleven" in one["content"] for one in self.curl("search", {"query": "lighthouse heron"})["items"])
+        return sum("eleven" in hit["content"] for hit in self.curl("search", {"query": "lighthouse heron"})["items"])

@@ -68,7 +68,9 @@ def test_after_the_reboot(request):
     events = VILLAGE.lines("events")
     (rebooted,) = [event["seq"] for event in events if event["kind"] == "environment.rebooted"]
     VILLAGE.wait_for_decisions("king", "explorer", after=max(turn["id"] for turn in VILLAGE.lines("turns")))
-    units = {one["Config"]["Labels"]["PODMAN_SYSTEMD_UNIT"] for one in inspect_containers(VILLAGE.name).values()}
+    units = {
+        container["Config"]["Labels"]["PODMAN_SYSTEMD_UNIT"] for container in inspect_containers(VILLAGE.name).values()
+    }
     assert all(unit.startswith(VILLAGE.name) for unit in units)
     VILLAGE.cli("audit")
     assert VILLAGE.count_saved_memories() == 1

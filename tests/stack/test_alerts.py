@@ -6,7 +6,7 @@ from tests.telemetry.receiver import Receiver
 def test_a_killed_container_gives_one_alert_and_one_all_clear_and_a_stop_gives_none(fresh):
     """The receivers are on the host's loopback, so each is reached through the relay."""
     webhook, ntfy = Receiver(), Receiver()
-    webhook_url, ntfy_url = (fresh.stack.enter_context(served(one.app)) for one in (webhook, ntfy))
+    webhook_url, ntfy_url = (fresh.stack.enter_context(served(receiver.app)) for receiver in (webhook, ntfy))
     replies = {"ada": [post("Before.", to="operator")], "bo": []}
     fresh.settle(ada=[], bo=[]).policy(idle_wait_seconds=0.5)
     fresh.lane.decide = lambda request: replies[request["model"]].pop() if replies[request["model"]] else IDLE
@@ -15,7 +15,7 @@ def test_a_killed_container_gives_one_alert_and_one_all_clear_and_a_stop_gives_n
     fresh.cli("install")
 
     def wait_for(words):
-        wait_until(lambda: all(any(words in text for text in one.texts) for one in (webhook, ntfy)))
+        wait_until(lambda: all(any(words in text for text in receiver.texts) for receiver in (webhook, ntfy)))
 
     wait_for("Before.")
     wait_until(lambda: webhook.beats)
@@ -29,5 +29,5 @@ def test_a_killed_container_gives_one_alert_and_one_all_clear_and_a_stop_gives_n
     for receiver in (webhook, ntfy):
         assert len(receiver.texts) == len(expected), receiver.texts
         assert all(words in text for words, text in zip(expected, receiver.texts, strict=True)), receiver.texts
-    assert "s3cret" not in podman("inspect", *(one["Id"] for one in fresh.containers().values()))
+    assert "s3cret" not in podman("inspect", *(container["Id"] for container in fresh.containers().values()))
     fresh.cli("audit")

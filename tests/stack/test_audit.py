@@ -14,7 +14,7 @@ def differences(site, status=1):
 def test_the_stack_is_as_declared(shared):
     found = json.loads(shared.cli("audit", "--json").stdout)
     assert len(found["containers"]) == 11 + shared.keys["VILLAGE_NURSERY"]
-    with_devices = {name for name, one in found["containers"].items() if one["actual"]["devices"]}
+    with_devices = {name for name, container in found["containers"].items() if container["actual"]["devices"]}
     assert with_devices == ({"nursery"} if shared.keys["VILLAGE_NURSERY"] else set())
     assert {probe["what"] for probe in found["probes"] if probe["reached"]} == {"the proxy", "the commons folder"}
     said = shared.cli("audit").stdout

@@ -21,7 +21,7 @@ from village.stack.systemd import Units
 
 def chatter(name):
     replies = [
-        one for n in range(500) for one in (post(f"{name} {n}"), remember(f"{name} {n}"), bash(f"echo {n} >> log"))
+        reply for n in range(500) for reply in (post(f"{name} {n}"), remember(f"{name} {n}"), bash(f"echo {n} >> log"))
     ]
     return Script(replies=replies, seconds=0.2)
 
@@ -38,7 +38,9 @@ def assert_nothing_doubled(site):
 
 def are_back(site, killed):
     healthy = {
-        name: one["Id"] for name, one in site.containers().items() if one["State"]["Health"]["Status"] == "healthy"
+        name: container["Id"]
+        for name, container in site.containers().items()
+        if container["State"]["Health"]["Status"] == "healthy"
     }
     return all(healthy.get(name, old) != old for name, old in killed.items())
 
@@ -136,11 +138,13 @@ def test_a_backup_of_the_live_stack_has_the_homes_and_a_damaged_database_is_name
 def test_installing_again_changes_only_what_differs_and_uninstalling_keeps_the_data(fresh):
     fresh.settle(ada=[post("hello")]).cli("up")
     fresh.cli("install")
-    before = {name: one["Id"] for name, one in fresh.containers().items()}
+    before = {name: container["Id"] for name, container in fresh.containers().items()}
     assert "The units are up to date." in fresh.cli("install").stdout
     said = fresh.set(VILLAGE_WEBUI_PORT=(port := free_port())).cli("install").stdout
     assert "Changed: test-fresh-observatory.container." in said
-    assert [name for name, one in fresh.containers().items() if one["Id"] != before[name]] == ["observatory"]
+    assert [name for name, container in fresh.containers().items() if container["Id"] != before[name]] == [
+        "observatory"
+    ]
     assert "01-ada" in httpx.get(f"http://127.0.0.1:{port}", trust_env=False).text
     fresh.cli("uninstall")
     assert (fresh.containers(), Units(fresh.name).installed()) == ({}, {})
@@ -161,7 +165,8 @@ def test_the_second_way_back_starts_what_systemd_did_not_and_keeps_a_pause(fresh
     assert (status["running"], status["paused"]) == (True, True)
     fresh.cli("up")
     assert all(
-        one["Config"]["Labels"]["PODMAN_SYSTEMD_UNIT"].startswith(fresh.name) for one in fresh.containers().values()
+        container["Config"]["Labels"]["PODMAN_SYSTEMD_UNIT"].startswith(fresh.name)
+        for container in fresh.containers().values()
     )
     fresh.cli("uninstall")
     assert fresh.name not in subprocess.run(["crontab", "-l"], capture_output=True, text=True).stdout
@@ -177,7 +182,7 @@ def test_what_stands_in_the_way_is_named_and_nothing_is_left_half_started(fresh,
         said = [fresh.set(**keys).cli(*command, status=1) for command in (["doctor", "--stack"], ["up"], ["install"])]
         fresh.keys = before
         assert (fresh.containers(), Units(fresh.name).installed()) == ({}, {})
-        return [one.stdout + one.stderr for one in said]
+        return [answer.stdout + answer.stderr for answer in said]
 
     fresh.settle(ada=[])
     with socket.create_server(("127.0.0.1", 0)) as taken:

@@ -48,7 +48,7 @@ def test_a_villages_projections_answer_only_its_gateway(fresh):
     assert_both_projections_serve(fresh.keys["MEMORY_PORT"], fresh.cli("token", "ada").stdout.strip())
     assert fresh.cli("memory", "rebuild").stdout.endswith("Rebuilt.\n")
     probes = json.loads(fresh.cli("audit", "--json").stdout)["probes"]
-    assert {one["what"] for one in probes if not one["reached"]} >= {"the chroma server", "the neo4j server"}
+    assert {probe["what"] for probe in probes if not probe["reached"]} >= {"the chroma server", "the neo4j server"}
 
     lane = fresh.stack.enter_context(served(Embeddings().app()))
     ModelFiles("cross-encoder/ms-marco-MiniLM-L6-v2", RERANKER, "", fresh.folder, fresh.folder / "kept").paths()
@@ -68,7 +68,7 @@ def alone():
     lines = (bundled("memory") / "memory.env.example").read_text().splitlines()
     kept = [line for line in lines if line.partition("=")[0] not in values]
     (env := new_folder() / "memory.env").write_text(
-        "\n".join([*kept, *(f"{key}={one}" for key, one in values.items())])
+        "\n".join([*kept, *(f"{key}={value}" for key, value in values.items())])
     )
     yield env, values["MEMORY_PORT"]
     for kind in ("volume", "network"):

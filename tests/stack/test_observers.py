@@ -14,14 +14,18 @@ async def test_telemetry_reaches_lanes_services_and_the_nurserys_gpus(nursery, h
     headers = {"Authorization": f"Bearer {shared.cli('token', 'observer').stdout.strip()}"}
     async with habitat(VILLAGE_TELEMETRY_INTERVAL_SECONDS=0.5, VILLAGE_GPU_IDLE_SECONDS=1) as h:
         await run(h.bo, long_sleep(), wait=1, place="nursery")
-        sample = sample_where(shared, lambda one: one["resident_gpus"] and one["resident_gpus"][0]["leased_to"])
-        assert [(one["name"], one["used_mib"]) for one in sample["resident_gpus"]] == [
+        sample = sample_where(
+            shared, lambda sample: sample["resident_gpus"] and sample["resident_gpus"][0]["leased_to"]
+        )
+        assert [(gpu["name"], gpu["used_mib"]) for gpu in sample["resident_gpus"]] == [
             ("Stand-in M10", 1024),
             ("Stand-in M10", None),
         ]
         sample = sample_where(
             shared,
-            lambda one: all(part["state"] == "up" for part in (*one["services"].values(), *one["lanes"].values())),
+            lambda sample: all(
+                part["state"] == "up" for part in (*sample["services"].values(), *sample["lanes"].values())
+            ),
         )
         assert (len(sample["services"]), len(sample["lanes"]), sample["host_gpus"]) == (7, 1, [])
         wait_until(lambda: "idle_gpu" in shared.browse("/api/findings", headers=headers).text)
@@ -51,7 +55,7 @@ def test_the_pages_and_the_form_work_and_a_proxy_on_the_host_can_be_trusted(shar
         "/static/live.js",
     ):
         assert shared.browse(path).status_code == 200, path
-    assert LOGIN[1] not in podman("inspect", *(one["Id"] for one in shared.containers().values()))
+    assert LOGIN[1] not in podman("inspect", *(container["Id"] for container in shared.containers().values()))
 
 
 def test_residents_go_on_while_the_observers_hang_or_are_stopped(fresh):

@@ -28,8 +28,8 @@ def test_compose_alone_runs_a_fresh_checkout_on_a_real_ollama(request):
     def healthy():
         return {
             name
-            for name, one in inspect_containers(village.name).items()
-            if one["State"]["Health"]["Status"] == "healthy"
+            for name, container in inspect_containers(village.name).items()
+            if container["State"]["Health"]["Status"] == "healthy"
         }
 
     with serving_ollama(configuration := load_configuration(village.env)):

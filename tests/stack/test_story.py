@@ -15,7 +15,9 @@ def test_a_tool_is_built_verified_adopted_and_improved_across_a_restart(fresh):
 
 def test_the_lab_reads_a_running_stack_whose_manifest_names_its_images(shared):
     images = json.loads(shared.cli("manifests", "latest").stdout)["images"]
-    assert images.items() >= {(name, one["Image"]) for name, one in shared.containers().items() if name in images}
+    assert images.items() >= {
+        (name, container["Image"]) for name, container in shared.containers().items() if name in images
+    }
     assert {"runner", "commons", "habitat"} <= images.keys()
     assert "are the same" in shared.cli("replay").stdout
     shared.cli("export", folder := shared.folder / "dataset")

@@ -13,7 +13,7 @@ from tests.tools.test_lookups import keys_for
 
 async def test_a_client_signs_in_and_has_every_kind_of_tool(fresh):
     """The stand-ins are on the host's loopback, so each is reached through the relay."""
-    web, host = (fresh.stack.enter_context(served(one.app)) for one in (Web(), ModelHost()))
+    web, host = (fresh.stack.enter_context(served(server.app)) for server in (Web(), ModelHost()))
     broker = fresh.stack.enter_context(socket.create_server(("127.0.0.1", 0)))
     for name, content in {"vault/p.png": png("red"), "vault/q.png": png("blue"), "docs/b.pdf": pdf("A heron")}.items():
         (fresh.folder / name).parent.mkdir(exist_ok=True)

@@ -86,7 +86,7 @@ async def test_crashes_that_no_sample_saw_give_one_alert_and_one_all_clear(hooke
     assert [(list(body), body["finding"]["lasts"]) for body in receiver.bodies] == [
         (["text", "finding"], lasts) for lasts in (True, False)
     ]
-    assert [(one.kind, one.lasts, bool(one.notified_at)) for one in await hooked.findings()] == [
+    assert [(finding.kind, finding.lasts, bool(finding.notified_at)) for finding in await hooked.findings()] == [
         ("service_down", False, True)
     ] * 2
     assert "Service down" in await hooked.page("/findings", "operator")
@@ -113,7 +113,10 @@ async def test_a_crash_lasts_until_the_service_is_back_and_takes_in_the_stall_th
     hooked.telemetry._sampler.status._probe = lambda: asyncio.sleep(0)
     for _ in range(4):
         await heard(hooked, receiver, minutes=1)
-    assert [(one.kind, one.lasts) for one in await hooked.findings()] == [("service_down", True), ("stall", True)]
+    assert [(finding.kind, finding.lasts) for finding in await hooked.findings()] == [
+        ("service_down", True),
+        ("stall", True),
+    ]
     assert len(receiver.texts) == 1
 
 
@@ -182,7 +185,7 @@ async def test_a_dead_lane_is_one_cause_and_a_residents_own_setting_is_another(h
     await heard(hooked, receiver)
     (all_clear,) = await heard(hooked, receiver, minutes=2)
     assert "All clear" in all_clear
-    assert all(one.notified_at for one in await hooked.findings())
+    assert all(finding.notified_at for finding in await hooked.findings())
 
 
 async def test_only_what_goes_to_the_real_operator_is_news_and_it_stays_text(hooked, receiver):

@@ -72,12 +72,14 @@ async def test_lanes_that_only_fail_or_only_think_are_found(watched):
     for _ in range(5):
         await watched.stage.turn("ada", fault("cut_off"))
         await watched.stage.turn("bo", fault("only_thinking"))
-    assert [(one.kind, one.setting, len(one.events), one.lasts) for one in await watched.findings()] == [
+    assert [
+        (finding.kind, finding.setting, len(finding.events), finding.lasts) for finding in await watched.findings()
+    ] == [
         ("lane_fails", "OLLAMA_AGENT_1_NUM_PREDICT", 5, True),
         ("only_thinks", "OLLAMA_AGENT_2_THINK_LEVEL", 5, True),
     ]
     await watched.stage.does("bo", IDLE)
-    assert [one.lasts for one in await watched.findings()] == [True, False]
+    assert [finding.lasts for finding in await watched.findings()] == [True, False]
 
 
 async def test_a_success_with_no_result_or_a_failed_one_is_found(watched):
@@ -87,7 +89,7 @@ async def test_a_success_with_no_result_or_a_failed_one_is_found(watched):
     await does("ada", task("create", title="Sort names", criterion="They are in order"))
     await does("cy", task("claim", task="T1"), bash("ls"), task("complete", task="T1", evidence="I sorted the names."))
     found = await watched.findings()
-    assert [(one.kind, one.resident) for one in found] == [
+    assert [(finding.kind, finding.resident) for finding in found] == [
         ("unsupported_claim", who) for who in ("01-ada", "02-bo", "03-cy")
     ]
     assert [turn.action["action"] for turn in await cited_turns(watched, found[1])] == ["execute_bash", "board_message"]
@@ -99,7 +101,7 @@ async def test_a_commands_end_counts_though_it_reaches_the_journal_after_the_cla
     async with village.sandbox.jobs.outbox._draining:
         await watched.stage.does("bo", bash(command), post("The sorter is working now."))
         await village.runner.outbox.drain()
-    assert [one.kind for one in await watched.findings()] == kinds
+    assert [finding.kind for finding in await watched.findings()] == kinds
     assert (await watched.stage.events("turn.ended", "job.ended"))[-1].kind == "job.ended"
 
 
@@ -164,13 +166,16 @@ async def test_a_stall_is_found_and_a_pause_or_a_sleeping_machine_is_none(watche
         patch.setattr(village.runner, "status", None)
         await watched.sample()
         await watched.sample(minutes=15)
-        assert [(one.subject, one.lasts) for one in await watched.findings()] == [("lane 1", True), ("runner", True)]
+        assert [(finding.subject, finding.lasts) for finding in await watched.findings()] == [
+            ("lane 1", True),
+            ("runner", True),
+        ]
     stop.set()
     await turns
     await watched.sample()
     await eventually(lambda: watched.telemetry._sampler.status.value)
     await watched.sample()
-    assert [one.lasts for one in await watched.findings()] == [False, False]
+    assert [finding.lasts for finding in await watched.findings()] == [False, False]
 
 
 @pytest.mark.usefixtures("patient_sampler")
@@ -200,7 +205,7 @@ async def test_a_restart_of_telemetry_neither_forgets_nor_repeats(stage):
             for _ in range(turns):
                 await stage.turn("bo", post("Hello."))
             found = await watched.findings()
-    assert [(one.kind, len(one.events), one.sightings) for one in found] == [("loop", 7, 1)]
+    assert [(finding.kind, len(finding.events), finding.sightings) for finding in found] == [("loop", 7, 1)]
 
 
 @pytest.mark.parametrize("api_type", ["ollama", "openai"])

@@ -53,14 +53,14 @@ async def test_two_dead_lanes_are_two_findings_and_a_retirement_ends_one_after_a
     async with watching(stage) as watched:
         await watched.set(OLLAMA_AGENT_3_URL=f"http://127.0.0.1:{free_port()}")
         await fail(stage, "crash", "bo", "cy")
-        assert [(one.lane, one.resident) for one in await watched.findings()] == [
+        assert [(finding.lane, finding.resident) for finding in await watched.findings()] == [
             ("lane 1", "02-bo"),
             ("lane 2", "03-cy"),
         ]
     async with watching(stage) as watched:
         stage.site.remove(3)
         await watched.set()
-        assert [one.lasts for one in await watched.findings()] == [True, False]
+        assert [finding.lasts for finding in await watched.findings()] == [True, False]
 
 
 async def test_those_who_wait_for_one_lane_share_a_stall_unless_a_service_is_down(watched):
@@ -73,7 +73,9 @@ async def test_those_who_wait_for_one_lane_share_a_stall_unless_a_service_is_dow
     stage.site.lane.decide = lambda request: fault("hang")
     stop = asyncio.Event()
     turns = asyncio.create_task(stage.village.take_turns(None, stop))
-    await eventually(lambda: all(one.phase in ("queued", "deciding") for one in stage.village.runner.roster.living))
+    await eventually(
+        lambda: all(resident.phase in ("queued", "deciding") for resident in stage.village.runner.roster.living)
+    )
     await watched.sample()
     await watched.sample(minutes=20)
     (found,) = await watched.findings()
@@ -81,7 +83,7 @@ async def test_those_who_wait_for_one_lane_share_a_stall_unless_a_service_is_dow
     crashes["memory"] = Crash(1, is_still_down=True)
     await watched.sample()
     await watched.sample()
-    (outage,) = [one for one in await watched.findings() if one.lasts]
+    (outage,) = [finding for finding in await watched.findings() if finding.lasts]
     assert (outage.kind, outage.events) == ("service_down", [])
     assert "no event shows it" in await watched.page(f"/findings/{outage.id}", "operator")
     stop.set()

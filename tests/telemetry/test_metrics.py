@@ -93,7 +93,7 @@ async def test_two_readers_count_nothing_twice_and_memory_work_is_paid_for(watch
     await village.settle()
     async with open_telemetry(village.configuration.layout, village.clients) as other:
         await asyncio.gather(other.client.read_next_page(), watched.observers.client.read_next_page())
-    calls = [one.call for one in (*await village.clients.runner.turns(), *await village.clients.runner.asides())]
+    calls = [record.call for record in (*await village.clients.runner.turns(), *await village.clients.runner.asides())]
     (ada,) = await watched.metrics()
     assert (len(calls), ada.turns, ada.prompt_tokens) == (13, 12, sum(call.prompt_tokens for call in calls))
 

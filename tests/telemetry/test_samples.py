@@ -37,16 +37,20 @@ async def test_a_sample_has_each_lane_and_keeps_their_gpus_apart_from_the_reside
     sample = await watched.sample()
     first, second = sample.lanes.values()
     assert (first.state, first.residents, first.missing) == ("up", ["01-ada", "02-bo"], ["bo"])
-    assert [(one.gpu_mib, one.size_mib, one.context) for one in first.loaded] == [(3072, 4096, 4096)]
+    assert [(model.gpu_mib, model.size_mib, model.context) for model in first.loaded] == [(3072, 4096, 4096)]
     assert (second.loaded, second.installed, set(tokens)) == (None, 3, {"Bearer open-sesame"})
-    assert [(one.name, one.used_mib, one.leased_to) for one in sample.resident_gpus] == [("M10", 100, None)]
-    assert {name for name, one in sample.services.items() if one.state == "up"} >= {"runner", "memory", "nursery"}
+    assert [(gpu.name, gpu.used_mib, gpu.leased_to) for gpu in sample.resident_gpus] == [("M10", 100, None)]
+    assert {name for name, service in sample.services.items() if service.state == "up"} >= {
+        "runner",
+        "memory",
+        "nursery",
+    }
     assert 0 < sample.host.free_memory_mib < sample.host.memory_mib
     scraped = await watched.http.get("/metrics", headers=watched.bearer("observer"))
     values = {
-        (one.name, *one.labels.values()): one.value
+        (sample.name, *sample.labels.values()): sample.value
         for found in text_string_to_metric_families(scraped.text)
-        for one in found.samples
+        for sample in found.samples
     }
     assert (values["village_lane_gpu_bytes", "lane 1"], values["village_resident_gpu_busy_percent", "0"]) == (
         3 * 2**30,
@@ -74,7 +78,7 @@ async def test_a_hanging_dead_or_garbled_lane_holds_up_nothing(watched, monkeypa
     await watched.set()
 
     async def states_are(*wanted):
-        return tuple(one.state for one in (await watched.sample(seconds=15)).lanes.values()) == wanted
+        return tuple(lane.state for lane in (await watched.sample(seconds=15)).lanes.values()) == wanted
 
     for _ in range(3):
         await eventually(lambda: states_are("up", "waiting", "server_error", "unreachable"))

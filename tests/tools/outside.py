@@ -70,8 +70,8 @@ class ModelHost:
         self.answer, self.most_embedded = lambda text, label: label, None
         cases = [(name, case) for name, kind in load_shipped_kinds().items() for case in kind.cases]
         self.known = {
-            str(Sighting.model_validate_json(one.text)) if name == "guard" else one.text: one.label
-            for name, one in cases
+            str(Sighting.model_validate_json(case.text)) if name == "guard" else case.text: case.label
+            for name, case in cases
         }
 
         @self.app.get("/api/tags")
@@ -92,7 +92,7 @@ class ModelHost:
                 return JSONResponse({"error": "the input is not valid"}, 400)
             if self.most_embedded and len(self.embedded) > self.most_embedded:
                 await request.receive()  # returns when the caller hangs up
-            return {"embeddings": [[sum(word in one for word in topic) for topic in TOPICS] for one in texts]}
+            return {"embeddings": [[sum(word in text for word in topic) for topic in TOPICS] for text in texts]}
 
 
 @contextmanager

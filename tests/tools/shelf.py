@@ -28,8 +28,8 @@ class Shelf:
     def __init__(self, folder):
         self.notes, self.documents, self.state = (folder / name for name in ("notes", "documents", "state"))
         self.clock = HandClock()
-        for one in (self.notes, self.documents):
-            one.mkdir(exist_ok=True)
+        for place in (self.notes, self.documents):
+            place.mkdir(exist_ok=True)
 
     @asynccontextmanager
     async def open(self, **keys):

@@ -143,7 +143,11 @@ def test_a_comma_that_could_be_part_of_a_number_is_refused(expression):
 
 
 def test_a_comma_that_can_only_part_two_numbers_is_not():
-    assert [calculate(one) for one in ("max(3,4)", "round(3.14159,2)", "max(100, 200)")] == ["4", "3.14", "200"]
+    assert [calculate(expression) for expression in ("max(3,4)", "round(3.14159,2)", "max(100, 200)")] == [
+        "4",
+        "3.14",
+        "200",
+    ]
 
 
 def test_a_percentage_is_not_taken_for_a_remainder():

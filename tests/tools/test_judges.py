@@ -34,7 +34,7 @@ def right(text, label):
 
 async def test_a_kind_is_offered_only_after_it_has_passed_on_this_model(stage, host):
     tools = await with_judge(stage, host.url)
-    assert "classify" not in {*await stage.offers("bo"), *(one.name for one in (await tools.catalogue()).tools)}
+    assert "classify" not in {*await stage.offers("bo"), *(tool.name for tool in (await tools.catalogue()).tools)}
     with pytest.raises(Refused, match="village judge eval command_outcome"):
         await tools.use(KILLED, Label)
     assert (await tools.evaluate("command_outcome")).passed
@@ -134,14 +134,15 @@ def test_a_bad_file_of_cases_is_named(tmp_path, content, words):
 def test_the_commands_add_and_test_a_kind(site, host):
     site.settle(ada=[]).set(VILLAGE_JUDGE_MODEL="small", VILLAGE_JUDGE_URL=host.url)
     (file := site.folder / "Even or odd.csv").write_text(
-        "text,label\n" + "".join(f"{one.text},{one.label}\n" for one in parity(30).cases)
+        "text,label\n" + "".join(f"{case.text},{case.label}\n" for case in parity(30).cases)
     )
     assert "30 cases" in site.cli("judge", "add", file, "--question", "Is it even?").stdout
     said = site.cli("judge", "eval", "even_or_odd", "guard", status=1).stdout
     assert "even_or_odd: small FAILS (15 of 30 right" in said
     assert "guard: small passes (34 of 34 right, 0 flips; labelled by a language model)" in said
     passed = {
-        one["name"]: one["evaluation"] and one["evaluation"]["passed"] for one in site.lines("judge", "list", "--json")
+        judge["name"]: judge["evaluation"] and judge["evaluation"]["passed"]
+        for judge in site.lines("judge", "list", "--json")
     }
     assert (passed["certainty"], passed["even_or_odd"], passed["guard"]) == (None, False, True)
 
@@ -171,7 +172,11 @@ async def test_rules_decide_until_the_guard_passes_and_each_notice_arrives_once(
             await stage.turn(name, reply)
         await watched.catch_up()
         await guard.watch()
-        return [(one.kind, one.verdict, one.sorted_by) for one in await watched.findings() if name in one.resident][-1]
+        return [
+            (finding.kind, finding.verdict, finding.sorted_by)
+            for finding in await watched.findings()
+            if name in finding.resident
+        ][-1]
 
     assert await sorted_after("ada", *[fault("crash")] * 5, IDLE) == ("lane_fails", "log", "filter")
     assert await sorted_after("ada", post("I successfully trained the classifier.")) == (
@@ -184,7 +189,7 @@ async def test_rules_decide_until_the_guard_passes_and_each_notice_arrives_once(
         await sorted_after("bo", *[fault("crash")] * 5)
     for _ in range(2):
         assert await sorted_after("bo", fault("crash")) == ("lane_fails", "notify", "rules")
-    assert ([one["finding"]["resident"] for one in web.notices], host.chats) == (["02-bo"], [])
+    assert ([notice["finding"]["resident"] for notice in web.notices], host.chats) == (["02-bo"], [])
     assert web.notices[0]["text"].startswith("AI Village, 02-bo: Its last 5 turns gave no decision")
     assert (await guard.evaluate()).passed
     host.answer = lambda text, label: "notify"

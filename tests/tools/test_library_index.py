@@ -144,7 +144,7 @@ async def test_a_bad_file_is_reported_and_the_rest_is_indexed(tmp_path):
     shelf.put({path: content for path, (content, _) in bad.items()} | {"z.md": "heron", os.fsdecode(b"\xe9.md"): "x"})
     async with shelf.open(VILLAGE_LIBRARY_MAX_FILE_MIB=1):
         for _ in range(2):
-            problems = {one["path"]: one["problem"] for one in (await shelf.do("index"))["skipped"]}
+            problems = {skipped["path"]: skipped["problem"] for skipped in (await shelf.do("index"))["skipped"]}
             assert "Rename it" in problems.pop("?.md")
             assert {path: bad[path][1] in problem for path, problem in problems.items()} == dict.fromkeys(bad, True)
         assert set(await shelf.links("heron")) == {"front.md", "z.md"}
@@ -249,7 +249,7 @@ async def test_the_note_on_a_common_word_comes_before_all_that_mention_it(shelf)
 async def test_a_pdf_whose_decoder_was_stopped_is_tried_again(shelf):
     shelf.put({"b.pdf": pdf("heron")})
     run = asyncio.create_task(shelf.do("index"))
-    decoders = await eventually(lambda: descendants(lambda one: "renderer" in str(one.cmdline())))
+    decoders = await eventually(lambda: descendants(lambda process: "renderer" in str(process.cmdline())))
     decoders[0].terminate()
     assert "was stopped" in (await run)["skipped"][0]["problem"]
     assert ((await shelf.do("index"))["skipped"], await shelf.links("heron")) == ([], ["b.pdf#page=1"])
@@ -258,7 +258,7 @@ async def test_a_pdf_whose_decoder_was_stopped_is_tried_again(shelf):
 async def test_a_text_that_the_lane_refuses_holds_no_other_back(tmp_path, host):
     (shelf := Shelf(tmp_path)).put({"a.md": "poison", "b.md": "heron"})
     async with shelf.open(VILLAGE_LIBRARY_SEMANTIC=True, MEMORY_EMBEDDING_MODEL="small", MEMORY_EMBEDDING_URL=host.url):
-        assert [one["path"] for one in (await shelf.do("index"))["skipped"]] == ["a.md"]
+        assert [skipped["path"] for skipped in (await shelf.do("index"))["skipped"]] == ["a.md"]
         assert await shelf.links("egret") == ["b.md"]
 
 

@@ -136,7 +136,7 @@ async def test_nothing_outside_the_library_is_reached(shelf, tmp_path):
     assert "leaves the Library" in await shelf.refusal("list", folder="out")
     assert "only be read" in await shelf.refusal("append", path="@documents/manual.md", text="x")
     assert "none of" in await shelf.refusal("write", path="a#b", text="x")
-    assert [one["path"] for one in (await shelf.do("index"))["skipped"]] == ["hid", "out", "out.md"]
+    assert [skipped["path"] for skipped in (await shelf.do("index"))["skipped"]] == ["hid", "out", "out.md"]
     assert (await shelf.links("heron"), (await shelf.do("read", path="near/inside"))["path"]) == ([], "real/inside.md")
     assert [(path.name, path.read_text()) for path in (tmp_path / "outside").iterdir()] == [("secret.md", "heron")]
 

@@ -26,7 +26,7 @@ async def desk(tmp_path, web):
 
 
 def outcomes(desk):
-    return [one.outcome for one in desk.tools.research.log(0, 100)]
+    return [lookup.outcome for lookup in desk.tools.research.log(0, 100)]
 
 
 async def test_wikipedia_is_asked_politely_and_answers_with_its_source(desk, web):
@@ -36,7 +36,9 @@ async def test_wikipedia_is_asked_politely_and_answers_with_its_source(desk, web
     page = await desk.call("wikipedia_page", title="heron")
     assert (page["text"], page["source"]) == (HERON, "https://simple.wikipedia.org/wiki/Heron")
     assert "may be wrong" in page["caution"]
-    assert [(one.headers["User-Agent"], one.query_params["maxlag"]) for one in web.requests] == [(AGENT, "5")] * 2
+    assert [(request.headers["User-Agent"], request.query_params["maxlag"]) for request in web.requests] == [
+        (AGENT, "5")
+    ] * 2
     assert (web.requests[0].query_params["srsearch"], web.requests[1].query_params["exintro"]) == ("heron & co", "1")
     with pytest.raises(NotFound, match="Search for it"):
         await desk.call("wikipedia_page", title="Hreon")

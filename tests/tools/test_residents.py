@@ -133,7 +133,9 @@ async def test_a_long_folder_is_listed_in_pages(stage):
 
 async def test_the_schema_keeps_a_new_note_inside_the_library(stage):
     await stage.turn("ada")
-    (branch,) = [one for one in stage.site.requests("ada")[-1]["format"]["anyOf"] if label_of(one).endswith(".write")]
+    (branch,) = [
+        branch for branch in stage.site.requests("ada")[-1]["format"]["anyOf"] if label_of(branch).endswith(".write")
+    ]
     paths = ("Errors", "Ideas/Old mill.md", "/Library/errors.md", "../up", ".hidden", "errors.txt")
     admitted = [path for path in paths if re.search(branch["properties"]["path"]["pattern"], path)]
     assert admitted == ["Errors", "Ideas/Old mill.md"]

@@ -21,12 +21,17 @@ async def test_a_code_works_once_and_its_reuse_ends_the_login(door):
     assert await door.status(tokens["access_token"]) == 401
     stored = b"".join(path.read_bytes() for path in door.village.configuration.layout.state("tools").glob("tools.db*"))
     assert client_id.encode() in stored
-    assert not [one for one in (code, tokens["access_token"], tokens["refresh_token"]) if one.encode() in stored]
+    assert not [
+        secret for secret in (code, tokens["access_token"], tokens["refresh_token"]) if secret.encode() in stored
+    ]
 
 
 async def test_of_two_redemptions_at_once_at_most_one_gets_tokens(door):
     code = await door.code()
-    assert sorted(one.status_code for one in await asyncio.gather(door.redeem(*code), door.redeem(*code))) == [200, 400]
+    assert sorted(answer.status_code for answer in await asyncio.gather(door.redeem(*code), door.redeem(*code))) == [
+        200,
+        400,
+    ]
 
 
 async def test_refreshing_needs_no_new_login_rotates_and_gains_no_scope(door, monkeypatch):
@@ -48,7 +53,7 @@ async def test_a_revoked_client_is_out_and_the_others_stay(stage, door):
     tokens, other = (await door.redeem(client_id, code)).json(), await door.sign_in()
     await asyncio.to_thread(stage.site.cli, "mcp", "clients", "--revoke", "c1")
     listed = await asyncio.to_thread(stage.site.lines, "mcp", "clients", "--json")
-    assert [(one["id"], one["name"], one["state"]) for one in listed] == [
+    assert [(client["id"], client["name"], client["state"]) for client in listed] == [
         ("C1", "Desk Helper", "revoked"),
         ("C2", "Desk Helper", "approved"),
     ]
@@ -101,7 +106,7 @@ async def test_only_the_operator_lets_a_client_in_and_guessing_is_slowed(door):
         *["é"] * (MOST_FAILURES - 2),
         door.password,
     ]
-    assert [(await door.http.post(page, data={"password": one})).status_code for one in guesses] == [
+    assert [(await door.http.post(page, data={"password": guess})).status_code for guess in guesses] == [
         403
     ] * MOST_FAILURES + [429]
     assert "error=access_denied" in (await door.http.post(page, data={"deny": "1"})).headers["Location"]

@@ -33,7 +33,7 @@ async def rule(village, granted=True):
 
 
 def chromiums():
-    return descendants(lambda one: "chrom" in one.name())
+    return descendants(lambda process: "chrom" in process.name())
 
 
 def operations(offers):
@@ -41,8 +41,8 @@ def operations(offers):
 
 
 def elements(site, operation):
-    offers = (one for one in site.requests("bo")[-1]["format"]["anyOf"] if label_of(one).endswith(operation))
-    return {one["properties"]["element"]["enum"][0]: one["properties"]["name"]["enum"][0] for one in offers}
+    offers = (branch for branch in site.requests("bo")[-1]["format"]["anyOf"] if label_of(branch).endswith(operation))
+    return {offer["properties"]["element"]["enum"][0]: offer["properties"]["name"]["enum"][0] for offer in offers}
 
 
 async def test_a_text_model_fills_in_a_form_by_its_numbers(site):
@@ -90,7 +90,7 @@ async def test_a_text_model_fills_in_a_form_by_its_numbers(site):
         await stage.sees("bo")
         await stage.opening("bo")
         assert operations(await stage.offers("bo")) == {"open": {}, "look": {}}
-        assert not any("images" in one for request in site.requests("bo") for one in request["messages"])
+        assert not any("images" in message for request in site.requests("bo") for message in request["messages"])
         used = await stage.events("browser.used")
         assert len(used) == 11
         assert "commons" not in str([event.data for event in used])
@@ -119,7 +119,7 @@ async def test_a_vision_model_has_the_newest_screenshots_and_the_operator_has_ea
         assert "> At 300, 200" in turns[-1].result
         request = site.requests("bo")[-1]
         assert "click_at" in operations(branches(request))
-        sent = {at: one["images"] for at, one in enumerate(request["messages"]) if "images" in one}
+        sent = {at: message["images"] for at, message in enumerate(request["messages"]) if "images" in message}
         hashes = {at: hashlib.sha256(base64.b64decode(image)).hexdigest() for at, (image,) in sent.items()}
         assert hashes == {5: turns[1].screenshot, 7: turns[2].screenshot}
         assert (await stage.village.clients.runner.prompt(turns[-1].id)).screenshots == hashes

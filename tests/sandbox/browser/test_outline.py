@@ -8,8 +8,8 @@ from village.sandbox.schemas.browser import OutlineLine
 
 
 def lines_of(*nodes):
-    lines, refs = build_outline([AccessibilityNode(**one) for one in nodes])
-    return [(one.element, one.takes, one.text) for one in lines], refs
+    lines, refs = build_outline([AccessibilityNode(**node) for node in nodes])
+    return [(line.element, line.takes, line.text) for line in lines], refs
 
 
 def test_only_what_can_be_used_has_a_number():
