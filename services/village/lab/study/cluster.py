@@ -11,6 +11,7 @@ from village.lab.study.jobs import StudyJob
 from village.lab.study.pools import RunFuture
 from village.lab.study.replicate import run_job
 from village.lanes.endpoints import parse_port
+from village.text.plain import format_count
 
 _CONNECT_SECONDS = 10
 
@@ -45,7 +46,8 @@ class RayPool:
         self._ray = ray
         self._task = ray.remote(run_job)
         self._lanes = {name: size for name, size in ray.cluster_resources().items() if name.startswith("lane:")}
-        say(f"Ray has {len(self._list_nodes())} nodes, with room for {self.count_workers()} runs at once.")
+        nodes = format_count(len(self._list_nodes()), "node")
+        say(f"Ray has {nodes}, with room for {format_count(self.count_workers(), 'run')} at once.")
 
     def count_workers(self) -> int:
         return int(sum(node.get("CPU", 0) for node in self._list_nodes()))
