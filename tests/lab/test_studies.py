@@ -24,6 +24,7 @@ from tests.support import (
 from village.core.errors import Unavailable
 from village.core.files import bundled
 from village.lab.study.command import list_jobs
+from village.lab.study.dispatcher import estimate_time_left
 from village.lab.study.live_report import render_live_report
 from village.lab.study.loader import Overrides, load
 from village.lab.study.preflight import check_lane
@@ -152,3 +153,8 @@ def test_runs_whose_replies_are_all_invalid_fail_and_the_report_has_no_result(si
     assert "Valid replies: one 0% (0 of 6); other 0% (0 of 6)." in report
     assert "There is no result" in report
     assert "No difference" not in report + done.stdout
+
+
+@pytest.mark.parametrize(("finished", "at_once", "minutes"), [(1, 1, 540), (1, 5, 108), (5, 5, 60), (6, 5, 40)])
+def test_the_time_left_after_an_hour_allows_for_runs_that_go_at_once(finished, at_once, minutes):
+    assert estimate_time_left(3600, finished, 10, at_once).total_seconds() == 60 * minutes

@@ -20,6 +20,12 @@ def _list_endpoints(job: StudyJob) -> set[str]:
     return {lane.endpoint for lane in job.protocol.list_real_lanes(job.arm).values()}
 
 
+def estimate_time_left(seconds_so_far: float, finished: int, to_do: int, at_once: int) -> timedelta:
+    """Returns how long the other runs will take, at the pace so far."""
+    seconds_per_run = seconds_so_far / max(finished, at_once)  # the first runs end at about the same time
+    return timedelta(seconds=round(seconds_per_run * (to_do - finished)))
+
+
 @dataclass
 class Dispatcher:
     """Gives the waiting runs to a pool, and stores their results in the study's folder."""
@@ -36,8 +42,10 @@ class Dispatcher:
         """Does every waiting run and prints the progress. `total` includes the runs that were done before."""
         began = time.monotonic()
         to_do = len(self.waiting)
+        most_at_once = 1
         for finished, (job, result) in enumerate(self._collect_results(), 1):
-            time_left = timedelta(seconds=round((time.monotonic() - began) / finished * (to_do - finished)))
+            most_at_once = max(most_at_once, len(self._running) + 1)
+            time_left = estimate_time_left(time.monotonic() - began, finished, to_do, most_at_once)
             ending = f"failed: {result.failure}" if result.failure else f"took {result.seconds:.0f} s."
             forecast = f" About {time_left} left." if finished < to_do else ""
             say(f"[{total - to_do + finished}/{total}] {job.name} {ending}{forecast}")
