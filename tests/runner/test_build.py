@@ -221,3 +221,9 @@ def test_the_code_is_found_however_it_is_fenced(reply, code):
 
 def test_code_that_is_cut_off_and_has_no_fence_is_not_taken():
     assert extract_file("print(1)", "python", is_whole=False) is None
+
+
+async def test_a_program_or_a_twin_that_never_prints_is_written_afresh(stage):
+    silent = python("def count(): print(len(text.split()))")
+    await stage.does("ada", build("wc.py", "count words", ["a b"], silent, COUNT_AGAIN))
+    assert "is verified" in await stage.does("bo", twin("A1", silent, COUNT_AGAIN))

@@ -168,8 +168,10 @@ class FileWriter:
 def _does_as_told(attempt: Attempt, assignment: Assignment) -> bool:
     """Returns whether a program that ran fits its example or, if it has none, calls what it was to use.
 
-    Any twin that ran will do. One that was written afresh until it fitted would take over the example's mistakes.
+    Any twin that prints will do. One that was written afresh until it fitted would take over the example's mistakes.
     """
+    if not any(run.output and run.output.text for run in attempt.runs.values()):
+        return False  # a small model may define a function and never call it
     if assignment.kind == "twin":
         return True
     if (example := assignment.example) and not assignment.is_scored:
