@@ -1,3 +1,4 @@
+import asyncio
 import re
 
 import pytest
@@ -227,3 +228,12 @@ async def test_a_program_or_a_twin_that_never_prints_is_written_afresh(stage):
     silent = python("def count(): print(len(text.split()))")
     await stage.does("ada", build("wc.py", "count words", ["a b"], silent, COUNT_AGAIN))
     assert "is verified" in await stage.does("bo", twin("A1", silent, COUNT_AGAIN))
+
+
+async def test_of_two_like_programs_that_are_built_at_the_same_time_one_is_a_copy(stage):
+    await stage.does("cy", build("shout.py", "print it in capitals", ["ab"], python("print(text.upper())")))
+    slow_on_the_example_of_a1 = "import time; time.sleep(text == 'ab')"
+    first = build("wc.py", "count words", ["a b"], python(slow_on_the_example_of_a1, "print(len(text.split()))"))
+    second = build("n.py", "how many", ["x y"], python(slow_on_the_example_of_a1, "print(len(list(text.split())))"))
+    results = await asyncio.gather(stage.does("ada", first), stage.does("bo", second))
+    assert sorted("behaves just like A2" in result for result in results) == [False, True]

@@ -130,32 +130,31 @@ class Builder:
             return NoResult(say("no_result", path=path, flaw=behaviour.flaw, examples=examples))
         parent = brief.original.id if brief.original else None
         purpose = assignment.purposes[-1]
-        request = SimilarRequest(resident=me, purpose=purpose, parent=parent)
-        known = await self.commons.list_similar(request, context.step("similar"))
-        original = await self.novelty.find_copy(code, behaviour, known, context)
-        if original and not brief.task:
-            return NoResult(say("program_existed", artifact=original), is_copy=True)
-        same_purpose = None
-        if not (parent or brief.task):
-            same_purpose = next((other.id for other in known if is_same_purpose(other.purpose, purpose)), None)
         relies_on = []
         if behaviour.flaw != "random":  # or its output would change with any stand-in
             relies_on = await find_reliance(self.trials, code, behaviour.runs, assignment.callable_programs, context)
-        program = NewProgram(
-            resident=me,
-            path=path,
-            source=code.source,
-            purpose=purpose,
-            examples=examples,
-            parent=parent,
-            uses=code.uses,
-            relies_on=relies_on,
-            shape=digest_shape(code),
-            same_as=original.id if original else same_purpose,
-            task=brief.task.id if brief.task else None,
-            results=await self.tasks.run_cases(code, brief.task, context),
-        )
-        artifact = await self.commons.register_program(program, context.origin)
+        results = await self.tasks.run_cases(code, brief.task, context)
+        request = SimilarRequest(resident=me, purpose=purpose, parent=parent)
+        async with self.novelty.compare(code, behaviour, request, context) as relatives:
+            if relatives.original and not brief.task:
+                return NoResult(say("program_existed", artifact=relatives.original), is_copy=True)
+            restated = (other.id for other in relatives.known if is_same_purpose(other.purpose, purpose))
+            same_purpose = None if parent or brief.task else next(restated, None)
+            program = NewProgram(
+                resident=me,
+                path=path,
+                source=code.source,
+                purpose=purpose,
+                examples=examples,
+                parent=parent,
+                uses=code.uses,
+                relies_on=relies_on,
+                shape=digest_shape(code),
+                same_as=relatives.original.id if relatives.original else same_purpose,
+                task=brief.task.id if brief.task else None,
+                results=results,
+            )
+            artifact = await self.commons.register_program(program, context.origin)
         await self.trials.publish_if_verified(artifact, code)
         mark_seen(artifact, me, context.seen)
         if brief.task and brief.task.scoring:

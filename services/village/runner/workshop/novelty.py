@@ -1,15 +1,17 @@
 """Finds out whether a program is a new result."""
 
 import ast
+import asyncio
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from typing import Literal
 
 from village.commons.client import CommonsClient
 from village.commons.schemas.artifacts import Artifact
-from village.commons.schemas.workshop import KnownProgram
+from village.commons.schemas.workshop import KnownProgram, SimilarRequest
 from village.contracts.events import short_digest
 from village.contracts.programs import digest_output, find_language
 from village.runner.actions.base import ActionContext
@@ -19,6 +21,7 @@ from village.sandbox.schemas.trials import Code
 
 Flaw = Literal["constant", "echo", "random"]
 _MOST_RUN_AGAIN = 8
+_MOST_LISTINGS = 5
 _SHELL_CONSTANTS = re.compile(r"\d+|#.*|\s+")
 
 
@@ -28,6 +31,14 @@ class Behaviour:
 
     runs: Runs
     flaw: Flaw | None
+
+
+@dataclass
+class Relatives:
+    """The programs that a new one was compared with, and the one that it is a copy of, if any."""
+
+    known: list[KnownProgram] = field(default_factory=list)
+    original: Artifact | None = None
 
 
 def digest_shape(code: Code) -> str:
@@ -60,6 +71,7 @@ class NoveltyChecker:
 
     commons: CommonsClient
     trials: TrialRunner
+    _registering: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def observe(self, code: Code, samples: Runs, context: ActionContext) -> Behaviour:
         varied = vary(list(samples))
@@ -74,12 +86,29 @@ class NoveltyChecker:
             flaw = "echo"
         return Behaviour(samples | {text: runs[text] for text in varied if text in printed}, flaw)
 
-    async def find_copy(
+    @asynccontextmanager
+    async def compare(
+        self, code: Code, behaviour: Behaviour, request: SimilarRequest, context: ActionContext
+    ) -> AsyncIterator[Relatives]:
+        """Compares a program with similar ones, including those that peers register meanwhile.
+
+        No other build can register a program inside the block. So that nobody has to wait, run nothing there.
+        """
+        relatives = Relatives()
+        for number in range(1, _MOST_LISTINGS + 1):
+            async with self._registering:
+                listed = await self.commons.list_similar(request, context.step(f"similar-{number}"))
+                unseen = [program for program in listed if program not in relatives.known]
+                if relatives.original or not unseen or number == _MOST_LISTINGS:
+                    yield relatives
+                    return
+            relatives.known += unseen
+            relatives.original = await self._find_copy(code, behaviour, unseen, context)
+
+    async def _find_copy(
         self, code: Code, behaviour: Behaviour, known: list[KnownProgram], context: ActionContext
     ) -> Artifact | None:
         """Returns a program that prints what this one does, on the inputs of both and on more."""
-        if not known:
-            return None
         runs = await self.trials.run_on(code, (program.example.input for program in known), context)
         outputs = {text: run.output.text for text, run in runs.items() if run.output}
         alike = [program for program in known if outputs.get(program.example.input) == program.example.output]
