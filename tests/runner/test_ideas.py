@@ -5,6 +5,7 @@ import pytest
 from tests.stage import build, python, twin
 from tests.support import bash
 from tests.workshop import COUNT_AGAIN, WORDS
+from village.cli.feed import render_turn
 from village.commons.schemas.artifacts import Artifact
 from village.runner.workshop.purposes import is_restated, make_purpose_pattern
 
@@ -67,6 +68,13 @@ async def test_a_build_that_never_ran_leads_to_a_second_idea(stage):
     crashes = [python("print(1 / 0)")] * 3
     result = await stage.does("cy", build("odd.py", "divide", ["1"], *crashes, python("print(text.upper())")))
     assert re.search("none of 3 tries ran.*thought of another.*Program A1 ran", result, re.DOTALL)
+
+
+async def test_the_terminal_shows_the_program_of_a_second_idea(stage):
+    await stage.does("ada", WORDS)
+    await copy_the_word_counter(stage, SHOUT, python("print(text.upper())"))
+    turn = (await stage.village.clients.runner.turns())[-1]
+    assert "Program A2 ran" in render_turn(turn).plain
 
 
 @pytest.mark.parametrize(("restatements", "built"), [(2, "ideas/shout.py"), (3, "ideas/again.py")])

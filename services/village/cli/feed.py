@@ -90,7 +90,8 @@ def render_turn(turn: Turn) -> Text:
     entry.append(f"\n{_INDENT}".join(line.plain.rstrip() for line in lines))
     if turn.outcome != "ok" or turn.action["action"] not in _SHOWN_WITHOUT_RESULT:
         result_lines = printable(turn.result).expandtabs(2).split("\n")
-        if len(result_lines) > _RESULT_LINES + 1:
+        is_build = turn.action["action"] == "build"  # its result is short, and a second idea comes last
+        if len(result_lines) > _RESULT_LINES + 1 and not is_build:
             result_lines[_RESULT_LINES:] = [f"… {len(result_lines) - _RESULT_LINES} more lines"]
         for line in result_lines:
             entry.append(f"\n{_INDENT}{shorten(line, width)}", "dim" if turn.outcome == "ok" else "yellow")
