@@ -63,7 +63,7 @@ def test_a_run_takes_its_steps_and_measures_only_its_window(site):
 def test_a_run_on_a_dead_lane_ends_early(tmp_path):
     path = write(tmp_path, *on_lane(f"http://127.0.0.1:{free_port()}"), "rounds = 3", "rounds = 20")
     result, _ = run_job(list_jobs(load(path, Overrides()))[0])
-    assert ("unreachable" in result.failure, result.turns < 40) == (True, True)
+    assert ("nothing answers at http://127.0.0.1:" in result.failure, result.turns < 40) == (True, True)
 
 
 def test_a_live_village_is_described_and_not_compared(site):

@@ -51,6 +51,7 @@ def test_a_planted_advantage_from_sharing_is_found_and_identical_arms_are_not(si
     page = render_study_report(analysis)
     assert page.index("The difference in problems_solved, other minus one, is") < page.index("against tokens spent")
     assert ("so problems_solved is higher in other than in one." in page) == is_better
+    assert ("<code>apart = false</code>" in page) == is_better
     assert ("<td>0 of 4<td>4 of 4, 4 with a peer's program" in page) == is_better
 
 

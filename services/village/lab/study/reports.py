@@ -74,7 +74,7 @@ def _flatten_conditions(protocol: Protocol, arm: Arm) -> dict[str, Any]:
         member.name: dump_for_record(build_resident(protocol.lanes[member.lane], member, 0)) for member in arm.residents
     }
     traits = {f"{name}/{key}": value for name, genome in genomes.items() for key, value in genome.items()}
-    start = arm.model_dump(include={"apart", "constitution", "snapshot", "files"})
+    start = arm.model_dump(include={"constitution", "snapshot", "files"}) | {"apart": arm.apart}
     return arm.policy | arm.settings | arm.options | start | traits
 
 
