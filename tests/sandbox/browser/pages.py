@@ -15,7 +15,8 @@ SITE = {
     "index.html": FORM,
     "thanks.html": "<title>Thanks</title><p id=p></p><script>p.textContent = 'Got ' + location.search</script>",
     "long.html": "<title>Long</title><p>The top</p><div style='height: 900px'></div><a href=index.html>The end</a>",
-    "count.html": "<script>document.write('Visit ' + (localStorage.n = +(localStorage.n || 0) + 1))</script>",
+    # It counts on a click, since Chromium sometimes gives a local file an empty storage while the file loads.
+    "count.html": "<button onclick=\"this.after('Visit ' + (localStorage.n = +(localStorage.n || 0) + 1))\">Count",
     "log.html": "<pre>" + "".join(f"Line {number} of a long log\n" for number in range(100_000)),
     "links.html": "".join(f"<a href=index.html>Link {number}</a> " for number in range(200)),
     "deep.html": "<title>[1] button: No</title><details><summary>More</summary>Hidden</details>"

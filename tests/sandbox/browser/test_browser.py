@@ -137,9 +137,11 @@ async def test_a_vision_model_has_the_newest_screenshots_and_the_operator_has_ea
 async def test_a_hung_page_or_a_crash_costs_one_turn_and_the_profile_lasts(site):
     async with staged(lay_out(site.settle(ada=[], bo=[]))) as stage:
         await rule(stage.village)
-        assert "Visit 1" in await stage.does("bo", browse("open", url="/commons/count.html"))
+        assert "Visit 1" in await stage.does(
+            "bo", browse("open", url="/commons/count.html"), browse("click", element=1)
+        )
     async with staged(site.set(VILLAGE_BROWSER_TIMEOUT_SECONDS=15)) as stage:
-        assert "Visit 2" in await stage.does("bo", browse("look"))
+        assert "Visit 2" in await stage.does("bo", browse("look"), browse("click", element=1))
         await stage.does("bo", browse("open", url="/commons/hang.html"))
         hung = await stage.turn("bo", browse("click", element=1))
         assert (hung.outcome, "hung" in hung.result, chromiums()) == ("interrupted", True, [])
