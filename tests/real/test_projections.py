@@ -123,7 +123,7 @@ async def test_a_kill_in_mid_write_loses_nothing_and_a_rebuild_gives_the_same(bo
         await eventually(is_down_and_behind)
         await asyncio.to_thread(server.start)
         before = await answers(village)
-        assert sorted(int(names[1:]) for lists in before[1] for names in lists[-1]) == list(range(1, len(texts) + 1))
+        assert sorted(int(found[1:]) for lists in before[1] for found in lists[-1]) == list(range(1, len(texts) + 1))
         assert "heron" in (await village.clients.memory.get(before[0][0][0][0])).content
         async for _ in village.clients.memory.rebuild():
             pass

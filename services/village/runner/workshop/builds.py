@@ -138,8 +138,8 @@ class Builder:
         async with self.novelty.compare(code, behaviour, request, context) as relatives:
             if relatives.original and not brief.task:
                 return NoResult(say("program_existed", artifact=relatives.original), is_copy=True)
-            restated = (other.id for other in relatives.known if is_same_purpose(other.purpose, purpose))
-            same_purpose = None if parent or brief.task else next(restated, None)
+            with_this_purpose = (other.id for other in relatives.known if is_same_purpose(other.purpose, purpose))
+            same_purpose = None if parent or brief.task else next(with_this_purpose, None)
             program = NewProgram(
                 resident=me,
                 path=path,
