@@ -41,7 +41,8 @@ def elsewhere(site):
 @pytest.mark.thorough
 def test_a_busy_village_comes_back_on_another_path_with_its_homes_and_carries_on(site):
     numbers, forms = count(), [post, lambda text: remember(text, "shared"), lambda text: bash(f"echo {text} >> ran")]
-    site.settle(ada=[], bo=[], cy=[]).set(MEMORY_WRITES_PER_HOUR=0, VILLAGE_LANE_CONCURRENCY=3).policy(pairing=True)
+    site.settle(ada=[], bo=[], cy=[]).set(MEMORY_WRITES_PER_HOUR=0, VILLAGE_LANE_CONCURRENCY=3)
+    site.policy(pairing=True, foreground_seconds=600)  # a backup does not wait for a job in the background
     site.lane.decide = lambda request: forms[(number := next(numbers)) % 3](f"text-{number}")
     process, other = site.start("run", "--no-observers"), elsewhere(site)
     wait_until(lambda: len(site.lane.requests) > 30)
@@ -53,14 +54,15 @@ def test_a_busy_village_comes_back_on_another_path_with_its_homes_and_carries_on
     assert stat.S_IMODE(archive.stat().st_mode) == 0o600
 
     other.cli("restore", archive, "--root", other.root)
-    assert (other.folder / "runtime-policy.local.json").read_text() == '{"pairing": true}'
+    policy = "runtime-policy.local.json"
+    assert (other.folder / policy).read_text() == (site.folder / policy).read_text()
     other.cli("run", "--turns", 2, "--no-observers")
     other.cli("verify")
     turns = other.lines("turns")
     commands = [turn["action"]["command"].split()[1] for turn in turns if "command" in turn["action"]]
     in_homes = [word for path in other.root.glob("sandbox/homes/*/ran") for word in path.read_text().split()]
     assert {turn["outcome"] for turn in turns} == {"ok"}
-    assert sorted(in_homes) == sorted(commands) != []
+    assert sorted(in_homes) == sorted(commands) != [], {turn["result"] for turn in turns if "command" in turn["action"]}
     assert [event["actor"] for event in other.lines("events") if event["kind"] == "intervention.restored"] == [
         "operator"
     ]

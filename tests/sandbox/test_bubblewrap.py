@@ -8,6 +8,7 @@ import pytest
 from tests.sandbox.contract import Contract, Habitat, printed, run
 from tests.support import bash, offered, outcomes, token_of
 from village.downloads.programs import find_bubblewrap
+from village.sandbox import mounts
 from village.sandbox.bubblewrap import Bubblewrap
 from village.sandbox.confinement import Command, Folders, read_to_end
 
@@ -49,6 +50,29 @@ async def test_state_inside_a_system_folder_is_masked(tmp_path):
     await sandbox.prepare(command)
     process = await sandbox.start(command)
     assert (await read_to_end(process), await process.wait()) == (b"end\n", 0)
+
+
+async def test_commands_start_while_an_upgrade_replaces_a_file_of_etc(tmp_path, monkeypatch):
+    (etc := tmp_path / "etc").mkdir()
+    (etc / "os-release").write_text("ID=test\n")
+    monkeypatch.setattr(mounts, "_ETC", etc)
+    is_over = threading.Event()
+
+    def keep_replacing():
+        while not is_over.wait(0.001):
+            (etc / "new").write_text("ID=test\n")
+            (etc / "new").replace(etc / "os-release")
+
+    sandbox = Bubblewrap(find_bubblewrap(), Folders.under(tmp_path, tmp_path, {}))
+    command = Command(1, "01-ada", 2001, "cat /etc/os-release")
+    assert await sandbox.problem() is None
+    await sandbox.prepare(command)
+    threading.Thread(target=keep_replacing).start()
+    try:
+        outputs = [await read_to_end(await sandbox.start(command)) for _ in range(10)]
+    finally:
+        is_over.set()
+    assert set(outputs) == {b"ID=test\n"}
 
 
 @pytest.mark.parametrize("program", [None, Path("/bin/false")])

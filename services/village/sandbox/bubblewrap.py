@@ -125,8 +125,8 @@ class Bubblewrap:
         try:
             with ExitStack() as open_files:
                 etc_files = {
-                    open_files.enter_context(launcher.open_nameless_file(text.encode())): path
-                    for path, text in _render_etc_files(command).items()
+                    open_files.enter_context(launcher.open_nameless_file(content)): path
+                    for path, content in _make_etc_files(command).items()
                 }
                 process = await asyncio.create_subprocess_exec(
                     *program,
@@ -221,15 +221,20 @@ def _build_masks(hidden: Iterable[Path]) -> list[str]:
     return arguments
 
 
-def _render_etc_files(command: Command) -> dict[str, str]:
-    """Returns the text of the files in /etc that are made for each command, by path."""
+def _make_etc_files(command: Command) -> dict[str, bytes]:
+    """Returns the content of each single file in a command's /etc, by path.
+
+    The host's files are copied, since a mount would fail if a package upgrade replaced its file at that moment.
+    """
     name = resident_name(command.resident)
-    return {
+    own_files = {
         "/etc/passwd": f"{name}:x:{INNER_UID}:{INNER_UID}::{command.home}:/bin/bash\n"
         f"nobody:x:{NOBODY}:{NOBODY}::/:/bin/false\n",
         "/etc/group": f"{name}:x:{INNER_UID}:\nnogroup:x:{NOBODY}:\n",
         "/etc/hosts": "127.0.0.1 localhost habitat\n",
     }
+    host_files = {path: source.read_bytes() for path, source in mounts.list_system_files().items()}
+    return host_files | {path: text.encode() for path, text in own_files.items()}
 
 
 @contextmanager

@@ -39,6 +39,8 @@ def _build_user_prefix(uid: int, *groups: int) -> list[str]:
 def _wrap_in_clean_room(check: str) -> list[str]:
     # A container masks parts of /proc, and so the kernel lets nobody mount another.
     visible = [*mounts.list_system_mounts(), "--ro-bind", "/proc", "/proc", "--dev", "/dev", *mounts.SCRATCH]
+    for path, source in mounts.list_system_files().items():
+        visible += ["--ro-bind", str(source), path]
     return [
         "bwrap",
         *mounts.ISOLATION,
