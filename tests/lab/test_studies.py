@@ -116,6 +116,7 @@ def test_lanes_are_checked_never_overbooked_and_their_failures_are_reported(site
     site.settle(ada=Script(replies=[IDLE], then="random", seconds=0.05)).set(VILLAGE_CYCLE_SECONDS=900)
     path, out = write(site.folder, *on_lane(site.url)), site.folder / "out"
     assert "ollama pull absent" in study(path, out, "--lane", "dice=absent", status=1)
+    assert f"The server of the lane dice answers: ada at {site.url}." in study(path, out, "--dry-run")
     mistaken = write(site.folder, *on_lane(site.url), more='policy = { role_actions = { king = ["fly"] } }')
     assert "arms[2].policy.role_actions.king" in study(mistaken, out, status=1)
     site.start("run", "--no-observers")

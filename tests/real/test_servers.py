@@ -8,9 +8,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from benchmarks import sorting_proxy
 from tests.downloads.model_hosts import hub_with
 from tests.lanes.contract import LaneContract, asking
+from tests.real import sorting_proxy
 from tests.support import Site, free_port, served, wait_until
 from village.downloads.hub_models import HUB_MODELS
 from village.downloads.models import provide_models

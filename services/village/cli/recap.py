@@ -116,7 +116,7 @@ def _describe_cost(cost: list[ResidentUsage], last_turn_at: str | None) -> list[
     tokens = Counter({usage.resident: usage.prompt_tokens + usage.reply_tokens for usage in cost})
     return [
         Text.assemble(title, f"{turns:,} turns, {read:,} tokens in and {written:,} out, {lane_time}"),
-        Text(f"  tokens: {_list_counts(tokens.most_common())}"),
+        Text(f"  tokens in and out: {_list_counts(tokens.most_common())}"),
     ]
 
 

@@ -121,6 +121,7 @@ def _check_lanes(job: StudyJob, pool: Pool, options: StudyOptions) -> None:
     for name, lane in preflight.list_used_lanes(job.protocol).items():
         if pool.count_slots(lane.endpoint) is None:  # a node's own lane may be out of reach from here
             asyncio.run(preflight.check_lane(name, lane, job.tokens.get(name, "")))
+            say(f"The server of the lane {name} answers: {lane.model} at {lane.url}.")
     if not options.ray:
         provide_bubblewrap()
 

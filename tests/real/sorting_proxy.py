@@ -1,13 +1,8 @@
-"""A proxy that sorts the keys of every request, as Ollama 0.30 and later do to a schema on its way to llama.cpp.
-
-Run it as `python -m benchmarks.sorting_proxy SERVER_URL PORT`.
-"""
+"""A proxy that sorts the keys of every request, as Ollama 0.30 and later do to a schema on its way to llama.cpp."""
 
 import json
-import sys
 
 import httpx
-import uvicorn
 from fastapi import FastAPI, Request, Response
 
 
@@ -22,7 +17,3 @@ def create_app(server_url: str) -> FastAPI:
         return Response(answer.content, answer.status_code, media_type="application/json")
 
     return app
-
-
-if __name__ == "__main__":
-    uvicorn.run(create_app(sys.argv[1]), host="127.0.0.1", port=int(sys.argv[2]), log_level="warning")
