@@ -11,6 +11,7 @@ from village.commons.schemas.notices import NewGoal
 from village.commons.schemas.rooms import Placement
 from village.core.errors import BadSettings, Refused
 from village.embedded.changes import load_own_wording
+from village.runtime import outbox
 from village.settings.configuration import load_configuration
 
 LONG = "\n".join(f"Step {number} is to look closely." for number in range(60))
@@ -118,12 +119,14 @@ def test_a_mistake_in_the_operators_wording_is_named(site, name, text, reason):
         load_own_wording(load_configuration(site.settle(ada=[]).env))
 
 
-async def test_ask_prints_the_answer_and_not_an_earlier_message(site):
+async def test_ask_prints_the_answer_and_not_an_earlier_message(site, monkeypatch):
+    monkeypatch.setattr(outbox, "GATHER_SECONDS", 1)  # the journal gets several turns' posts before their ends
+
     def decide(request):
         is_asked = "How many geese?" in request["messages"][-1]["content"]
         return post("Eleven." if is_asked else f"Unasked {len(request['messages'])}.", to="operator")
 
-    site.settle(ada=[]).set(VILLAGE_CYCLE_SECONDS=0.2).lane.decide = decide
+    site.settle(ada=[]).set(VILLAGE_CYCLE_SECONDS=0.05).lane.decide = decide
     async with site.running():
         assert (await asyncio.to_thread(site.cli, "ask", "ada", "How many geese?")).stdout.strip() == "Eleven."
     assert "stopped" in site.cli("ask", "ada", "Still there?", status=1).stderr

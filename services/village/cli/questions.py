@@ -5,7 +5,6 @@ from pathlib import Path
 
 from village.cli.messages import check_fits
 from village.commons.schemas.board import BoardPosted, NewPost
-from village.commons.schemas.journal import Event
 from village.console.output import errors, say
 from village.contracts.ids import OPERATOR
 from village.core.errors import Conflict, Unavailable
@@ -39,18 +38,22 @@ def ask_resident(env: Path, typed: str, text: str, seconds: float) -> None:
         await clients.commons.post(NewPost(to=resident.id, message=text))
         errors.print(f"Waiting for {resident.id} to answer. Ctrl-C stops the wait, and the question stays.")
         deadline = time.monotonic() + seconds
-        undecided: list[Event] = []
+        # The end of a turn can reach the journal after later turns' messages, so both are kept by their cause.
+        first_messages: dict[str | None, str] = {}
+        turns_after_reading: set[str | None] = set()
         while (left := deadline - time.monotonic()) > 0:
             for event in await clients.commons.events(after, _KINDS, wait=min(left, _POLL_SECONDS)):
                 after = event.seq
                 if event.actor != resident.id:
                     continue
                 if event.kind == BoardPosted.kind and event.data["to"] == OPERATOR:
-                    undecided.append(event)
-                elif event.kind == TurnEnded.kind and undecided:  # only now can that turn's prompt be read
-                    if await _has_read(clients, resident.id, range(last_turn + 1, event.data["turn"] + 1), text):
-                        return str(undecided[0].data["message"])
-                    undecided.clear()
+                    first_messages.setdefault(event.cause, str(event.data["message"]))
+                elif event.kind == TurnEnded.kind:  # only now can that turn's prompt be read
+                    turn_ids = range(last_turn + 1, event.data["turn"] + 1)
+                    if turns_after_reading or await _has_read(clients, resident.id, turn_ids, text):
+                        turns_after_reading.add(event.cause)
+            if answers := [message for cause, message in first_messages.items() if cause in turns_after_reading]:
+                return answers[0]
         raise Unavailable(
             f"{resident.id} has not answered in {seconds:g} s. `village inbox messages` shows a later answer."
         )
