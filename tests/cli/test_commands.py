@@ -102,12 +102,17 @@ def test_the_scripted_lane_is_a_command(site):
     assert [turn["outcome"] for turn in site.lines("turns")] == ["ok", "lane_error", "ok"]
 
 
-@pytest.mark.parametrize("command", ["events", "turns", "logs"])
+@pytest.mark.parametrize("command", ["events", "turns", "logs", "status", "status --json"])
 @pytest.mark.thorough
 def test_a_reader_that_leaves_early_causes_no_complaint(site, command):
     site.settle(ada=[]).cli("run", "--turns", 1)
-    line = f"'{sys.executable}' -m village {command} --env '{site.env}' | true"
+    line = f"PYTHONUNBUFFERED= '{sys.executable}' -m village {command} --env '{site.env}' | true"
     assert subprocess.run(line, shell=True, capture_output=True, text=True).stderr == ""
+
+
+def test_the_log_of_a_village_with_no_turns_says_so(site):
+    site.settle(ada=[]).cli("run", "--turns", 0, "--no-observers")
+    assert site.cli("logs").stdout == "No turns yet.\n"
 
 
 def test_env_defaults_to_the_current_folder(site):

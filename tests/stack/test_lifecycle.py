@@ -16,6 +16,7 @@ from tests.cli.test_full_disk import fill
 from tests.stack.support import podman
 from tests.support import IDLE, bash, free_port, post, remember, wait_until
 from village.lanes.scripted import Script
+from village.stack.podman import run_program
 from village.stack.systemd import Units
 
 
@@ -77,6 +78,7 @@ def test_units_bring_back_every_killed_container_and_lose_nothing(fresh):
     fresh.wait_for_turns(6)
     fresh.cli("down")
     assert fresh.containers() == {}
+    assert run_program("systemctl", "--user", "list-units", "--failed", "--no-legend", f"{fresh.name}-*") == ""
     assert_nothing_doubled(fresh)
 
 
@@ -170,6 +172,11 @@ def test_the_second_way_back_starts_what_systemd_did_not_and_keeps_a_pause(fresh
     )
     fresh.cli("uninstall")
     assert fresh.name not in subprocess.run(["crontab", "-l"], capture_output=True, text=True).stdout
+
+
+def test_doctor_warns_if_and_only_if_the_host_cannot_limit_memory(shared):
+    controllers = podman("info", "--format", "{{.Host.CgroupControllers}}")
+    assert ("run without limits on: memory" in shared.cli("doctor", "--stack").stdout) == ("memory" not in controllers)
 
 
 def test_the_idle_stack_is_small(shared):

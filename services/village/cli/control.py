@@ -14,7 +14,7 @@ from village.embedded.configuration import load_leniently
 from village.embedded.connection import ask_village
 from village.embedded.requests import change_village
 from village.runner.schemas import ResidentStatus, Status
-from village.text.plain import shorten, to_json
+from village.text.plain import format_count, shorten, to_json
 
 _PAST_TENSE = {"pause": "Paused", "resume": "Resumed", "restart": "Restarted"}
 _COUNTING_SECONDS = 1
@@ -79,7 +79,7 @@ def _print_backups(backups: ScheduleStatus, *, is_running: bool) -> None:
 
 def _render_resident(resident: ResidentStatus) -> Text:
     text = Text.assemble("\n", (resident.id, "bold"), f"  {resident.phase.replace('_', ' ')}")
-    text.append(f"  ({resident.role}, {resident.model}, {resident.turns} turns)", "dim")
+    text.append(f"  ({resident.role}, {resident.model}, {format_count(resident.turns, 'turn')})", "dim")
     if resident.parentage:
         text.append(f"\n  descends from {resident.parentage.describe()}")
     if turn := resident.last_turn:

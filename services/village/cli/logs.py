@@ -22,8 +22,11 @@ def show_turns(env: Path, resident: str | None, count: int, follow: bool) -> Non
     async def show_latest(clients: Clients) -> TerminalFeed:
         resident_id = resident and (await clients.runner.status(resident)).residents[0].id
         feed = TerminalFeed((await clients.commons.head()).seq, resident_id)
-        for turn in await clients.runner.turns(resident=resident, limit=count, newest=True):
+        turns = await clients.runner.turns(resident=resident, limit=count, newest=True)
+        for turn in turns:
             say(render_turn(turn))
+        if count and not turns:
+            say("No turns yet.")
         return feed
 
     if configuration.layout.founded:

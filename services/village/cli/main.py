@@ -5,6 +5,8 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any
 
 import typer
@@ -77,6 +79,19 @@ def read_options(
     pass
 
 
+@contextmanager
+def _allowing_the_reader_to_leave() -> Iterator[None]:
+    """Ends the block quietly if the output goes to a program that has stopped reading, such as `head`."""
+    try:
+        with suppress(BrokenPipeError):
+            yield
+    finally:
+        try:
+            print(end="", flush=True)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
+
+
 def main() -> None:
     """Runs the command line. An expected error ends it with a message and no traceback."""
     # Imports make many objects and little garbage. Looking through them slows every short command.
@@ -86,9 +101,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):  # residents write in any script, whatever the terminal can show
             stream.reconfigure(errors="replace")
     try:
-        app(prog_name="village")
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again at exit
+        with _allowing_the_reader_to_leave():
+            app(prog_name="village")
     except VillageError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -67,7 +67,9 @@ def write_starter(env: Path, model: str | None, url: str | None = None, *, then_
         prepare_root(load_configuration(env).layout)
     kind = "Ollama" if api_type == "ollama" else "server"
     lanes = f"the {kind} at {server}" if server else "an Ollama each, which `village run` starts"
-    say(f"Wrote {env}: three residents with {chosen_model}, on {lanes}.{'' if then_run else ' Next: village run'}")
+    say(f"Wrote {env}: three residents with {chosen_model}, on {lanes}.")
+    if not then_run:
+        say("`village run` starts them in this terminal, and `village up` starts them in containers.")
 
 
 def _check_option(option: str, check: Callable[[str], str], typed: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import re
+import signal
 import sys
 from contextlib import closing, suppress
 from pathlib import Path
@@ -42,4 +43,5 @@ async def relay(ports: str) -> None:
     await health_server.serve_forever()
 
 
+signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # or systemd would take each stop for a failure
 asyncio.run(relay(sys.argv[1]))

@@ -7,7 +7,12 @@ from village.downloads.ollama_servers import list_lanes_to_serve
 from village.settings.configuration import Configuration
 from village.stack.installation import format_linger_command
 from village.stack.podman import attempt
-from village.stack.preflight import check_before_start, check_from_containers
+from village.stack.preflight import (
+    check_before_start,
+    check_from_containers,
+    inspect_podman_host,
+    list_missing_controllers,
+)
 from village.stack.systemd import is_lingering
 
 
@@ -21,8 +26,17 @@ def check_stack(configuration: Configuration) -> list[CheckResult]:
     checks = check_before_start(configuration)
     if checks[0].verdict == "ok":  # Podman works
         checks += check_from_containers(configuration, lanes=not list_lanes_to_serve(configuration))
+        checks += _check_limits()
         checks += _check_boot()
     return checks
+
+
+def _check_limits() -> Iterator[CheckResult]:
+    """Warns of the kinds of limit that this user's containers cannot be given."""
+    host = inspect_podman_host()
+    if host and (missing := list_missing_controllers(host)):
+        remedy = "Give user@.service `Delegate=cpu memory pids`, and delete the limits that the .env sets to 0."
+        yield CheckResult("warn", f"the containers run without limits on: {', '.join(missing)}", remedy)
 
 
 def _check_boot() -> Iterator[CheckResult]:

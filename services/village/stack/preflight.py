@@ -38,9 +38,14 @@ def inspect_podman_host() -> dict[str, Any] | None:
     return None if result.returncode else json.loads(result.stdout)
 
 
+def list_missing_controllers(host: dict[str, Any]) -> list[str]:
+    """Lists the cgroup controllers that the limits need and that this user lacks."""
+    return [controller for controller in LIMITS if controller not in (host["cgroupControllers"] or ())]
+
+
 def list_unenforceable_limits(host: dict[str, Any]) -> list[str]:
     """Lists the limits whose cgroup controller this user lacks. A container with one of these would not start."""
-    return [name for kind, names in LIMITS.items() if kind not in (host["cgroupControllers"] or ()) for name in names]
+    return [name for controller in list_missing_controllers(host) for name in LIMITS[controller]]
 
 
 def check_before_start(configuration: Configuration) -> list[CheckResult]:
