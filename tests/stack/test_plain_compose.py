@@ -42,6 +42,8 @@ def test_compose_alone_runs_a_fresh_checkout_on_a_real_ollama(request):
         compose(*with_relay, "up", "--detach")
         village.wait_for_decisions("king", "explorer", "artisan")
         village.cli("audit")
+        last_turn = max(turn["id"] for turn in village.lines("turns"))
         compose(*with_relay, "down")
     assert inspect_containers(village.name) == {}
+    assert "unreachable" not in {turn["failure"] for turn in village.lines("turns") if turn["id"] > last_turn}
     village.cli("verify")

@@ -10,6 +10,8 @@ from pathlib import Path
 
 FOLDER = Path("/village/run/relay")
 _CHUNK_BYTES = 2**16
+# Compose stops all containers at once. If the relay went before the runner, a lane would be recorded as unreachable.
+_LINGER_SECONDS = 2
 
 
 async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -33,15 +35,17 @@ async def _answer_health(reader: asyncio.StreamReader, writer: asyncio.StreamWri
 
 
 async def relay(ports: str) -> None:
-    """Serves a Unix socket for each port. `ports` holds numbers and ranges, such as `11434-11436`."""
+    """Serves a Unix socket for each port until SIGTERM. `ports` holds numbers and ranges, such as `11434-11436`."""
+    stop = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     for stale in FOLDER.glob("*.sock"):
         stale.unlink()
     for first, last in re.findall(r"(\d+)(?:-(\d+))?", ports):
         for port in range(int(first), int(last or first) + 1):
             await asyncio.start_unix_server(functools.partial(_forward, port), FOLDER / f"{port}.sock")
-    health_server = await asyncio.start_unix_server(_answer_health, FOLDER / "api.sock")
-    await health_server.serve_forever()
+    await asyncio.start_unix_server(_answer_health, FOLDER / "api.sock")
+    await stop.wait()
+    await asyncio.sleep(_LINGER_SECONDS)
 
 
-signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # or systemd would take each stop for a failure
 asyncio.run(relay(sys.argv[1]))

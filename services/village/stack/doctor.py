@@ -35,7 +35,10 @@ def _check_limits() -> Iterator[CheckResult]:
     """Warns of the kinds of limit that this user's containers cannot be given."""
     host = inspect_podman_host()
     if host and (missing := list_missing_controllers(host)):
-        remedy = "Give user@.service `Delegate=cpu memory pids`, and delete the limits that the .env sets to 0."
+        remedy = (
+            "Run `sudo systemctl edit user@.service`, add `Delegate=cpu memory pids` under [Service], and reboot. "
+            "Then delete the limits that the .env sets to 0."
+        )
         yield CheckResult("warn", f"the containers run without limits on: {', '.join(missing)}", remedy)
 
 
