@@ -53,7 +53,7 @@ class Wanderer:
 @pytest.mark.parametrize("seed", range(2))
 async def test_whatever_comes_on_offer_is_ok_or_refused(site, seed):
     wanderer = Wanderer(seed, awkward=0.2)
-    site.settle(ada=[], bo=[], cy=[]).set(VILLAGE_SCHEDULER="rounds").lane.decide = wanderer
+    site.settle(ada=[], bo=[], cy=[]).set(VILLAGE_SCHEDULER="rounds", VILLAGE_SEED=seed).lane.decide = wanderer
     turns = await site.run(70)
     assert [turn for turn in turns if turn.outcome not in ("ok", "refused")] == []
     done = {f"{turn.action['action']}.{turn.action.get('operation')}" for turn in turns if turn.outcome == "ok"}
@@ -65,7 +65,7 @@ async def test_whatever_comes_on_offer_is_ok_or_refused(site, seed):
 @pytest.mark.parametrize("seed", range(4))
 async def test_a_newcomers_first_prompt_keeps_its_budget_in_a_busy_village(site, seed):
     wanderer = Wanderer(seed, awkward=0)
-    site.settle(ada=[], bo=[], cy=[]).set(VILLAGE_SCHEDULER="rounds").lane.decide = wanderer
+    site.settle(ada=[], bo=[], cy=[]).set(VILLAGE_SCHEDULER="rounds", VILLAGE_SEED=seed).lane.decide = wanderer
     await site.run(25)
     async with staged(site.set(VILLAGE_SCHEDULER=None)) as stage:
         for _ in range(6):

@@ -11,7 +11,7 @@ from village.runner.store.state import add_new
 from village.text.plain import estimate_tokens, one_line, shorten
 
 _OVERVIEW_TOKENS = 400
-_NEWCOMERS_TOKENS = 240  # a first prompt also explains every action, and has a budget of 1,500
+_NEWCOMERS_TOKENS = 190  # a first prompt also explains every action, and has a budget of 1,500
 _FULL_OVERVIEW_TOKENS = 2200
 
 
