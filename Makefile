@@ -12,7 +12,7 @@ setup: $(VENV)/.installed
 
 # Only what `village run` needs.
 $(VENV)/.runnable: pyproject.toml requirements-run.lock
-	@echo "Downloading the Python packages for a village into $(VENV) (once; about 220 MB on disk)."
+	@echo "Downloading the Python packages for a village into $(VENV) (once; about 250 MB on disk)."
 	@scripts/make-venv "$(PYTHON)" "$(VENV)" requirements-run.lock --no-compile
 	@touch $@
 
