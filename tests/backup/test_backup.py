@@ -54,8 +54,7 @@ def test_a_busy_village_comes_back_on_another_path_with_its_homes_and_carries_on
     assert stat.S_IMODE(archive.stat().st_mode) == 0o600
 
     other.cli("restore", archive, "--root", other.root)
-    policy = "runtime-policy.local.json"
-    assert (other.folder / policy).read_text() == (site.folder / policy).read_text()
+    assert (other.folder / "runtime-policy.local.json").read_text() == '{"pairing": true, "foreground_seconds": 600}'
     other.cli("run", "--turns", 2, "--no-observers")
     other.cli("verify")
     turns = other.lines("turns")
