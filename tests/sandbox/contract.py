@@ -129,6 +129,18 @@ class Contract:
             jobs = [await run(h.ada, long_sleep(), wait=0) for _ in range(3)]
             assert [(job.id, job.state) for job in await eventually(h.ada.ended)] == [(jobs[0].id, "displaced")]
 
+    async def test_a_job_that_is_slow_to_die_takes_no_other_with_it(self, habitat):
+        # Giving back much memory takes the kernel a while, and so does waiting for a core on a busy host.
+        slow_to_die = "python3 -c \"import time; held = b'x' * 2**30; open('full', 'w'); time.sleep(600)\" & wait"
+        async with habitat(VILLAGE_MAX_JOBS=2) as h:
+            oldest = await run(h.ada, slow_to_die, wait=0)
+            await run(h.ada, "until test -e full; do sleep 0.05; done")
+            for _ in range(2):
+                await run(h.ada, long_sleep(), wait=0)
+            await eventually(h.ada.ended)
+            assert await printed(h.ada, "echo fine") == "fine\n"
+            assert [(job.id, job.state) for job in await h.ada.ended()] == [(oldest.id, "displaced")]
+
     async def test_a_repeated_request_runs_once_even_across_a_restart(self, habitat):
         quick, slow = "echo x >> count", f"echo x >> count; {(sleep := long_sleep())}"
         async with habitat() as h:

@@ -210,11 +210,16 @@ class Users:
 
 
 def _sweep(*, uids: Container[int] = (), mark: int | None = None) -> bool:
-    """Kills the processes that belong to one of these users or carry this mark, and returns whether all are gone."""
+    """Kills the processes that belong to one of these users or carry this mark, and returns whether it reached all.
+
+    A killed process may take a while to go, but it can start no other. So only a new one calls for another sweep.
+    """
+    killed: set[int] = set()
     for _ in range(_SWEEPS):
-        pids = _list_live_pids(uids=uids, mark=mark)
+        pids = set(_list_live_pids(uids=uids, mark=mark)) - killed
         if not pids:
             return True
+        killed |= pids
         for signal_number, pid in itertools.product((signal.SIGSTOP, signal.SIGKILL), pids):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal_number)
