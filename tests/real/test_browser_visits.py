@@ -170,6 +170,19 @@ async def test_open_tabs_tell_the_truth_after_signing_out_and_after_a_restart(st
         await expect(first.locator("#live")).to_have_text("Live")
 
 
+async def test_a_tab_that_hears_nothing_finds_out_whether_the_village_is_still_there(watched, browser):
+    page, _ = await new_page(browser, watched.url)
+    await page.clock.install()
+    await page.goto("/signals")
+    await expect(page.locator("#live")).to_have_text("Live")
+    await page.route("**/live?*", lambda route: route.abort())  # the open stream stays, and says nothing
+    await page.clock.fast_forward("01:01")
+    await expect(page.locator("#live")).to_have_text("Offline")
+    await page.unroute("**/live?*")
+    await page.clock.fast_forward("01:01")
+    await expect(page.locator("#live")).to_have_text("Live")
+
+
 async def test_behind_tls_the_operator_signs_in_from_a_link_and_the_form_and_the_feed_work(watched, nginx):  # noqa: F811
     url, trust = nginx
     await watched.open_contact(VILLAGE_WEBUI_TRUSTED_PROXIES="127.0.0.1")

@@ -2,6 +2,7 @@
 "use strict";
 
 const RETRY_MILLISECONDS = 15000;
+const SILENCE_MILLISECONDS = 60000;
 const SESSION_CHECK_MILLISECONDS = 10000;
 
 // Times
@@ -175,6 +176,11 @@ function showState(state) {
   button.hidden = !isFollowed;
 }
 
+function connectAgainIn(milliseconds) {
+  clearTimeout(retry);
+  retry = setTimeout(connect, milliseconds);
+}
+
 // A browser allows six connections to a host, so a tab that is out of sight gives its own up.
 function connect() {
   source?.close();
@@ -184,10 +190,15 @@ function connect() {
   if (!isFollowed) return;
   if (isPaused || document.hidden) return showState("Paused");
   source = new EventSource(`/live?page=${encodeURIComponent(location.pathname + location.search)}`);
-  source.onmessage = (message) => takePage(JSON.parse(message.data));
+  // A connection that died without a word looks like a quiet village, so a silent one is replaced.
+  connectAgainIn(SILENCE_MILLISECONDS);
+  source.onmessage = (message) => {
+    connectAgainIn(SILENCE_MILLISECONDS);
+    takePage(JSON.parse(message.data));
+  };
   source.onerror = () => {
     showState("Offline");
-    if (source.readyState === EventSource.CLOSED) retry = setTimeout(connect, RETRY_MILLISECONDS);
+    if (source.readyState === EventSource.CLOSED) connectAgainIn(RETRY_MILLISECONDS);
   };
   showState("Connecting");
 }
