@@ -164,6 +164,31 @@ async def test_an_action_whose_answer_is_lost_happens_once_even_across_runs(site
     assert len(await site.events(kind)) == 1
 
 
+@pytest.mark.parametrize(
+    ("error", "sentence"),
+    [
+        (httpx.ReadTimeout(""), "The commons service does not answer"),
+        (httpx.ConnectError("no route"), "The commons service does not answer: no route"),
+        (KeyError("seq"), "An unexpected error occurred. The log has its details."),
+    ],
+)
+async def test_a_residents_last_error_is_a_sentence(site, error, sentence):
+    class Breaking(httpx.AsyncBaseTransport):
+        def __init__(self, name, inner):
+            self.inner = inner
+
+        async def handle_async_request(self, request):
+            if request.url.path == "/v1/board":
+                raise error
+            return await self.inner.handle_async_request(request)
+
+    async def find_last_error():
+        return (await village.clients.runner.status("ada")).residents[0].last_error
+
+    async with site.settle(ada=Script(replies=[post("x")], then="repeat")).running(wrap=Breaking) as village:
+        assert await eventually(find_last_error) == sentence
+
+
 async def test_an_action_that_breaks_its_service_is_given_up(site):
     turns = await site.settle(ada=[post("x"), note("on")]).run(2, wrap=failing("/v1/board", 99, after_doing_it=False))
     assert outcomes(turns) == ["interrupted", "ok"]

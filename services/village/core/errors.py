@@ -83,3 +83,8 @@ BY_STATUS: dict[int, type[VillageError]] = {
     kind.status: kind
     for kind in (Unavailable, Refused, Unauthorized, Forbidden, NotFound, Conflict, TooLarge, OutOfReach, RateLimited)
 }
+
+
+def describe_error(error: Exception) -> str:
+    """Returns an error as a sentence for a person. The caller must log the traceback of any but a VillageError."""
+    return str(error) if isinstance(error, VillageError) else "An unexpected error occurred. The log has its details."

@@ -56,7 +56,7 @@ async def _download(url: str) -> bytes:
                 if len(document) > MAX_FEED_BYTES:
                     raise OutOfReach(f"its feed is larger than {MAX_FEED_BYTES >> 20} MiB")
     except (httpx.HTTPError, TimeoutError) as error:
-        raise OutOfReach(f"its feed does not answer: {type(error).__name__}") from None
+        raise OutOfReach(f"its feed does not answer: {error}".removesuffix(": ")) from None
     return document
 
 

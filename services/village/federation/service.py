@@ -14,7 +14,7 @@ from nacl.public import PrivateKey
 from village.commons.federation_client import FederationClient
 from village.commons.schemas.federation import PeerWork, split_address
 from village.core.clock import SystemClock, stamp
-from village.core.errors import OutOfReach, RateLimited, Refused, Unavailable, VillageError
+from village.core.errors import OutOfReach, RateLimited, Refused, Unavailable, VillageError, describe_error
 from village.core.tasks import cancel, in_background, spawn, wait_at_most
 from village.federation.feeds import FeedFollower
 from village.federation.keys import parse_key
@@ -163,7 +163,7 @@ async def _keep_doing(state: _PeerState, chore: Callable[[], Awaitable[None]], e
             troubles.pop(name, None)
             await asyncio.sleep(every_seconds)
         except Exception as error:
-            trouble = str(error) if isinstance(error, VillageError) else repr(error)
+            trouble = describe_error(error)
             if troubles.get(name) != trouble:
                 log.warning("The village %s: %s", state.name, trouble, exc_info=not isinstance(error, VillageError))
             troubles[name] = trouble

@@ -79,7 +79,8 @@ class ServiceClient:
         try:
             response = await self._http.request(method, f"{path}?{query}".rstrip("?"), content=body, headers=headers)
         except httpx.TransportError as error:
-            raise Unavailable(f"The {self._http.base_url.host} service does not answer: {error!r}") from error
+            message = f"The {self._http.base_url.host} service does not answer: {error}"
+            raise Unavailable(message.removesuffix(": ")) from error
         is_json = response.headers.get("Content-Type") == "application/json"
         return RawResponse(response.status_code, is_json, response.content)
 

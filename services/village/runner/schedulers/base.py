@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Protocol
 
 from village.core.clock import stamp
-from village.core.errors import Unavailable, VillageError
+from village.core.errors import Unavailable, VillageError, describe_error
 from village.runner.admin.roster import Roster
 from village.runner.config import RunnerConfig
 from village.runner.decisions.model_caller import ModelCaller
@@ -114,7 +114,7 @@ class Scheduler(ABC):
     def note_fault(self, resident: Resident, error: Exception) -> None:
         """Notes and logs trouble inside the village, which is retried for ever except in a run that is meant to end."""
         resident.faults += 1
-        resident.fault = self.context.now(), str(error) or repr(error)
+        resident.fault = self.context.now(), describe_error(error)
         trace = None if isinstance(error, VillageError) else error
         log.log(logging.INFO if self.stopping else logging.WARNING, "%s: %s", resident.id, error, exc_info=trace)
         if self.limit is not None and resident.faults >= _FAULTS_BEFORE_GIVING_UP:
