@@ -4,15 +4,18 @@ import shutil
 import sqlite3
 import stat
 import tarfile
-from contextlib import closing
+import time
+from contextlib import closing, nullcontext
 from itertools import count
 
 import pytest
 
 from tests.support import Site, bash, note, post, remember, wait_until
 from village.backup import creation, mirror, restoration
+from village.backup_format.writer import write_backup
 from village.core.errors import VillageError
 from village.runtime import database
+from village.settings.configuration import load_configuration
 
 ODD_FILES = "mkdir -p 'a b/c'; echo kept > 'a b/c/d'; chmod +x 'a b/c/d'; ln -s /etc/passwd link; mkfifo pipe"
 
@@ -137,6 +140,24 @@ def test_a_backup_that_is_told_to_end_leaves_nothing(lived):
     wait_until(lambda: list(safe.glob(".backup-*/content/draft")))
     process.terminate()
     process.wait()
+    assert not list(safe.iterdir())
+
+
+def test_a_backup_that_is_stopped_while_it_copies_files_leaves_nothing(lived, monkeypatch):
+    async def back_up():
+        task = asyncio.current_task()
+
+        def stop_and_copy_slowly(source, target):
+            monkeypatch.setattr(shutil, "copy", shutil.copyfile)
+            task.get_loop().call_soon_threadsafe(task.cancel)
+            time.sleep(0.5)
+
+        monkeypatch.setattr(shutil, "copy", stop_and_copy_slowly)
+        await write_backup(load_configuration(lived.env), safe / "copy.tar.gz", nullcontext())
+
+    (safe := lived.folder / "safe").mkdir()
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(back_up())
     assert not list(safe.iterdir())
 
 

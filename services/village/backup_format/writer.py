@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -71,7 +72,9 @@ async def write_backup(
         _copy_telemetry(layout, make_private_folder(staging))
         async with pause:
             readers = reading.enter_context(databases.freeze(databases.list_databases(layout)))
-            await asyncio.to_thread(_copy_files, configuration, staging)
+            # A stop must wait for this thread, which would otherwise fill the folder again after its removal.
+            with ThreadPoolExecutor(max_workers=1) as thread:
+                await asyncio.wrap_future(thread.submit(_copy_files, configuration, staging))
         for path, reader in readers.items():
             databases.copy(path, reader, staging / archive.STATE / path.relative_to(layout.root))
         journal = layout.database("commons")
