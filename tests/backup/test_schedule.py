@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import signal
 from datetime import timedelta
 
 import pytest
@@ -141,6 +142,19 @@ def test_a_stop_is_no_failure_but_a_crash_is(stand_in, monkeypatch):
     assert "before it had finished" in read_status(stand_in).failure
     with make_backup_lock(Layout(stand_in.root)):
         assert (read_status(stand_in).is_under_way, read_status(stand_in).failure) == (True, None)
+
+
+def test_a_stop_is_no_failure_even_if_a_library_turns_it_into_an_error(stand_in, monkeypatch):
+    def be_stopped_in_a_library(*arguments, **options):
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except KeyboardInterrupt:
+            raise RuntimeError("Error building `model` serializer") from None
+
+    monkeypatch.setattr(rotation, "write_verified", be_stopped_in_a_library)
+    with pytest.raises(KeyboardInterrupt):
+        rotation.back_up_if_due(stand_in.env)
+    assert read_status(stand_in).failure is None
 
 
 def test_the_stack_is_told_of_a_folder_that_only_the_shell_names(site, monkeypatch):

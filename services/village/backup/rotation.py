@@ -13,6 +13,7 @@ from village.backup_format.writer import make_backup_name
 from village.console.output import say
 from village.core.errors import NotFound, VillageError
 from village.core.layout import Layout
+from village.core.signals import ending_as_on_ctrl_c
 from village.embedded.configuration import load_founded_village
 from village.embedded.connection import is_running
 from village.settings.configuration import Configuration
@@ -52,7 +53,8 @@ def _rotate_and_note_failure(configuration: Configuration, folder: Path) -> None
     attempt = Attempt(folder=folder, at=datetime.now(UTC))
     _note_attempt(layout, attempt)  # beforehand, since a command that is killed can note nothing
     try:
-        _rotate(configuration, folder, configuration.settings.backups_kept)
+        with ending_as_on_ctrl_c():
+            _rotate(configuration, folder, configuration.settings.backups_kept)
     except KeyboardInterrupt:  # it was told to stop, which is no failure
         _note_attempt(layout, earlier_attempt)
         raise

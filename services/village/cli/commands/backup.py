@@ -1,6 +1,5 @@
 """The commands that back a village up, restore it, mirror its record and prune its files."""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -9,21 +8,13 @@ import typer
 from village.cli.commands.options import Env
 from village.core.errors import Refused
 from village.core.files import DEFAULT_ENV
+from village.core.signals import ending_as_on_ctrl_c
 
 app = typer.Typer()
 
 
-def end_as_on_ctrl_c() -> None:
-    """Makes SIGTERM and SIGHUP end the command as Ctrl-C does, so that it cleans up.
-
-    Otherwise `timeout`, or a lost terminal, would leave an unpacked copy of the village behind.
-    """
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
-
-
 @app.command()
+@ending_as_on_ctrl_c()
 def backup(
     target: Annotated[
         str | None,
@@ -55,7 +46,6 @@ def backup(
 
     if scheduled and (target or keep):
         raise Refused("--scheduled uses VILLAGE_BACKUP_DIR and VILLAGE_BACKUPS_KEPT. Give it no folder or --keep.")
-    end_as_on_ctrl_c()
     if scheduled:
         rotation.back_up_if_due(env)
     elif keep:
@@ -65,6 +55,7 @@ def backup(
 
 
 @app.command()
+@ending_as_on_ctrl_c()
 def restore(
     source: Annotated[Path, typer.Argument(metavar="FILE", help="An archive that `village backup` wrote.")],
     env: Env = DEFAULT_ENV,
@@ -80,7 +71,6 @@ def restore(
     """
     from village.backup import restoration
 
-    end_as_on_ctrl_c()
     restoration.restore(source, env, root)
 
 

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from village.cli.commands.backup import end_as_on_ctrl_c
 from village.cli.commands.options import AsJson, Env
 from village.core.extras import require_extra
 from village.core.files import DEFAULT_ENV
+from village.core.signals import ending_as_on_ctrl_c
 
 app = typer.Typer()
 study = typer.Typer(help="Run a controlled experiment on villages, or write a report.", no_args_is_help=True)
@@ -51,6 +51,7 @@ def replay(
 
 
 @app.command()
+@ending_as_on_ctrl_c()
 def snapshot(
     target: Annotated[
         str, typer.Argument(metavar="[FILE]", help="A new file, or a folder in which to make one.")
@@ -63,11 +64,11 @@ def snapshot(
     """
     from village.backup.creation import back_up
 
-    end_as_on_ctrl_c()
     back_up(env, target, as_snapshot=True)
 
 
 @app.command()
+@ending_as_on_ctrl_c()
 def fork(
     source: Annotated[Path, typer.Argument(metavar="SNAPSHOT", help="A snapshot, a backup, or a run of a study.")],
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the fork's .env and data.")],
@@ -86,7 +87,6 @@ def fork(
     """Make a new village from a snapshot, with its own id, tokens and ports."""
     from village.lab import forks
 
-    end_as_on_ctrl_c()
     forks.fork(source, folder, forks.ForkChanges(model or [], without or [], preset or []))
 
 
@@ -106,6 +106,7 @@ def trace(
 
 
 @app.command()
+@ending_as_on_ctrl_c()
 def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the dataset.")],
     env: Env = DEFAULT_ENV,
@@ -130,11 +131,11 @@ def export(
     require_extra("lab")
     from village.lab.export.writer import export
 
-    end_as_on_ctrl_c()
     export(env, folder, private, licence, citation)
 
 
 @study.command("run")
+@ending_as_on_ctrl_c()
 def run_study(
     protocol: Annotated[
         Path,
@@ -193,7 +194,6 @@ def run_study(
     require_extra("ray" if ray else "lab")
     from village.lab.study import command, loader
 
-    end_as_on_ctrl_c()
     overrides = loader.Overrides(lane or [], scripted, replicates, rounds)
     options = command.StudyOptions(out, workers, ray, env, share_lanes, retry_failed, dry_run)
     raise typer.Exit(0 if command.run(protocol, overrides, options) else 1)
