@@ -55,8 +55,8 @@ async def _download(url: str) -> bytes:
                 document += chunk
                 if len(document) > MAX_FEED_BYTES:
                     raise OutOfReach(f"its feed is larger than {MAX_FEED_BYTES >> 20} MiB")
-    except (httpx.HTTPError, TimeoutError) as error:
-        raise OutOfReach(f"its feed does not answer: {error}".removesuffix(": ")) from None
+    except (httpx.HTTPError, TimeoutError):  # its text may quote what the other village sent
+        raise OutOfReach("its feed does not answer") from None
     return document
 
 

@@ -157,15 +157,17 @@ async def _keep_doing(state: _PeerState, chore: Callable[[], Awaitable[None]], e
     """Runs a chore for ever. A failure is noted as a trouble, and is logged if it is new."""
     troubles = state.contact.troubles
     name = chore.__name__  # a key of `troubles`, so /v1/traffic shows it
+    last_error = None
     while True:
         try:
             await chore()
             troubles.pop(name, None)
+            last_error = None
             await asyncio.sleep(every_seconds)
         except Exception as error:
-            trouble = describe_error(error)
-            if troubles.get(name) != trouble:
-                log.warning("The village %s: %s", state.name, trouble, exc_info=not isinstance(error, VillageError))
-            troubles[name] = trouble
+            if repr(error) != last_error:
+                log.warning("The village %s: %s", state.name, error, exc_info=not isinstance(error, VillageError))
+            last_error = repr(error)
+            troubles[name] = describe_error(error)
             wait = 0 if isinstance(error, Unavailable) else every_seconds
             await asyncio.sleep(_LIMITED_SECONDS if isinstance(error, RateLimited) else max(wait, _RETRY_SECONDS))
