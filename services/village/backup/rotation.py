@@ -53,7 +53,7 @@ def _rotate_and_note_failure(configuration: Configuration, folder: Path) -> None
     attempt = Attempt(folder=folder, at=datetime.now(UTC))
     _note_attempt(layout, attempt)  # beforehand, since a command that is killed can note nothing
     try:
-        with ending_as_on_ctrl_c():
+        with ending_as_on_ctrl_c():  # here too, so that a stop arrives below as KeyboardInterrupt
             _rotate(configuration, folder, configuration.settings.backups_kept)
     except KeyboardInterrupt:  # it was told to stop, which is no failure
         _note_attempt(layout, earlier_attempt)

@@ -20,8 +20,9 @@ def ending_as_on_ctrl_c() -> Iterator[None]:
 
     with ExitStack() as earlier_handlers:
         for number in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                earlier_handlers.callback(signal.signal, number, signal.signal(number, interrupt))
+            if signal.getsignal(number) != signal.SIG_IGN:  # what nohup ignores stays ignored
+                earlier_handler = signal.signal(number, interrupt)
+                earlier_handlers.callback(signal.signal, number, earlier_handler)
         try:
             yield
         except Exception:

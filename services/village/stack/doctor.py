@@ -8,7 +8,7 @@ from village.settings.configuration import Configuration
 from village.stack.installation import format_linger_command
 from village.stack.podman import attempt
 from village.stack.preflight import (
-    DELEGATE,
+    HOW_TO_DELEGATE_CONTROLLERS,
     check_before_start,
     check_from_containers,
     inspect_podman_host,
@@ -36,7 +36,7 @@ def _check_limits() -> Iterator[CheckResult]:
     """Warns of the kinds of limit that this user's containers cannot be given."""
     host = inspect_podman_host()
     if host and (missing := list_missing_controllers(host)):
-        remedy = f"To turn them on, {DELEGATE}. Then delete the limits that the .env sets to 0."
+        remedy = f"To turn them on, {HOW_TO_DELEGATE_CONTROLLERS}. Then delete the limits that the .env sets to 0."
         yield CheckResult("warn", f"the containers run without limits on: {', '.join(missing)}", remedy)
 
 

@@ -28,7 +28,9 @@ LIMITS = {
     "pids": ("service_pids", "habitat_pids"),
     "cpu": ("habitat_cpus",),
 }
-DELEGATE = "run `sudo systemctl edit user@.service`, add `Delegate=cpu memory pids` under [Service], and reboot"
+HOW_TO_DELEGATE_CONTROLLERS = (
+    "run `sudo systemctl edit user@.service`, add `Delegate=cpu memory pids` under [Service], and reboot"
+)
 _INSTALL = "On Debian 13: sudo apt install podman uidmap passt aardvark-dns catatonit dbus-user-session"
 _UNMOUNTABLE = ':\\"\n'
 
@@ -113,7 +115,7 @@ def _check_podman(configuration: Configuration) -> Iterator[CheckResult]:
         limits["memory_projection_mib"] = 0
     if unenforced := [name for name in list_unenforceable_limits(host) if limits[name]]:
         zeros = ", ".join(f"{key_for(name)}=0" for name in unenforced)
-        remedy = f"Set {zeros}, or {DELEGATE}."
+        remedy = f"Set {zeros}, or {HOW_TO_DELEGATE_CONTROLLERS}."
         yield CheckResult("FAIL", "this user lacks the cgroup controllers for the containers' limits", remedy)
     try:
         check_is_ours(configuration)
